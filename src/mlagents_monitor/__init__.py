@@ -1,0 +1,3 @@
+"""Watches Unity ML-Agents training and tells its owner what happens."""
+
+__version__ = "0.1.0"

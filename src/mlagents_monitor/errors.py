@@ -1,0 +1,18 @@
+"""Errors that are told in a line, with no traceback."""
+
+import re
+
+URL = re.compile(r"\b([A-Za-z][\w+.-]{0,30})://\S+")
+
+
+class MonitorError(Exception):
+    exit_code = 1
+
+
+class ConfigError(MonitorError):
+    exit_code = 2
+
+
+def without_urls(text: str) -> str:
+    """For any text that we did not word ourselves: a URL may be a destination's, and so a secret."""
+    return URL.sub(r"\1://...", text)
