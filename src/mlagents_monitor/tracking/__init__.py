@@ -1,0 +1,1 @@
+"""(state, fact or time) -> (state, events). No files, clock, threads or logging."""

@@ -1,0 +1,56 @@
+"""A behavior's curve in bounded space: recent points as they came, older ones merged."""
+
+from bisect import bisect_left
+from itertools import groupby
+from statistics import median
+
+from msgspec import Struct
+
+MOST_POINTS = 240
+RAW_POINTS = 40
+BARS = "▁▂▃▄▅▆▇█"
+
+
+class Curve(Struct, omit_defaults=True):
+    steps: list[int] = []
+    values: list[float] = []
+
+    def add(self, step: int, value: float) -> None:
+        self.steps.append(step)
+        self.values.append(value)
+        if len(self.steps) > MOST_POINTS:
+            old = Curve(self.steps[:-RAW_POINTS], self.values[:-RAW_POINTS]).merged(MOST_POINTS // 2)
+            self.steps[:-RAW_POINTS], self.values[:-RAW_POINTS] = old.steps, old.values
+
+    def put(self, step: int, value: float) -> None:
+        """Replace the point at `step`, or insert one."""
+        at = self.index(step)
+        end = at + (self.steps[at : at + 1] == [step])
+        self.steps[at:end], self.values[at:end] = [step], [value]
+
+    def cut(self, step: int) -> None:
+        """Forget the points from `step` on."""
+        at = self.index(step)
+        del self.steps[at:], self.values[at:]
+
+    def index(self, step: int) -> int:
+        return bisect_left(self.steps, step)
+
+    def merged(self, buckets: int) -> "Curve":
+        """At most `buckets` points, each the median of an equal span of steps."""
+        if len(self.steps) <= buckets:
+            return self
+        first, span = self.steps[0], self.steps[-1] - self.steps[0] + 1
+        merged = Curve()
+        for _, group in groupby(zip(self.steps, self.values, strict=True), lambda p: (p[0] - first) * buckets // span):
+            steps, values = zip(*group, strict=True)
+            merged.steps.append(steps[len(steps) // 2])
+            merged.values.append(median(values))
+        return merged
+
+    def sparkline(self, width: int) -> str:
+        values = self.merged(width).values
+        if len(values) < 2:
+            return ""
+        low, span = min(values), max(values) - min(values)
+        return "".join(BARS[round((value - low) / span * 7) if span else 3] for value in values)

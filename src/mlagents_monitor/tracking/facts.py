@@ -1,0 +1,80 @@
+"""What the trainer's files say, one statement at a time. Times are those in the files."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Metric = Literal["reward", "group_reward", "elo"]
+Measure = Metric | Literal["lesson", "vital", "other"]
+
+
+class _Fact(Struct, frozen=True, tag=True):
+    time: float
+
+
+class Opened(_Fact, frozen=True):
+    """A behavior's event file began."""
+
+    behavior: str
+    file: str
+    host: str
+    pid: int | None
+    max_steps: int | None
+    first: bool  # No earlier event file lies beside it.
+
+
+class Scalar(_Fact, frozen=True):
+    """One number of a summary. A vital one (a loss, the entropy) matters only if it is not finite."""
+
+    behavior: str
+    file: str
+    step: int
+    measure: Measure
+    tag: str
+    value: float
+
+
+class Saved(_Fact, frozen=True):
+    """A model file is whole."""
+
+    behavior: str
+    step: int
+    file: str
+
+
+class Listed(_Fact, frozen=True):
+    """The status file has a new or changed checkpoint."""
+
+    behavior: str
+    step: int
+    file: str
+    metric: Metric
+    value: float | None
+    top_step: int  # The highest step in the same list.
+    edited: bool = False
+    lessons: dict[str, int] = {}
+
+
+class Final(Struct, frozen=True):
+    time: float
+    step: int
+    file: str
+
+
+class Exited(_Fact, frozen=True):
+    """The trainer wrote its exit files, which it does after Ctrl+C and a crash too."""
+
+    finals: dict[str, Final | None]
+    max_steps: dict[str, int] = {}
+    inference: bool = False
+    resume: str | None = None
+    unexported: dict[str, str] = {}  # By behavior, a .pt file that has no .onnx.
+
+
+class Gone(_Fact, frozen=True):
+    """The process that wrote this event file was seen alive, and is no more."""
+
+    file: str
+
+
+Fact = Opened | Scalar | Saved | Listed | Exited | Gone

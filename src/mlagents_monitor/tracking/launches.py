@@ -1,0 +1,100 @@
+"""How a launch begins."""
+
+import hashlib
+from datetime import datetime, timezone
+
+from . import endings, series
+from .events import Event, about_run
+from .facts import Opened
+from .state import Behavior, Launch, Run
+
+
+def opened(run: Run, fact: Opened, now: float) -> list[Event]:
+    joins, is_new = _joins(run, fact), False
+    if not joins:
+        if run.launch.files and fact.time < run.launch.began:
+            return []  # An earlier launch's file, which came late.
+        idle = run.state == "completed" and not fact.first
+        run.launch = Launch(fact.file, fact.time, before=run.state if run.launch.id else None, idle=idle)
+        if fact.first:
+            _new_lineage(run, fact.time)
+        is_new = not idle
+    launch, behavior = run.launch, run.behavior(fact.behavior)
+    launch.host, launch.pid, launch.began = fact.host, fact.pid, min(launch.began, fact.time)
+    launch.files[fact.behavior] = fact.file
+    run.began = min(run.began, fact.time)
+    behavior.max_steps = fact.max_steps or behavior.max_steps
+    if behavior.file != fact.file:
+        behavior.file, behavior.summary_step, behavior.paced_at = fact.file, None, None
+    if launch.idle and (behavior.short or behavior.max_steps is None):
+        launch.idle, is_new = False, True
+    if not is_new:
+        return endings.reconsider(run)
+
+    _begin(run)
+    run.heard, run.progressed = now, fact.time
+    if fact.first and not joins:
+        return [about_run(run, "started", fact.time)]
+    launch.unannounced = True
+    launch.awaiting = [*behavior.lessons, *([behavior.name] if behavior.metric == "elo" else [])]
+    return []
+
+
+def infer(run: Run, time: float, afresh: bool) -> list[Event]:
+    """A launch for which there is no event file. The first is not told: nothing says when it began."""
+    known = bool(run.launch.id)
+    run.launch = Launch(f"checkpoint at {time} after {run.updated}", time)
+    if afresh:
+        _new_lineage(run, time)
+    _begin(run)
+    return [about_run(run, "started" if afresh else "resumed", time)] if known else []
+
+
+def heard_of(run: Run, name: str) -> None:
+    if name in run.launch.awaiting:
+        run.launch.awaiting.remove(name)
+
+
+def announce(run: Run) -> list[Event]:
+    launch = run.launch
+    if not launch.unannounced:
+        return []
+    launch.unannounced, launch.awaiting = False, []
+    return [about_run(run, "resumed", launch.began, went_back=launch.went_back)]
+
+
+def start_over(run: Run, behavior: Behavior) -> None:
+    """Its steps began anew beside the old event files, as they do with --force in old releases."""
+    series.new_series(behavior, None)
+    behavior.told, behavior.checkpoints, behavior.lessons = [], [], {}
+    run.lineage = _lineage(run, run.launch.began)
+
+
+def _joins(run: Run, fact: Opened) -> bool:
+    """Whether this is a further event file of the current launch."""
+    launch = run.launch
+    if not launch.files:
+        return bool(launch.id) and fact.time <= run.updated
+    if fact.behavior in launch.files:
+        return launch.files[fact.behavior] == fact.file
+    same_process = (launch.host, launch.pid) == (fact.host, fact.pid)
+    return same_process and (launch.idle or not run.ended or fact.time <= run.updated)
+
+
+def _begin(run: Run) -> None:
+    run.state, run.stall_told, run.progressed = "running", False, None
+    for behavior in run.behaviors.values():
+        behavior.final = behavior.unexported = behavior.paced_at = None
+        behavior.non_finite = False
+        if behavior.latest:
+            behavior.step = behavior.latest.step
+
+
+def _new_lineage(run: Run, time: float) -> None:
+    run.behaviors, run.gaps, run.resume = {}, [], None
+    run.lineage, run.began = _lineage(run, time), time
+
+
+def _lineage(run: Run, time: float) -> str:
+    unique = hashlib.sha256(ascii((run.path, run.launch.id)).encode()).hexdigest()[:4]
+    return f"{run.name}/{datetime.fromtimestamp(time, timezone.utc):%Y%m%d-%H%M}-{unique}"

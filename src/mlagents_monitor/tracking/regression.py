@@ -1,0 +1,118 @@
+"""The regression rule: points on end below the best running median, by a margin. See docs/alerts.md."""
+
+from itertools import pairwise
+from statistics import median
+from typing import Literal
+
+from msgspec import Struct
+
+LEVEL_POINTS = 9
+NOISE_POINTS = 16
+YOUNG_POINTS = 12
+POINTS_ON_END = 3
+SHARE_OF_GAIN = 0.33
+SHARE_OF_BEST = 0.13
+NOISES = 3
+ELO_MARGIN = 60.0
+ZERO_MARGIN = 0.1  # A curve that was flat at zero has no scale of its own.
+SIGMA_PER_MEDIAN_DIFFERENCE = 1.048
+
+# How far apart the points lie: the fewer a run has, the more each one must count.
+Density = Literal["dense", "sparse", "checkpoints"]
+WEIGHTS: dict[Density, tuple[float, float]] = {  # Of a point below the margin, and of one twice as far down.
+    "dense": (1, 1),
+    "sparse": (1, 1.5),
+    "checkpoints": (1.5, 3),
+}
+
+
+class Rule(Struct, frozen=True):
+    sensitivity: float = 1.0
+    threshold: float | None = None  # In place of the margin.
+    relative: bool = False  # The threshold is a share of the best.
+
+
+class Trend(Struct, omit_defaults=True):
+    recent: list[float] = []
+    count: int = 0
+    highest: float | None = None  # Of the points; `best` and `lowest` are of their running median.
+    best: float | None = None
+    lowest: float | None = None
+    gain: float = 0.0
+    noise_at_best: float = 0.0
+    streak: float = 0.0  # Toward opening an incident or, in one, toward closing it.
+    since: int | None = None  # The step at which it left its best.
+    incident: float | None = None  # The margin that opened it.
+    grace: int = 0  # Points still to pass over, after a resume or a new lesson.
+
+    @property
+    def falling(self) -> bool:
+        return self.incident is not None or self.streak > 0
+
+    def judge(
+        self, step: int, value: float, rule: Rule, elo: bool, density: Density
+    ) -> Literal["regression", "recovered", None]:
+        """Take a point, and say whether it opens or closes an incident."""
+        noise = _noise(self.recent, detrend=density != "checkpoints")
+        verdict: Literal["regression", "recovered", None] = None
+        if self.best is None:
+            if self.grace:
+                self.grace -= 1
+                return None
+        else:
+            fall = self.best - value
+            margin = self.incident or self._margin(self.best, noise, rule, elo, density)
+            near = fall <= margin / 3
+            if self.grace and not near:
+                self.grace -= 1
+                return None
+            self.grace = 0
+            weight, deep_weight = WEIGHTS[density]
+            if self.incident:
+                self.streak = self.streak + deep_weight if near else 0
+            else:
+                self.since = None if near else self.since or step
+                deep = fall > 2 * margin or rule.threshold is not None
+                self.streak = self.streak + (deep_weight if deep else weight) if fall > margin else 0
+            if self.streak >= POINTS_ON_END:
+                verdict = "recovered" if self.incident else "regression"
+                self.incident, self.streak = None if self.incident else margin, 0
+        self._learn(value, noise)
+        return verdict
+
+    def _margin(self, best: float, noise: float, rule: Rule, elo: bool, density: Density) -> float:
+        if rule.threshold is not None:
+            return rule.threshold * (abs(best) if rule.relative else 1) or ZERO_MARGIN
+        if elo:
+            return ELO_MARGIN / rule.sensitivity
+        scatter = NOISES * max(noise, self.noise_at_best)
+        margin = max(SHARE_OF_GAIN * self.gain, SHARE_OF_BEST * abs(best), scatter)
+        if self.count <= YOUNG_POINTS and self.gain <= scatter and density != "checkpoints":
+            # It has learnt nothing yet, and an untrained policy wanders.
+            margin = max(margin, best / 2, -2 * best)
+        return (margin or ZERO_MARGIN) / rule.sensitivity
+
+    def _learn(self, value: float, noise: float) -> None:
+        self.count += 1
+        self.recent = [*self.recent[1 - NOISE_POINTS :], value]
+        self.highest = value if self.highest is None else max(self.highest, value)
+        window = min(LEVEL_POINTS, max(3, self.count // 2 | 1))
+        if self.count < window:
+            return
+        level = median(self.recent[-window:])
+        self.lowest = level if self.lowest is None else min(self.lowest, level)
+        if self.best is None or level > self.best:
+            self.best, self.gain = level, level - self.lowest
+            self.noise_at_best = noise
+
+
+def _noise(values: list[float], detrend: bool) -> float:
+    """The scatter of the points, from their successive differences, so that one jump does not count."""
+    differences = [after - before for before, after in pairwise(values)]
+    if not differences:
+        return 0.0
+    spread = median(map(abs, differences))
+    if detrend:
+        slope = median(differences)
+        spread = min(spread, median([abs(difference - slope) for difference in differences]))
+    return SIGMA_PER_MEDIAN_DIFFERENCE * spread

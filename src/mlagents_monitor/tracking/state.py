@@ -1,0 +1,132 @@
+"""What is known of a run. These fields are stored: add one with a default, and never rename one."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from .curve import Curve
+from .facts import Final, Metric
+from .regression import YOUNG_POINTS, Trend
+
+State = Literal["running", "stalled", "completed", "ended_early", "died"]
+ENDED = ("completed", "ended_early", "died")
+
+
+class Checkpoint(Struct, omit_defaults=True):
+    time: float
+    step: int
+    file: str
+    value: float | None = None
+    score: float | None = None  # The median of the curve around it.
+
+
+class Behavior(Struct, omit_defaults=True):
+    name: str
+    file: str = ""  # Its newest event file.
+    step: int = 0
+    max_steps: int | None = None
+    summary_step: int | None = None  # None until this launch's first summary.
+    summary_gap: int = 0
+
+    metric: Metric | None = None
+    from_checkpoints: bool = False  # The curve holds the status file's rewards, for want of summaries.
+    curve: Curve = field(default_factory=Curve)
+    trend: Trend = field(default_factory=Trend)
+    lessons: dict[str, int] = {}
+    lesson_steps: list[int] = []
+
+    told: list[int] = []  # The steps of its checkpoints, sorted.
+    checkpoints: list[Checkpoint] = []  # The last few.
+    settled: Checkpoint | None = None  # The best before the last one, whose score can still change.
+    final: Final | None = None
+    unexported: str | None = None
+
+    non_finite: bool = False
+    dry: int = 0  # Summaries on end in which no episode ended.
+    longest_dry: int | None = None  # None until an episode has ended.
+    dry_told: bool = False
+
+    paced_at: float | None = None
+    pace_steps: float = 0.0
+    pace_seconds: float = 0.0
+
+    @property
+    def value(self) -> float | None:
+        return self.curve.values[-1] if self.curve.values else None
+
+    @property
+    def best(self) -> float | None:
+        """The best level. A median lags, so a short or rising curve gives its top point."""
+        trend = self.trend
+        if trend.best is None or trend.count <= YOUNG_POINTS:
+            return trend.highest
+        return max(trend.best, trend.recent[-1])
+
+    @property
+    def latest(self) -> Checkpoint | None:
+        return self.checkpoints[-1] if self.checkpoints else None
+
+    @property
+    def best_checkpoint(self) -> Checkpoint | None:
+        return better(self.settled, self.latest)
+
+    @property
+    def lesson_step(self) -> int:
+        return self.lesson_steps[-1] if self.lesson_steps else 0
+
+    @property
+    def short(self) -> bool:
+        return self.max_steps is not None and self.step < self.max_steps
+
+    @property
+    def eta(self) -> float | None:
+        if self.max_steps is None or not self.pace_steps:
+            return None
+        return max(0, self.max_steps - self.step) * self.pace_seconds / self.pace_steps
+
+
+class Launch(Struct, omit_defaults=True):
+    id: str = ""
+    began: float = 0.0
+    host: str | None = None
+    pid: int | None = None
+    files: dict[str, str] = {}  # Event files by behavior. None if only the status file or models tell of it.
+    before: State | None = None  # The run's state when it began.
+    idle: bool = False  # It has nothing left to train.
+    # A `resumed` waits for the first ELO and lessons, to say whether they went back.
+    unannounced: bool = False
+    awaiting: list[str] = []
+    went_back: list[str] = []
+
+
+class Run(Struct, omit_defaults=True):
+    name: str
+    path: str
+    state: State = "running"
+    launch: Launch = field(default_factory=Launch)
+    behaviors: dict[str, Behavior] = {}
+    lineage: str = ""  # Names the launches since the last fresh start.
+    began: float = 0.0
+    updated: float = 0.0  # The time of the newest fact.
+    resume: str | None = None
+
+    gaps: list[float] = []  # Between summaries, by the trainer's clock.
+    progressed: float | None = None
+    heard: float | None = None  # When progress was last seen, by the monitor's clock. None in history.
+    stall_told: bool = False
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ENDED
+
+    def behavior(self, name: str) -> Behavior:
+        if name not in self.behaviors:
+            self.behaviors[name] = Behavior(name)
+        return self.behaviors[name]
+
+
+def better(earlier: Checkpoint | None, later: Checkpoint | None) -> Checkpoint | None:
+    """The one with the higher score. At a tie the later one, which has had more training."""
+    if later is None or later.score is None:
+        return earlier if earlier and earlier.score is not None else None
+    return earlier if earlier and earlier.score is not None and earlier.score > later.score else later
