@@ -1,0 +1,1 @@
+"""Reads what the trainer writes, as facts."""

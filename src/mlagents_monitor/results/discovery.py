@@ -1,0 +1,167 @@
+"""Which folders are runs, and which of the trainer's files each holds."""
+
+import os
+import re
+import zlib
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from .event_file import origin
+from .files import Warn, cause
+
+STATUS = "training_status.json"
+TIMERS = "timers.json"
+LOGS = "run_logs"
+MODEL = re.compile(r"(.+)-(\d{1,18})\.(onnx|nn|pt)")
+
+
+class Location(NamedTuple):
+    path: str  # Resolved: the run's key.
+    name: str
+    status: str | None = None  # A file given as PATH. If it is `path` too, there is no folder.
+
+
+class File(NamedTuple):
+    path: str
+    size: int
+    modified: float
+
+
+class Listing(NamedTuple):
+    status: File | None
+    timers: File | None
+    event_files: dict[tuple[str, str], File]  # By behavior and name.
+    models: list[tuple[str, str]]
+    folders: list[str]  # Subfolders that may be runs, or lead to some.
+
+    @property
+    def is_run(self) -> bool:
+        return bool(self.status or self.event_files)
+
+    @property
+    def modified(self) -> float:
+        return max((file.modified for file in (self.status, *self.event_files.values()) if file), default=0.0)
+
+    @property
+    def signature(self) -> int:
+        files = [file and file[1:] for file in (self.status, self.timers)]
+        files += [file[1:] for file in self.event_files.values()]
+        return zlib.crc32(ascii((files, list(self.event_files), self.models)).encode())
+
+    @property
+    def marks(self) -> list[str]:
+        """What a renamed run is known by, the newest last."""
+        names = [os.path.join(*key) for key in sorted(self.event_files, key=lambda key: key[1])]
+        return names or ([f"{self.status.size} bytes at {self.status.modified}"] if self.status else [])
+
+
+def list_run(location: Location) -> Listing:
+    """Raises OSError rather than take an unreadable folder for an empty one."""
+    status = _file(location.status) if location.status else None
+    if location.status == location.path:
+        return Listing(status, None, {}, [], [])
+    timers, behaviors = None, []
+    # The exit files come first: if they are there, so is all that the trainer wrote before them.
+    for entry in _entries(location.path):
+        if entry.name.lower() == STATUS:
+            status = status or _file(entry.path)
+        elif entry.name == LOGS and entry.is_dir():
+            logs = {log.name.lower(): log.path for log in _entries(entry.path)}
+            status = status or (_file(logs[STATUS]) if STATUS in logs else None)
+            timers = _file(logs[TIMERS]) if TIMERS in logs else None
+        elif not entry.name.startswith(".") and os.path.isdir(entry.path):
+            behaviors.append(entry)
+    listing = Listing(status, timers, {}, [], [])
+    for behavior in behaviors:
+        try:
+            _list_behavior(listing, behavior)
+        except FileNotFoundError:
+            continue
+        except OSError:
+            listing.folders.append(behavior.path)  # The scan will say what is wrong with it.
+    return listing
+
+
+def locate(path: str) -> Location:
+    """The run, or the folder of runs, that a PATH stands for."""
+    path = os.path.realpath(path)
+    if not os.path.isfile(path):
+        folder = _above_logs(path)
+        return Location(folder, os.path.basename(folder) or folder)
+    folder = _above_logs(os.path.dirname(path))
+    in_run = os.path.basename(path).lower() == STATUS or folder != os.path.dirname(path)
+    return Location(folder if in_run else path, os.path.basename(folder if in_run else path), path)
+
+
+def scan(root: Location, folder: str, known: Container[str], warn: Warn) -> Iterator[tuple[Location, Listing]]:
+    """The runs in and below `folder` that are not `known`. A known run's subfolders are its own look's job."""
+    visited: set[str] = set()
+    stack = [(folder, os.path.realpath(folder))]
+    while stack:
+        shown, path = stack.pop()
+        if path in known or path in visited:
+            continue
+        visited.add(path)
+        below = shown[len(root.path) :].strip(os.sep).replace(os.sep, "/")
+        location = Location(path, below or root.name, root.status)
+        try:
+            listing = list_run(location)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            warn(path, cause(error))
+            continue
+        if listing.is_run:
+            yield location, listing
+        for child in [] if root.status else reversed(listing.folders):
+            resolved = child if child in known or not os.path.islink(child) else os.path.realpath(child)
+            if not (root.path + os.sep).startswith(resolved.rstrip(os.sep) + os.sep):  # A link back up.
+                stack.append((os.path.join(shown, os.path.basename(child)), resolved))
+
+
+def has_left(folder: str, mark: str) -> bool:
+    """Whether the run that had this mark is no longer there. A new run may have taken its folder's name."""
+    return not os.path.exists(os.path.join(folder, mark) if origin(os.path.basename(mark)) else folder)
+
+
+def run_folder(path: str, is_folder: bool) -> str | None:
+    """The folder to look at after a change to `path`, unless the change is of no interest."""
+    parent, name = os.path.split(path)
+    if is_folder:
+        return _above_logs(path)
+    if name.lower() in (STATUS, TIMERS):
+        return _above_logs(parent)
+    model = MODEL.fullmatch(name)
+    return os.path.dirname(parent) if origin(name) or (model and model[3] != "pt") else None
+
+
+def _list_behavior(listing: Listing, behavior: os.DirEntry[str]) -> None:
+    leads_on = False
+    for entry in _entries(behavior.path):
+        name = entry.name
+        if name.startswith("events.") and origin(name):
+            if file := _file(entry.path):
+                listing.event_files[behavior.name, name] = file
+        elif name.startswith(behavior.name) and name.endswith((".onnx", ".nn", ".pt")):
+            listing.models.append((behavior.name, name))
+        elif not leads_on:
+            leads_on = name.lower() == STATUS or entry.is_symlink() or entry.is_dir()
+    if leads_on:
+        listing.folders.append(behavior.path)
+
+
+def _above_logs(folder: str) -> str:
+    return os.path.dirname(folder) if os.path.basename(folder) == LOGS else folder
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return sorted(entries, key=lambda entry: entry.name)
+
+
+def _file(path: str) -> File | None:
+    try:
+        found = os.stat(path)  # Not the directory entry's, which on Windows lags while the file is open.
+    except FileNotFoundError:
+        return None
+    return File(path, found.st_size, max(0.0, found.st_mtime))

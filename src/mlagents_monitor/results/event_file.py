@@ -1,0 +1,112 @@
+"""An event file's records as facts, from a saved offset."""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+from msgspec import Struct
+
+from ..tracking.facts import Measure, Opened, Scalar
+from .files import Warn
+from .records import CHUNK, continues, read_records
+from .schema import EventMessage
+
+LATEST_TIME = 2.0**33
+LONGEST_SCALAR = 512  # Longer records are histograms or text.
+MEASURES: dict[str, Measure] = {
+    "Environment/Cumulative Reward": "reward",
+    "Environment/Group Cumulative Reward": "group_reward",
+    "Self-play/ELO": "elo",
+    "Policy/Entropy": "vital",
+}
+NAME = re.compile(r"events\.out\.tfevents\.(\d{1,10})\.(.*?)(?:\.(\d{1,10})\.\d+)?(?:\.v2)?")
+NUMERIC_HOST = re.compile(r"\d+\.\d+")  # An old name that ends in an IP address holds no pid.
+LESSON = re.compile(r"Environment/Lesson(?: Number)?(?:/(.*))?", re.DOTALL)
+MAX_STEPS = re.compile(rb"\bmax_steps:?\s+(\d{1,19}(?:\.\d*)?(?:e\+?\d{1,2})?)", re.IGNORECASE)
+
+
+class Origin(NamedTuple):
+    """What an event file's name says."""
+
+    time: int
+    host: str
+    pid: int | None
+
+
+class Tail(Struct, omit_defaults=True):
+    """How far an event file has been read."""
+
+    behavior: str
+    file: str
+    first: bool
+    size: int = 0
+    modified: float = 0.0
+    offset: int = 0
+    seal: int | None = None
+    opened: bool = False
+    caught_up: bool = False
+
+
+@lru_cache(maxsize=4096)
+def origin(name: str) -> Origin | None:
+    if not (found := NAME.fullmatch(name)):
+        return None
+    pid = int(found[3]) if found[3] and not NUMERIC_HOST.fullmatch(found[2]) else None
+    return Origin(int(found[1]), found[2], pid)
+
+
+def read_facts(path: str, tail: Tail, warn: Warn, chunk: int = CHUNK) -> Iterator[Opened | Scalar]:
+    """The tail moves past a fact when the next is asked for, so a reader may stop anywhere."""
+    if not continues(path, tail.offset, tail.seal):
+        tail.offset, tail.seal = 0, None
+    message, last_step = EventMessage(), None
+    for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk):
+        if len(data) <= LONGEST_SCALAR or data.find(b"Hyperparameters", 0, 64) >= 0:
+            try:
+                message.ParseFromString(data)
+            except DecodeError:
+                warn(path, "a record that is no event was skipped")
+                message.Clear()
+            for value in message.summary.value:
+                if value.HasField("simple_value"):
+                    measure, tag = _measure(value.tag)
+                    step, number = message.step, value.simple_value
+                    if not tail.opened:
+                        yield _opened(tail, _time(message, tail), None)
+                        tail.opened = True
+                    matters = measure != "other" and (measure != "vital" or not math.isfinite(number))
+                    if (matters or step != last_step) and step >= 0:
+                        yield Scalar(_time(message, tail), tail.behavior, tail.file, step, measure, tag, number)
+                        last_step = step
+                elif value.tag.startswith(b"Hyperparameters") and not tail.opened:
+                    yield _opened(tail, _time(message, tail), parse_max_steps(b" ".join(value.tensor.string_val)))
+                    tail.opened = True
+        tail.offset, tail.seal = offset, seal
+    tail.caught_up = True
+
+
+def parse_max_steps(text: bytes) -> int | None:
+    found = MAX_STEPS.search(text)
+    return (int(float(found[1])) or None) if found else None
+
+
+def _opened(tail: Tail, time: float, max_steps: int | None) -> Opened:
+    source = origin(tail.file)
+    assert source
+    return Opened(time, tail.behavior, tail.file, source.host, source.pid, max_steps, tail.first)
+
+
+def _time(message: Any, tail: Tail) -> float:
+    time: float = message.wall_time
+    return time if 0 < time < LATEST_TIME else tail.modified
+
+
+@lru_cache(maxsize=1024)
+def _measure(raw: bytes) -> tuple[Measure, str]:
+    tag = raw.decode(errors="replace")
+    if found := LESSON.fullmatch(tag):
+        return "lesson", found[1] or "the curriculum"
+    return MEASURES.get(tag, "vital" if tag.startswith("Losses/") else "other"), tag

@@ -1,0 +1,63 @@
+"""What timers.json and configuration.yaml add to an exit. Both are searched, not parsed: the YAML has Python tags."""
+
+import json
+import os
+import re
+import zlib
+from contextlib import suppress
+
+from msgspec import Struct
+
+from .event_file import LATEST_TIME, parse_max_steps
+from .files import read_at
+
+SEARCHED = 1 << 20
+END_TIME = re.compile(rb'"end_time_seconds":\s*"?(\d{1,10})')
+COMMAND = re.compile(rb'"command_line_arguments":\s*("(?:[^"\\]|\\.){0,2000}")')
+INFERENCE = re.compile(rb"^ +inference: true\b", re.MULTILINE)
+BEHAVIORS = re.compile(rb"^behaviors:[^\n]*\n((?: [^\n]*\n?)*)", re.MULTILINE)
+BEHAVIOR = re.compile(rb"^  (\S[^\n]*):[^\n]*\n((?:   [^\n]*\n?)*)", re.MULTILINE)
+PROGRAM = re.compile(r"^.*(?:mlagents-learn(?:\.exe|-script\.py)?|learn\.py)(?= )")
+NOT_FOR_RESUME = re.compile(r" --(?:force|resume|inference|initialize-from[= ]\S+)(?= |$)")
+
+
+class Timers(Struct):
+    digest: int
+    ended: float  # Or 0.
+    command: str
+
+
+class Configuration(Struct):
+    max_steps: dict[str, int] = {}
+    inference: bool = False
+
+
+def read_timers(path: str) -> Timers:
+    data = read_at(path, 0, SEARCHED)
+    ended, command = END_TIME.search(data), ""
+    if found := COMMAND.search(data):
+        with suppress(ValueError):
+            command = json.loads(found[1])
+    return Timers(zlib.crc32(data), min(float(ended[1]), LATEST_TIME) if ended else 0.0, command)
+
+
+def read_configuration(folder: str) -> Configuration:
+    try:
+        data = read_at(os.path.join(folder, "configuration.yaml"), 0, SEARCHED)
+    except OSError:
+        return Configuration()
+    configuration = Configuration(inference=bool(INFERENCE.search(data)))
+    behaviors = BEHAVIORS.search(data)
+    for name, settings in BEHAVIOR.findall(behaviors[1] if behaviors else b""):
+        if max_steps := parse_max_steps(settings):
+            configuration.max_steps[name.decode(errors="replace").strip("'\"")] = max_steps
+    return configuration
+
+
+def resume_command(command: str) -> str | None:
+    """The launch's own command line, made to resume. Arguments for the game may be secrets, and are left out."""
+    command, env_args, _ = command.partition(" --env-args")
+    if not PROGRAM.match(command):
+        return None
+    arguments = NOT_FOR_RESUME.sub("", PROGRAM.sub("", command))
+    return f"mlagents-learn{arguments} --resume" + (" --env-args ..." if env_args else "")

@@ -1,0 +1,94 @@
+"""The framing of an event file: a length, its checksum, the data, its checksum."""
+
+import re
+import struct
+from collections.abc import Iterator
+
+from google_crc32c import value as crc32c
+
+from .files import Warn, read_at
+
+LARGEST_RECORD = 4 << 20
+LONGEST_DAMAGE = 8 << 20
+CHUNK = 256 << 10
+HEAD = struct.Struct("<QI")
+SEAL = struct.Struct("<I")
+FRAME = HEAD.size + SEAL.size
+END_OF_LENGTH = re.compile(rb"[^\0]\0{5}")  # Of a length under 16 MiB, whose last byte is its first, second or third.
+
+
+def checksum(data: bytes) -> int:
+    crc: int = crc32c(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def continues(path: str, offset: int, seal: int | None) -> bool:
+    """Whether the file still has the record that was read last."""
+    return seal is None or read_at(path, offset - SEAL.size, SEAL.size) == SEAL.pack(seal)
+
+
+def read_records(
+    path: str, offset: int, end: int, warn: Warn, chunk: int = CHUNK
+) -> Iterator[tuple[bytes, int, int | None]]:
+    """Each whole record's data, the offset after it, and its checksum. The file is closed between reads."""
+    buffer, base = b"", offset
+    while offset + FRAME <= end:
+        at = offset - base
+        if at + HEAD.size > len(buffer):
+            buffer, base, at = read_at(path, offset, min(chunk, end - offset)), offset, 0
+            if len(buffer) < HEAD.size:
+                return
+        length, check = HEAD.unpack_from(buffer, at)
+        if checksum(buffer[at : at + 8]) == check:
+            size = length + FRAME
+            if length > LARGEST_RECORD:
+                warn(path, f"a record is over the limit of {LARGEST_RECORD >> 20} MiB, and is skipped")
+                if offset + size <= end:
+                    offset += size
+                    yield b"", offset, None
+                    continue
+            elif offset + size > end:
+                return
+            else:
+                if at + size > len(buffer):
+                    buffer, base, at = read_at(path, offset, min(max(chunk, size), end - offset)), offset, 0
+                    if len(buffer) < size:
+                        return
+                data = buffer[at + HEAD.size : at + HEAD.size + length]
+                (seal,) = SEAL.unpack_from(buffer, at + HEAD.size + length)
+                if checksum(data) == seal:
+                    offset += size
+                    yield data, offset, seal
+                    continue
+        if (good := _next_good(path, offset, end, warn)) is None:
+            return
+        warn(path, "a damaged record was skipped")
+        offset = good
+
+
+def _next_good(path: str, bad: int, end: int, warn: Warn) -> int | None:
+    """A bad record with no good one after it may be one that is still being written."""
+    for reach in (4 << 10, CHUNK, LONGEST_DAMAGE):  # Damage is mostly short, and can be frequent.
+        buffer = read_at(path, bad, min(reach, end - bad))
+        for found in END_OF_LENGTH.finditer(buffer):
+            for at in range(max(1, found.start() - 2), found.start() + 1):
+                if _is_record(buffer, at):
+                    return bad + at
+        if len(buffer) < reach:
+            if bad == 0 and any(buffer[: HEAD.size]) and checksum(buffer[:8]) != HEAD.unpack_from(buffer)[1]:
+                warn(path, "this is not an event file")
+            return None
+    warn(path, f"more than {LONGEST_DAMAGE >> 20} MiB on end are damaged, so the rest is not read")
+    return None
+
+
+def _is_record(buffer: bytes, at: int) -> bool:
+    if at + FRAME > len(buffer):
+        return False
+    length, check = HEAD.unpack_from(buffer, at)
+    data, stop = at + HEAD.size, at + HEAD.size + length
+    return bool(
+        stop + SEAL.size <= len(buffer)
+        and checksum(buffer[at : at + 8]) == check
+        and checksum(buffer[data:stop]) == SEAL.unpack_from(buffer, stop)[0]
+    )
