@@ -1,0 +1,122 @@
+"""The settings in force: the config file's, overridden by flags."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+from msgspec import Struct, structs
+
+from ..errors import ConfigError
+from ..tracking.regression import Rule
+from . import values
+from .file import ConfigFile, RegressionTable, as_list, read_config
+
+APP = "mlagents-monitor"
+
+
+class Override(Struct, frozen=True):
+    runs: tuple[str, ...]
+    behaviors: tuple[str, ...]
+    sensitivity: float | None
+    threshold: tuple[float, bool] | None
+
+
+class Settings(Struct, frozen=True):
+    file: Path | None
+    written: ConfigFile
+    paths: tuple[str, ...]
+    state_dir: Path
+    poll: float | None
+    stall_after: float | None
+    stuck_after: float
+    keep_journal: float
+    overrides: tuple[Override, ...]
+    best_folder: Path | None  # None if no model is kept.
+    best_max_size: int
+    heartbeat_every: float
+
+    def __repr__(self) -> str:
+        return f"Settings({self.file})"  # `written` holds secrets.
+
+    def rule(self, run: str, behavior: str) -> Rule:
+        """Later overrides win. A sensitivity with no threshold beside it goes back to the scaled margin."""
+        rule = Rule()
+        for override in self.overrides:
+            if values.matches(run, override.runs) and values.matches(behavior, override.behaviors):
+                if override.sensitivity is not None:
+                    rule = Rule(override.sensitivity)
+                if override.threshold:
+                    rule = structs.replace(rule, threshold=override.threshold[0], relative=override.threshold[1])
+        return rule
+
+    def refuse_writing_under_runs(self) -> None:
+        for key, folder in (("state_dir", self.state_dir), ("best_model.folder", self.best_folder)):
+            for watched in self.paths:
+                if folder and Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(watched)):
+                    raise ConfigError(
+                        f"{key}: {folder} is inside the watched {watched}, where nothing may be written. "
+                        "Watch the results folder itself, or choose another place"
+                    )
+
+
+def default_config_file() -> Path:
+    return platformdirs.user_config_path(APP, appauthor=False) / "config.toml"
+
+
+def load(
+    config: str | None = None,
+    paths: Sequence[str] = (),
+    state_dir: str | None = None,
+    poll: str | None = None,
+    stall_after: str | None = None,
+) -> Settings:
+    here = Path.cwd()
+    file = values.path(config, "--config", here) if config else default_config_file()
+    has_file = bool(config) or os.path.exists(file)
+    written = read_config(file) if has_file else ConfigFile()
+
+    own = [values.path(text, "paths", file.parent) for text in ([] if paths else as_list(written.paths))]
+    watched = [values.path(text, "PATH", here) for text in paths] or own or [here / "results"]
+    if state_dir:
+        state = values.path(state_dir, "--state-dir", here)
+    elif written.state_dir:
+        state = values.path(written.state_dir, "state_dir", file.parent)
+    else:
+        state = _own_state_dir([file] if has_file else watched)
+    best = written.best_model
+    best_folder = values.path(best.folder, "best_model.folder", file.parent) if best.folder else state / "best"
+    overrides = [
+        _override(table, f"override[{number}]", as_list(table.runs), as_list(table.behaviors))
+        for number, table in enumerate(written.override)
+    ]
+    return Settings(
+        file=file if has_file else None,
+        written=written,
+        paths=tuple(dict.fromkeys(map(str, watched))),
+        state_dir=state,
+        poll=_duration(poll, written.poll, "poll"),
+        stall_after=_duration(stall_after, written.stall_after, "stall_after"),
+        stuck_after=values.duration(written.stuck_after, "stuck_after"),
+        keep_journal=values.duration(written.keep_journal, "keep_journal"),
+        overrides=(_override(written.regression, "regression", ["*"], ["*"]), *overrides),
+        best_folder=best_folder if best.keep else None,
+        best_max_size=values.size(best.max_size, "best_model.max_size"),
+        heartbeat_every=values.duration(written.heartbeat.every, "heartbeat.every"),
+    )
+
+
+def _duration(flag: str | None, written: str | float | None, key: str) -> float | None:
+    from_file = None if written is None else values.duration(written, key)
+    return from_file if flag is None else values.duration(flag, "--" + key.replace("_", "-"))
+
+
+def _override(table: RegressionTable, key: str, runs: list[str], behaviors: list[str]) -> Override:
+    threshold = None if table.threshold is None else values.threshold(table.threshold, f"{key}.threshold")
+    return Override(tuple(runs), tuple(behaviors), table.sensitivity, threshold)
+
+
+def _own_state_dir(owners: list[Path]) -> Path:
+    resolved = sorted({os.path.normcase(os.path.realpath(owner)) for owner in owners})
+    return platformdirs.user_state_path(APP, appauthor=False) / hashlib.sha256(ascii(resolved).encode()).hexdigest()[:8]

@@ -1,0 +1,67 @@
+"""The events that were told, with how each delivery went."""
+
+from collections.abc import Iterator
+from os import fsencode
+from typing import NamedTuple
+
+from ..tracking.events import Event
+from .database import Database, decode, encode
+
+MOST_EVENTS = 20_000
+PAGE = 200
+
+
+class Delivery(NamedTuple):
+    destination: str
+    due: float
+    sent: float | None
+    attempts: int
+    error: str | None
+
+
+class Entry(NamedTuple):
+    seq: int
+    event: Event
+    deliveries: list[Delivery]
+
+
+class Journal:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def append(self, event: Event, destinations: list[str], now: float) -> None:
+        with self._database.transaction() as connection:
+            seq = connection.execute("INSERT INTO journal (noted, event) VALUES (?, ?)", (now, encode(event))).lastrowid
+            connection.executemany(
+                "INSERT INTO outbox (seq, destination, path, due) VALUES (?, ?, ?, ?)",
+                [(seq, name, fsencode(event.path), event.held_until or 0) for name in destinations],
+            )
+
+    def last_seq(self) -> int:
+        seq: int = self._database.query("SELECT coalesce(max(seq), 0) FROM journal")[0][0]
+        return seq
+
+    def backwards(self, last: int) -> Iterator[Entry]:
+        while rows := self._database.query(
+            "SELECT seq, event FROM journal WHERE seq <= ? ORDER BY seq DESC LIMIT ?", last, PAGE
+        ):
+            yield from self._entries(rows)
+            last = rows[-1][0] - 1
+
+    def after(self, seq: int) -> list[Entry]:
+        return self._entries(self._database.query("SELECT seq, event FROM journal WHERE seq > ? ORDER BY seq", seq))
+
+    def deliveries(self, seq: int) -> list[Delivery]:
+        sql = "SELECT destination, due, sent, attempts, error FROM outbox WHERE seq = ? ORDER BY destination"
+        return [Delivery(*row) for row in self._database.query(sql, seq)]
+
+    def prune(self, before: float) -> None:
+        self._database.query(
+            "DELETE FROM journal WHERE (noted < ? OR seq <= (SELECT max(seq) FROM journal) - ?)"
+            " AND seq NOT IN (SELECT seq FROM outbox WHERE sent IS NULL)",
+            before,
+            MOST_EVENTS,
+        )
+
+    def _entries(self, rows: list[tuple[int, str]]) -> list[Entry]:
+        return [Entry(seq, decode(event, Event), self.deliveries(seq)) for seq, event in rows]
