@@ -1,0 +1,73 @@
+"""Numbers, times and names, as people read them."""
+
+import math
+from datetime import datetime, timezone
+
+from ..tracking.facts import Metric
+
+METRICS: dict[Metric | None, str] = {"reward": "reward", "group_reward": "group reward", "elo": "ELO", None: "reward"}
+
+
+def number(value: float, decimals: int = 0) -> str:
+    """Three digits, or from 100 up the whole number and `decimals`."""
+    if abs(value) >= 1e9:
+        return f"{value:.3g}"
+    return f"{value:,.{decimals}f}" if abs(value) >= 99.95 else f"{value + 0.0:.3g}"
+
+
+def signed(value: float, decimals: int = 0) -> str:
+    return ("+" if value >= 0 else "") + number(value, decimals)
+
+
+def fall(value: float, best: float) -> str:
+    """A percentage means nothing from zero or below, or across it."""
+    return f"{(value - best) / best:+.0%}" if 0 <= value < best else signed(value - best)
+
+
+def steps(count: int) -> str:
+    """Rounded down, so that a run short of its goal never looks to be there."""
+    digits = len(str(count))
+    rounded = count // 10 ** max(0, digits - 3) * 10 ** max(0, digits - 3)
+    power = min(3, (digits - 1) // 3)
+    return f"{rounded / 1000**power:g}{' kMB'[power]}".strip()
+
+
+def progress(step: int, max_steps: int | None, between: str = " of ") -> str:
+    return f"{steps(min(step, max_steps))}{between}{steps(max_steps)}" if max_steps else steps(step)
+
+
+def duration(seconds: float) -> str:
+    if round(seconds) < 60:
+        return f"{math.ceil(seconds)} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    days, hours = divmod(hours, 24)
+    parts = ((days, "d"), (hours if days < 10 else 0, "h"), (0 if days else minutes, "min"))
+    return " ".join(f"{amount} {unit}" for amount, unit in parts if amount)
+
+
+def local(time: float) -> datetime:
+    # Windows has no local time for the first day of 1970, the date of a file whose time was lost.
+    return datetime.fromtimestamp(max(time, 2 * 86400), timezone.utc).astimezone()
+
+
+def moment(time: float, now: float) -> str:
+    then = local(time)
+    return f"{then:%H:%M}" if then.date() == local(now).date() else f"{then:%H:%M}, {then.day} {then:%b}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def plain(text: str) -> str:
+    """With nothing that a terminal or a mail server would act on: no escape, line break or lone surrogate."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
+
+
+def clipped(text: str, most: int = 70) -> str:
+    """Names tend to differ at their ends, so it is the middle that goes."""
+    text = plain(text)
+    head = (most - 1) // 3
+    return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
