@@ -1,0 +1,78 @@
+"""The command line: a file per command. Each imports what it needs only when it runs, to start fast."""
+
+import errno
+import io
+import os
+import sys
+import threading
+import traceback
+from contextlib import suppress
+
+import click
+
+from .. import __version__
+from ..errors import MonitorError, without_urls
+from . import check, demo, init, log, replay, service, status, watch
+from .options import verbose
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[watch.watch, status.status, replay.replay, log.log, demo.demo, init.init, check.check, service.service],
+)
+@click.version_option(__version__, prog_name="mlagents-monitor")
+@verbose
+def cli() -> None:
+    """Tells you of checkpoints, reward regressions and the end of Unity ML-Agents training.
+
+    \b
+    Examples:
+      mlagents-monitor demo
+      mlagents-monitor watch results --notify ntfy://a-topic-of-your-own
+      mlagents-monitor status results
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # A Windows pipe has a code page, not UTF-8.
+    code = _run()
+    try:
+        if sys.stdout and threading.active_count() == 1:
+            sys.stdout.flush()
+            sys.exit(code)
+    except OSError:
+        pass
+    os._exit(code)  # A closed pipe, or a thread that hangs, would spoil or block the usual way out.
+
+
+def _run() -> int:
+    try:
+        with cli.make_context("mlagents-monitor", sys.argv[1:]) as context:
+            cli.invoke(context)
+    except click.exceptions.Exit as exit:
+        return exit.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        return 0
+    except click.ClickException as error:
+        usage = io.StringIO()
+        error.show(usage)
+        _say(usage.getvalue().rstrip() if sys.argv[1:] else error.format_message(), scrub=bool(sys.argv[1:]))
+        return error.exit_code
+    except Exception as error:
+        closed = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
+        if isinstance(error, OSError) and error.errno in (errno.EPIPE, closed) and not error.filename:
+            return 0
+        if "--verbose" in sys.argv:
+            _say(traceback.format_exc())
+        unforeseen = f"{type(error).__name__}: {error}. Run it with --verbose to see where"
+        text = str(error) if isinstance(error, MonitorError) else unforeseen
+        _say("error: " + "".join(c if c.isprintable() else "?" for c in text))
+        return error.exit_code if isinstance(error, MonitorError) else 1
+    return 0
+
+
+def _say(text: str, scrub: bool = True) -> None:
+    with suppress(OSError):
+        click.echo(without_urls(text) if scrub else text, err=True)

@@ -1,0 +1,61 @@
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import click
+
+from ..errors import MonitorError
+from . import options
+
+PATIENCE = 20.0
+
+
+@click.command()
+@options.notify
+@options.as_json
+@click.option("--config", metavar="FILE", help="Alert this config's destinations.")
+@options.verbose
+def demo(notify: tuple[str, ...], as_json: bool, config: str | None) -> None:
+    """Watch a simulated run of a few seconds. It needs no Unity, config or account.
+
+    \b
+    Examples:
+      mlagents-monitor demo
+      mlagents-monitor demo --notify ntfy://a-topic-of-your-own
+    """
+    from ..alerts.transport import Transport
+    from ..config import destinations, load
+    from ..console import Console
+    from ..daemon import Daemon
+    from ..simulation import train
+    from ..store import Database, Journal, Outbox
+
+    targets = destinations(load(config) if config else None, notify)
+    Transport().validate(targets)
+    with tempfile.TemporaryDirectory(prefix="demo-", ignore_cleanup_errors=True) as temporary:
+        folder = Path(temporary)
+        (folder / "results").mkdir()
+        (folder / "config.toml").write_text("state_dir = 'state'\npaths = 'results'")
+        daemon = Daemon(load(str(folder / "config.toml")), targets, None, Console(as_json, queued=True))
+        trained: list[float] = []
+
+        def simulate() -> None:
+            daemon.watching.wait()
+            train(folder / "results/demo")
+            trained.append(time.monotonic())
+
+        def is_over(database: Database) -> bool:
+            if not trained:
+                return False
+            told = any(entry.event.event == "completed" for entry in Journal(database).after(0))
+            unsent = Outbox(database).unsent()
+            if time.monotonic() - trained[0] > PATIENCE:
+                what = f"alerts did not reach {', '.join(unsent)}" if unsent else "the run's end was not seen"
+                raise MonitorError(f"{what}. See the warnings above")
+            return told and not unsent
+
+        threading.Thread(target=simulate, daemon=True).start()
+        daemon.run(is_over)
+    if trained:
+        click.echo("\nThat was a simulation. For your own runs: mlagents-monitor watch results --notify URL", err=True)

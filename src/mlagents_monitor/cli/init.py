@@ -1,0 +1,130 @@
+import json
+import os
+import secrets
+import sys
+from pathlib import Path
+
+import click
+
+from ..errors import ConfigError, MonitorError
+from . import options
+
+GUIDE = """\
+  ntfy      Install the ntfy app and subscribe to a topic that nobody could guess. No account.
+            ntfy://TOPIC    or, on your own server, ntfy://HOST:PORT/TOPIC
+  Discord   Channel settings > Integrations > Webhooks > New Webhook > Copy Webhook URL.
+            https://discord.com/api/webhooks/ID/TOKEN
+  Slack     api.slack.com/apps > Create New App > Incoming Webhooks > Add New Webhook.
+            https://hooks.slack.com/services/T.../B.../...
+  Telegram  Send /newbot to @BotFather, write to your new bot, and get your id from @userinfobot.
+            tgram://BOT_TOKEN/CHAT_ID
+  Mail      Make an app password in your mail account.
+            mailto://USER:APP_PASSWORD@gmail.com    or mailtos://USER:PASSWORD@HOST?to=ADDRESS"""
+
+TEMPLATE = """\
+# mlagents-monitor. Keep this file to yourself: whoever has a URL below can post in your name.
+# config.example.toml explains every key. Try a change with `mlagents-monitor check`.
+
+# Folders of runs, single runs, or status files.
+paths = [{paths}]
+
+# The silence that counts as a stall. By default it follows each run's own rhythm.
+# stall_after = "30m"
+
+[regression]
+# 2 alerts on half the fall, 0.5 only on twice the fall.
+sensitivity = 1.0
+
+[best_model]
+# Copy the best checkpoint before the trainer deletes it.
+keep = true
+
+# A [[destination]] for each place that alerts go to. How to get a URL:
+{guide}
+"""
+DESTINATION = """
+[[destination]]
+name = "{name}"
+url = {url}
+# Without this line it is told of everything.
+# events = ["regression", "non_finite", "stalled", "completed", "ended_early", "died"]
+"""
+
+
+@click.command(epilog=f"\b\nHow to get a URL:\n{GUIDE}")
+@options.paths
+@options.notify
+@click.option("--force", is_flag=True, help="Replace a config that is there.")
+@click.option("--config", metavar="FILE", help="Where to write it, in place of your config folder.")
+@options.verbose
+def init(paths: tuple[str, ...], notify: tuple[str, ...], force: bool, config: str | None) -> None:
+    """Write a config. On a terminal, and without --notify, it asks.
+
+    \b
+    Examples:
+      mlagents-monitor init
+      mlagents-monitor init results --notify ntfy://a-topic-of-your-own
+    """
+    from ..alerts.transport import Transport
+    from ..config import default_config_file, destinations, values
+
+    file = values.path(config, "--config", Path.cwd()) if config else default_config_file()
+    if file.exists() and not force:
+        raise ConfigError(f"{file} is there already. Edit it, or replace it with --force")
+    ask = not notify and sys.stdin is not None and sys.stdin.isatty()
+    if not paths:
+        found = str(_find_results())
+        paths = (click.prompt("The trainer's results folder", found).strip("'\" ") if ask else found,)
+    folders = [values.path(path, "PATH", Path.cwd()) for path in paths]
+    targets = destinations(None, notify or ([_ask_for_url()] if ask else []))
+    Transport().validate(targets)
+
+    guide = "\n".join(f"#{line}" for line in GUIDE.splitlines())
+    text = TEMPLATE.format(paths=", ".join(_quoted(str(folder)) for folder in folders), guide=guide)
+    text += "".join(DESTINATION.format(name=target.name, url=_quoted(target.url)) for target in targets)
+    _write_private(file, text)
+
+    flag = f' --config "{file}"' if config else ""
+    click.echo(f"Wrote {file}")
+    if not targets:
+        click.echo(f"It has no destination yet: add one there, or run this with --force --notify URL.\n{GUIDE}")
+    click.echo(
+        f"Send a test alert:  mlagents-monitor check --send{flag}\nStart watching:     mlagents-monitor watch{flag}"
+    )
+
+
+def _find_results() -> Path:
+    here = Path.cwd()
+    near = [here / "results", *sorted(here.glob("*/results")), *(parent / "results" for parent in here.parents)]
+    return next((folder for folder in near if os.path.isdir(folder)), near[0])
+
+
+def _ask_for_url() -> str:
+    from ..alerts.transport import Transport
+    from ..config import destinations
+
+    click.echo(f"\nWhere should alerts go?\n{GUIDE}\n")
+    while url := click.prompt("Paste a URL, or press Enter for a new ntfy topic", "", show_default=False).strip("'\" "):
+        try:
+            Transport().validate(destinations(None, [url]))
+            return str(url)
+        except ConfigError as error:
+            click.echo(str(error).partition(": ")[2])
+    topic = f"mlagents-{secrets.token_hex(6)}"
+    click.echo(f"In the ntfy app, subscribe to the topic {topic}")
+    return f"ntfy://{topic}"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)  # A JSON string is a TOML string.
+
+
+def _write_private(file: Path, text: str) -> None:
+    fresh = file.with_name(f"{file.name}.{os.getpid()}")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with open(os.open(fresh, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as out:
+            out.write(text)
+        fresh.replace(file)
+    except OSError as error:
+        raise MonitorError(f"cannot write {file}: {error.strerror}. Choose another place with --config") from error

@@ -1,0 +1,117 @@
+import signal
+import sys
+import time
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import click
+
+from ..errors import MonitorError
+from . import options
+
+if TYPE_CHECKING:
+    from ..console import Console
+    from ..store import Delivery, Entry
+
+ON_A_SCREEN = 40
+FOLLOW_EVERY = 0.25
+MOST_WATCHED = 200
+
+
+@click.command()
+@options.paths
+@click.option("-f", "--follow", is_flag=True, help="Go on showing events as the running monitor notes them.")
+@click.option("-n", "--lines", type=click.IntRange(0), help="How many of the last: 40 on a terminal, else all.")
+@click.option("--run", "runs", multiple=True, metavar="PATTERN", help="Only these runs, such as 'worm-*'.")
+@click.option("--event", "kinds", multiple=True, metavar="EVENT", help="Only this event, such as regression.")
+@options.as_json
+@options.config
+@options.state_dir
+@options.verbose
+def log(
+    paths: tuple[str, ...],
+    follow: bool,
+    lines: int | None,
+    runs: tuple[str, ...],
+    kinds: tuple[str, ...],
+    as_json: bool,
+    config: str | None,
+    state_dir: str | None,
+) -> None:
+    """Show the journal of events, with how each alert's delivery went.
+
+    Give it the same PATH, --config or --state-dir as `watch`.
+
+    \b
+    Examples:
+      mlagents-monitor log -f
+      mlagents-monitor log results --run 'worm-*' --event regression -n 5
+    """
+    from ..config import load, values
+    from ..console import Console
+    from ..store import Database, Journal, has_database
+
+    settings, kinds = load(config, paths, state_dir), values.alerts(kinds, "--event")
+    console = Console(as_json, dated=True)
+    if not has_database(settings.state_dir):
+        problem = (
+            f"there is no journal in {settings.state_dir}. Give the same PATH, --config or --state-dir as to `watch`"
+        )
+        if not follow:
+            raise MonitorError(problem)
+        click.echo(f"Waiting: {problem}", err=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    while not has_database(settings.state_dir):
+        time.sleep(FOLLOW_EVERY)
+
+    def wanted(entry: "Entry") -> bool:
+        return (not kinds or entry.event.event in kinds) and values.matches(entry.event.run, runs or ("*",))
+
+    journal = Journal(Database(settings.state_dir))
+    last = journal.last_seq()
+    most = ON_A_SCREEN if lines is None and sys.stdout.isatty() else lines
+    entries = list(islice(filter(wanted, journal.backwards(last)), most))[::-1]
+    console.fit(f"{entry.event.run}/{s.name}" for entry in entries for s in entry.event.standings)
+    unsent: list[Entry] = []
+    while True:
+        for entry in entries:
+            _show(console, entry)
+        if not follow:
+            return
+        unsent = [e for e in unsent + entries if not as_json and not all(d.sent for d in e.deliveries)][-MOST_WATCHED:]
+        time.sleep(FOLLOW_EVERY)
+        for entry in unsent:
+            before, entry.deliveries[:] = list(map(_state, entry.deliveries)), journal.deliveries(entry.seq)
+            for news in (text for text in map(_state, entry.deliveries) if text not in before):
+                console.remark(entry.event, f"{entry.event.event.replace('_', ' ')}: {news}")
+        new = journal.after(last)
+        last, entries = new[-1].seq if new else last, list(filter(wanted, new))
+
+
+def _show(console: "Console", entry: "Entry") -> None:
+    from ..console.fields import iso
+
+    deliveries = [
+        {
+            "destination": delivery.destination,
+            "state": "sent" if delivery.sent else "failed" if delivery.error else "waiting",
+            "sent": delivery.sent and iso(delivery.sent),
+            "attempts": delivery.attempts,
+            "error": delivery.error,
+        }
+        for delivery in entry.deliveries
+    ]
+    if all(delivery.sent for delivery in entry.deliveries):
+        entry.event.held_until = None
+    note = "; ".join(map(_state, entry.deliveries))
+    console.event(entry.event, note and f"[{note}]", deliveries=deliveries)
+
+
+def _state(delivery: "Delivery") -> str:
+    if delivery.sent:
+        return f"sent to {delivery.destination}"
+    return (
+        f"failed for {delivery.destination}, will retry: {delivery.error}"
+        if delivery.error
+        else f"waiting for {delivery.destination}"
+    )

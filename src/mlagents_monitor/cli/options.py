@@ -1,0 +1,13 @@
+"""The options that commands share."""
+
+import click
+
+paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
+config = click.option("--config", metavar="FILE", help="The config file, in place of the one that `init` writes.")
+state_dir = click.option("--state-dir", metavar="DIR", help="Where the monitor keeps its state.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+notify = click.option("--notify", multiple=True, metavar="URL", help="An Apprise URL to alert. Can be repeated.")
+stall_after = click.option(
+    "--stall-after", metavar="TIME", help="The silence that is a stall, such as 10m. By default, by each run's rhythm."
+)
+verbose = click.option("--verbose", is_flag=True, expose_value=False, help="Show a traceback with an error.")

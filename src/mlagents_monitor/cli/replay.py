@@ -1,0 +1,44 @@
+import time
+
+import click
+
+from . import options
+
+
+@click.command()
+@options.paths
+@options.as_json
+@click.option("--progress", is_flag=True, help="Show each summary too. With --json they are always there.")
+@options.stall_after
+@options.config
+@options.verbose
+def replay(paths: tuple[str, ...], as_json: bool, progress: bool, stall_after: str | None, config: str | None) -> None:
+    """Show the events that finished runs would have given. Nothing is sent or stored.
+
+    Use it to try your settings on your own history.
+
+    \b
+    Examples:
+      mlagents-monitor replay results/worm-3
+      mlagents-monitor replay results --config stricter.toml
+    """
+    from ..config import load
+    from ..console import Console, warn_once
+    from ..follower import Follower
+    from .runs import runs_under
+
+    settings = load(config, paths, stall_after=stall_after)
+    console, warn, now = Console(as_json, dated=True), warn_once(), time.time()
+    runs = runs_under(settings, warn)
+    if not runs:
+        warn(", ".join(settings.paths), "there are no runs here")
+    for location, listing in runs:
+        console.fit(f"{location.name}/{behavior}" for behavior, _ in listing.event_files)
+        try:
+            for event in Follower(location, settings, warn, patient=False).replay(listing, now):
+                if as_json or progress or event.event != "progress":
+                    console.event(event)
+        except OSError:  # The reader deals with its own, so this is the console's.
+            raise
+        except Exception as error:  # One bad run never stops the others.
+            warn(location.path, f"this run cannot be read: {error!r}")

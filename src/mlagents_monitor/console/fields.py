@@ -1,0 +1,42 @@
+"""An event as the JSON object that docs/events.md describes."""
+
+from typing import Any
+
+from ..alerts.figures import local
+from ..tracking.events import Event, Standing
+from ..tracking.state import Checkpoint
+
+DETAILS = ("host", "state", "model", "change", "since_step", "tag", "lesson", "summaries", "seconds", "resume")
+
+
+def iso(time: float) -> str:
+    return local(time).isoformat(timespec="milliseconds")
+
+
+def event_fields(event: Event) -> dict[str, Any]:
+    fields: dict[str, Any] = {"time": iso(event.time), "id": event.id, "run": event.run, "path": event.path}
+    if event.behavior:
+        about = _standing(event.behavior)
+        fields |= {"behavior": about.pop("name")} | {key: value for key, value in about.items() if value is not None}
+    else:
+        fields["behaviors"] = [_standing(standing) for standing in event.behaviors]
+    fields |= {key: value for key in DETAILS if (value := getattr(event, key)) is not None}
+    fields |= {key: value for key in ("best_so_far", "edited", "went_back") if (value := getattr(event, key))}
+    return fields | ({"held_until": iso(event.held_until)} if event.held_until else {})
+
+
+def _standing(standing: Standing) -> dict[str, Any]:
+    always = ("name", "step", "max_steps", "metric", "value", "best")
+    known = {
+        "eta_seconds": standing.eta_seconds,
+        "last_checkpoint": _checkpoint(standing.checkpoints[-1]) if standing.checkpoints else None,
+        "best_model": _checkpoint(standing.best_model) if standing.best_model else None,
+        "kept_at": standing.kept_at,
+        "final_model": standing.final_model,
+        "unexported": standing.unexported,
+    }
+    return {key: getattr(standing, key) for key in always} | {k: v for k, v in known.items() if v is not None}
+
+
+def _checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
+    return {"step": checkpoint.step, "file": checkpoint.file, "value": checkpoint.value, "score": checkpoint.score}

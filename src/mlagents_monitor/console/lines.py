@@ -1,0 +1,80 @@
+"""An event as the cells of a console line."""
+
+from ..alerts.figures import METRICS, duration, fall, local, number, progress, signed, steps
+from ..alerts.wording import model_to_use, unexported
+from ..tracking.events import Event, Standing
+
+
+def place(event: Event) -> str:
+    """Of a run with several behaviors, the one with the most to do."""
+    standing = max(event.standings, key=lambda s: (s.max_steps or 0) - s.step, default=None)
+    return progress(standing.step, standing.max_steps, "/") if standing else ""
+
+
+def detail(event: Event) -> str:
+    parts = _about_behavior(event, event.behavior) if event.behavior else _about_run(event)
+    if event.held_until:
+        parts.append(f"alert waits until {local(event.held_until):%H:%M}")
+    return "  ".join(filter(None, parts))
+
+
+def measure(standing: Standing, value: float | None, change: float | None = None) -> str:
+    if value is None:
+        return ""
+    return f"{METRICS[standing.metric]} {number(value, 1)}" + ("" if change is None else f" ({signed(change, 1)})")
+
+
+def _about_behavior(event: Event, standing: Standing) -> list[str]:
+    value, best = standing.value, standing.best
+    eta = f"ETA {duration(standing.eta_seconds)}" if standing.eta_seconds else ""
+    match event.event:
+        case "regression" if value is not None and best is not None:
+            model = standing.best_model and f"best model: {standing.best_model.file}"
+            kept = f", kept at {standing.kept_at}" if standing.kept_at else ""
+            return [
+                f"{measure(standing, value)}, best {number(best, 1)} ({fall(value, best)})",
+                model + kept if model else "",
+            ]
+        case "recovered":
+            return [_with_best(standing)]
+        case "lesson":
+            return [f"{event.tag} is at lesson {event.lesson}"]
+        case "non_finite":
+            return [f"NaN or infinity in {event.tag}", f"last checkpoint: {event.model}" if event.model else ""]
+        case "no_episodes":
+            return [f"no episode has ended in {event.summaries} summaries"]
+        case "progress" if event.summaries:
+            return ["no episode ended in the summary before", eta]
+        case "progress" if event.edited:
+            return [measure(standing, value), "changed in the status file"]
+    return [measure(standing, value, event.change) or event.model or "", "best so far" * event.best_so_far, eta]
+
+
+def _about_run(event: Event) -> list[str]:
+    behaviors = event.behaviors
+    models = ", ".join(filter(None, map(model_to_use, behaviors)))
+    model = f"; model: {models}" if models else ""
+    results = [(f"{s.name}: " if len(behaviors) > 1 else "") + _with_best(s) for s in behaviors if s.value is not None]
+    match event.event:
+        case "found":
+            return [(event.state or "").replace("_", " "), *results]
+        case "started":
+            return [s.name + (f", max_steps {steps(s.max_steps)}" if s.max_steps else "") for s in behaviors]
+        case "resumed":
+            return list(event.went_back)
+        case "stalled":
+            return [f"no progress for {duration(event.seconds or 0)}"]
+        case "completed":
+            unknown = any(standing.max_steps is None for standing in behaviors)
+            return [("; ".join(results) + model).removeprefix("; "), "(no file gives max_steps)" * unknown]
+        case "ended_early" if file := unexported(event):
+            return [f"export failed; weights: {file}"]
+        case "ended_early":
+            return [f"stopped or crashed{model or ', with no model'}"]
+        case "died":
+            return [f"its process is gone{model or ', with no model'}"]
+    return []
+
+
+def _with_best(standing: Standing) -> str:
+    return measure(standing, standing.value) + ("" if standing.best is None else f", best {number(standing.best, 1)}")

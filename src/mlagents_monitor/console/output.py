@@ -1,0 +1,161 @@
+"""The two streams, and the structlog loggers that write to them."""
+
+import os
+import queue
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any
+
+import click
+import structlog
+from rich.cells import cell_len
+from structlog.typing import EventDict
+
+from ..alerts.figures import clipped, counted, local, plain, progress
+from ..alerts.wording import HEADLINES
+from ..config import Destination, Settings
+from ..errors import without_urls
+from ..tracking.events import Event
+from ..tracking.state import ENDED
+from . import lines
+from .fields import event_fields, iso
+
+FEW_RUNS = 5
+LONGEST_QUEUE = 20_000
+WIDEST_NAME = 48
+SEVERITY_COLOURS = {"info": "cyan", "success": "green", "warning": "yellow", "failure": "red"}
+COLOURS: dict[str, str] = {kind: SEVERITY_COLOURS[severity] for kind, (_, severity) in HEADLINES.items()}
+COLOURS |= {"error": "red", "warning": "yellow", "running": "cyan", "watching": "blue"}
+
+
+def painted(text: str, kind: str) -> str:
+    """click leaves the colour out where the stream is no terminal."""
+    return text if os.environ.get("NO_COLOR") or kind not in COLOURS else click.style(text, COLOURS[kind], bold=True)
+
+
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
+
+
+class _Stream:
+    """What structlog takes for a logger."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self.info = self.warning = self.error = write
+
+
+class Console:
+    def __init__(self, as_json: bool = False, dated: bool = False, queued: bool = False) -> None:
+        """If `queued`, a thread must run `drain`. A terminal that is paused then holds up no alert."""
+        self.as_json, self._dated = as_json, dated
+        self.closed = False
+        self._queue: queue.Queue[tuple[str, bool] | None] | None = queue.Queue(LONGEST_QUEUE) if queued else None
+        self._name_width = 14
+        renderer = structlog.processors.JSONRenderer(allow_nan=False) if as_json else self._render_event
+        self._events = structlog.wrap_logger(_Stream(self._write), [renderer], structlog.BoundLogger).bind()
+        diagnostics = _Stream(partial(self._write, err=True))
+        structlog.configure([self._render_diagnostic], structlog.BoundLogger, logger_factory=lambda *_: diagnostics)
+
+    def event(self, event: Event, note: str = "", **more: Any) -> None:
+        """`note` is for people, and `more` for JSON."""
+        if self.as_json:
+            self._events.info(**{"event": event.event, **event_fields(event), **more})
+            return
+        name = f"{event.run}/{event.behavior.name}" if event.behavior else event.run
+        self.fit(f"{event.run}/{standing.name}" for standing in event.behaviors)
+        self._line(event.event, event.time, name, lines.place(event), f"{lines.detail(event)}  {note}".strip())
+
+    def remark(self, event: Event, text: str) -> None:
+        self._line("", time.time(), event.run, lines.place(event), text)
+
+    def fit(self, names: Iterable[str]) -> None:
+        """The column of names only ever widens, so that lines stay aligned."""
+        self._name_width = min(WIDEST_NAME, max([self._name_width, *map(cell_len, names)]))
+
+    def found(self, events: list[Event]) -> None:
+        few = len(events) <= FEW_RUNS
+        shown = events if few or self.as_json else [event for event in events if event.state == "running"]
+        self.fit(f"{event.run}/{standing.name}" for event in shown for standing in event.behaviors)
+        if not (few or self.as_json):
+            states = Counter(str(event.state) for event in events)
+            counts = ", ".join(
+                f"{states[s]} {s.replace('_', ' ')}" for s in ("running", "stalled", *ENDED) if states[s]
+            )
+            self._line("found", events[0].time, "", "", f"{counted(len(events), 'run')}: {counts}")
+        for event in shown:
+            self.event(event)
+            for standing in event.behaviors if few and not self.as_json else ():
+                for saved in standing.checkpoints:
+                    text = "  ".join(filter(None, [lines.measure(standing, saved.value), saved.file]))
+                    place = progress(saved.step, standing.max_steps, "/")
+                    self._line("", event.time, f"{event.run}/{standing.name}", place, text)
+
+    def watching(self, settings: Settings, destinations: list[Destination], now: float) -> None:
+        names = [destination.name for destination in destinations]
+        if self.as_json:
+            state = str(settings.state_dir)
+            self._events.info(
+                event="watching", time=iso(now), paths=settings.paths, destinations=names, state_dir=state
+            )
+            return
+        paths = ", ".join(path + ("" if os.path.exists(path) else " (not there yet)") for path in settings.paths)
+        told = f"alerts go to {', '.join(names)}" if names else "no alerts are sent: add --notify URL"
+        self._line("watching", now, "", "", f"{paths}; {told}")
+
+    def drain(self) -> None:
+        while self._queue and (item := self._queue.get()):
+            self._echo(*item)
+
+    def close(self) -> None:
+        if self._queue:
+            with suppress(queue.Full):
+                self._queue.put_nowait(None)
+
+    def _line(self, kind: str, moment: float, name: str, place: str, text: str) -> None:
+        self._events.info(kind, time=moment, name=clipped(name, 120), place=place, text=plain(text))
+
+    def _render_event(self, _logger: object, _method: str, line: EventDict) -> str:
+        kind, name = line["event"], line["name"]
+        self.fit([name])
+        about = f"{padded(name, self._name_width)}  {line['place']:>11}  " if name else ""
+        label = painted(kind.replace("_", " ").ljust(11), kind)
+        return f"{self._clock(line['time'])}  {label}  {about}{line['text']}".rstrip()
+
+    def _render_diagnostic(self, _logger: object, level: str, line: EventDict) -> str:
+        text = ": ".join([*(str(value) for key, value in line.items() if key != "event"), line["event"]])
+        return f"{self._clock(time.time())}  {painted(level.ljust(11), level)}  {plain(without_urls(text))}"
+
+    def _clock(self, moment: float) -> str:
+        then = local(moment)
+        return (
+            f"{then:%Y-%m-%d %H:%M:%S}"
+            if self._dated or then.date() != local(time.time()).date()
+            else f"{then:%H:%M:%S}"
+        )
+
+    def _write(self, text: str, err: bool = False) -> None:
+        if not self._queue:
+            click.echo(text, err=err)
+            return
+        with suppress(queue.Full):  # The journal has what matters.
+            self._queue.put_nowait((text, err))
+
+    def _echo(self, text: str, err: bool) -> None:
+        try:
+            click.echo(text, err=err)
+        except BrokenPipeError:
+            self.closed = self.closed or not err
+        except OSError as error:  # A full disk passes. Windows calls a closed pipe an invalid argument.
+            self.closed = self.closed or (not err and sys.platform == "win32" and error.errno == 22)
+
+
+def warn_once() -> Callable[[str, str], None]:
+    @lru_cache(maxsize=10_000)
+    def warn(path: str, problem: str) -> None:
+        structlog.get_logger().warning(problem, path=path)
+
+    return warn

@@ -1,0 +1,201 @@
+"""Wiring: threads, signals, the lock and the real clock."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import filelock
+import structlog
+
+from .alerts.courier import Courier
+from .alerts.figures import clipped, counted
+from .alerts.messages import Message
+from .alerts.transport import SEND_TIMEOUT, Transport
+from .config import Destination, Settings
+from .console import Console, warn_once
+from .errors import MonitorError
+from .keeper import Keeper
+from .monitor import Monitor
+from .results.wakeups import Hints, Wakeup
+from .store import Database, Outbox, StoreError
+from .tracking.events import CONSOLE_ONLY, Event
+from .workers import Workers
+
+JUMP_IN_A_WAIT = 2.0
+JUMP_IN_A_STEP = 30.0
+MEND_EVERY = 1.0
+LAST_SEND = 2.0  # How long a stop waits for a send that is under way.
+
+log = structlog.get_logger()
+
+
+class Daemon:
+    def __init__(
+        self, settings: Settings, destinations: list[Destination], heartbeat: str | None, console: Console
+    ) -> None:
+        self._settings, self._destinations, self._heartbeat, self._console = settings, destinations, heartbeat, console
+        self._workers = Workers(settings.stuck_after)
+        self._warn = warn_once()
+        self._keeper = Keeper(settings.best_folder, settings.best_max_size, self._warn)
+        self._couriers: list[Courier] = []
+        self._hints = Hints()
+        self._signalled = False
+        self.watching = threading.Event()
+
+    def run(self, until: Callable[[Database], bool] = lambda _: False) -> None:
+        """Until a signal comes, `until` holds, or a thread fails."""
+        for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
+            if hasattr(signal, name):
+                signal.signal(getattr(signal, name), self._on_signal)
+        self._settings.refuse_writing_under_runs()
+        with _locked(self._settings.state_dir):
+            self._workers.start("the console", self._console.drain, patience=None)
+            database = Database(self._settings.state_dir, _set_aside)
+            outbox = Outbox(database)
+            self._couriers = [Courier(d, outbox, Transport(), self._keeper.confirm) for d in self._destinations]
+            self._warn_of_orphans(outbox)
+            monitor = Monitor(self._settings, self._destinations, database, self._keeper, self, self._warn)
+            try:
+                self._workers.start("the watching loop", partial(self._watch, monitor))
+                # With nobody to read and nobody to tell, there is nothing left to do.
+                while not (self._signalled or until(database) or (self._console.closed and not self._destinations)):
+                    self._workers.supervise()
+            finally:
+                if self._stop():
+                    database.close()
+
+    def found(self, events: list[Event]) -> None:
+        self._console.found(events)
+
+    def committed(self, events: list[Event]) -> None:
+        for event in events:
+            self._console.event(event)
+        if any(event.event not in CONSOLE_ONLY for event in events):
+            for courier in self._couriers:
+                courier.wake.set()
+
+    def store_failed(self, error: StoreError) -> None:
+        text = f"{error}. Is the disk full? Alerts are put off until there is room, and will then catch up"
+        log.error(text)
+        for courier in self._couriers:
+            title = f"mlagents-monitor on {clipped(socket.gethostname())}: cannot save its state"
+            courier.direct = Message(title, f"It {clipped(text, 1000)}.", "failure")
+            courier.wake.set()
+
+    def beat(self) -> None:
+        self._workers.beat()
+
+    def _on_signal(self, *_: object) -> None:
+        self._signalled = True  # A handler must take no lock: it may have interrupted the holder.
+
+    def _watch(self, monitor: Monitor) -> None:
+        settings, workers = self._settings, self._workers
+        workers.start("the keeper of models", self._keep)
+        # Observers start first, so that no change falls between them and the first look.
+        wakeups = [] if settings.poll else [Wakeup(path, self._hints, self._warn) for path in settings.paths]
+        now = mended = time.time()
+        for wakeup in wakeups:
+            wakeup.mend(now)
+        monitor.first_look(now)
+        self._console.watching(settings, self._destinations, time.time())
+        self.watching.set()
+        for courier in self._couriers:
+            deliver = partial(self._deliver, courier)
+            workers.start(f"delivery to {courier.destination.name}", deliver, patience=2 * SEND_TIMEOUT)
+        if self._heartbeat:
+            workers.start("the heartbeat", partial(self._ping, self._heartbeat, monitor), patience=None)
+        wait = 0.0
+        while workers.beat():
+            stepped, waited_from = now, time.time()
+            hints = self._hints.take(wait)
+            now = time.time()
+            if not (-0.1 < now - waited_from < wait + JUMP_IN_A_WAIT and -0.1 < waited_from - stepped < JUMP_IN_A_STEP):
+                monitor.time_jumped(now)
+            if abs(now - mended) >= MEND_EVERY - 0.01:
+                mended = now
+                for wakeup in wakeups:
+                    wakeup.mend(now)
+            wait = monitor.step(now, hints)
+
+    def _deliver(self, courier: Courier) -> None:
+        while self._workers.beat():
+            courier.wake.clear()
+            courier.wake.wait(courier.step(time.time()))
+
+    def _keep(self) -> None:
+        while self._workers.beat():
+            self._keeper.wake.clear()
+            if not self._keeper.step():
+                self._keeper.wake.wait(min(30, self._settings.stuck_after / 2))
+
+    def _ping(self, url: str, monitor: Monitor) -> None:
+        from .alerts.heartbeat import ping  # Its imports cost memory, and most go without.
+
+        every, reason = self._settings.heartbeat_every, None
+        while self._workers.beat():
+            if monitor.healthy and self._workers.silence("the watching loop") < max(every, 2):
+                before, reason = reason, ping(url)
+                if reason and reason != before:
+                    log.warning(f"the heartbeat failed: {reason}")
+            self._workers.stopping.wait(every)
+
+    def _warn_of_orphans(self, outbox: Outbox) -> None:
+        for name, count in outbox.unsent().items():
+            if name not in {destination.name for destination in self._destinations}:
+                advice = "They are kept, and go out once a destination has this name"
+                log.warning(
+                    f"{counted(count, 'alert')} wait for a destination that is gone. {advice}", destination=name
+                )
+
+    def _stop(self) -> bool:
+        """Says whether every thread ended. One that hangs is left behind."""
+        self._workers.stopping.set()
+        self._hints.add("", "")
+        for wake in (self._keeper.wake, *(courier.wake for courier in self._couriers)):
+            wake.set()
+        self._workers.join(LAST_SEND, but="the console")
+        for courier in self._couriers:
+            courier.transport.abort()
+        self._console.close()
+        return self._workers.join(1.0)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    owner, lock = folder / "owner", filelock.FileLock(folder / "lock", thread_local=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        lock.acquire(timeout=0.5)
+    except filelock.Timeout:
+        holder = "another monitor"
+        with suppress(OSError):
+            holder += f" ({owner.read_text('utf-8', 'replace')})"
+        raise MonitorError(
+            f"{holder} is using {folder}. Follow it with `mlagents-monitor log -f`, or give another --state-dir"
+        ) from None
+    except OSError as error:
+        raise MonitorError(f"cannot write to {folder}: {error.strerror}. Give another --state-dir") from error
+    try:
+        with suppress(OSError):
+            owner.write_text(f"pid {os.getpid()} on {socket.gethostname()}", "utf-8")
+        yield
+    finally:
+        lock.release()
+
+
+def _set_aside(path: Path) -> None:
+    aside = f"{path.name}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            path.with_name(path.name + suffix).rename(path.with_name(aside + suffix))
+    log.error(
+        f"the state database is corrupt, and was set aside as {aside}. Watching starts afresh: "
+        "what is there now is history, and alerts that were waiting are not sent",
+        path=str(path),
+    )

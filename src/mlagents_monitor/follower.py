@@ -1,0 +1,149 @@
+"""One run's reader joined to its tracker. `watch`, `status` and `replay` all go through here."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from functools import cache, partial
+
+from msgspec import Struct, field
+
+from .alerts.routing import Pacing
+from .config import Settings
+from .errors import MonitorError
+from .results.discovery import Listing, Location, list_run
+from .results.files import Warn
+from .results.process import is_local
+from .results.reader import Cursor, Reader
+from .store import Database, Runs, decode, has_database
+from .tracking import stall
+from .tracking.events import Event
+from .tracking.facts import Gone, Saved
+from .tracking.state import Run
+from .tracking.tracker import Tracker
+
+FACTS_A_LOOK = 10_000  # So that one long file holds up no other run.
+
+
+class Record(Struct, omit_defaults=True):
+    """All that is stored of a run."""
+
+    run: Run
+    cursor: Cursor = field(default_factory=Cursor)
+    pacing: Pacing = field(default_factory=Pacing)
+    signature: int | None = None  # Of the listing that has been read in full.
+    unread: bool = False  # Its history is surveyed, and is read only if the run changes.
+    live: bool = False  # It has had news.
+
+
+class Follower:
+    def __init__(
+        self, location: Location, settings: Settings, warn: Warn, record: Record | None = None, patient: bool = True
+    ) -> None:
+        self.location, self._settings = location, settings
+        self.record = record or Record(Run(location.name, location.path))
+        self.run = self.record.run
+        self.run.name, self.run.path = location.name, location.path
+        self.reader = Reader(location, self.record.cursor, warn, patient)
+        self.tracker = self._tracker(self.run)
+
+    @property
+    def busy(self) -> bool:
+        return self.reader.unsettled or self.reader.behind
+
+    @property
+    def active(self) -> bool:
+        """Whether something can happen to it with no change to its files."""
+        return self.busy or self.record.cursor.trainer is not None or self.tracker.deadline is not None
+
+    def is_due(self, now: float) -> bool:
+        trainer, deadline = self.record.cursor.trainer, self.tracker.deadline
+        return (deadline is not None and now >= deadline) or (trainer is not None and trainer.is_gone())
+
+    def take_as_history(self, listing: Listing, now: float) -> None:
+        self.reader.survey(listing, now)
+        self.record.unread = True
+        self._sign(listing)
+
+    def read_history(self, now: float, beat: Callable[[], None] = lambda: None) -> None:
+        while self.record.unread:
+            self._read_history(now)
+            beat()
+
+    def found(self, listing: Listing, now: float) -> Event:
+        tracker = self.tracker
+        if self.record.unread:
+            tracker = self._tracker(Run(self.run.name, self.run.path))
+            for fact in self.reader.outline():
+                tracker.feed(fact, now)
+        absent = not self.record.cursor.trainer and any(map(is_local, tracker.run.launch.files.values()))
+        return tracker.found(now, listing.modified, absent)
+
+    def look(self, now: float, since: float) -> tuple[Listing, list[Event]]:
+        """What is new. Files modified before `since` are history. Raises OSError if the run is out of sight."""
+        record, trainer = self.record, self.record.cursor.trainer
+        gone = trainer is not None and trainer.is_gone()
+        listing = list_run(self.location)
+        if not listing.is_run:
+            raise FileNotFoundError(self.location.path)
+        if record.unread and (listing.signature == record.signature or not self._read_history(now)):
+            return listing, []
+        changed = self.reader.survey(listing, now, gone)
+        is_news = record.live or changed or listing.modified >= since or self._has_queued_news(since)
+        events = [event for fact in self.reader.drain(FACTS_A_LOOK) for event in self.tracker.feed(fact, now)]
+        if not is_news:  # A slow copy of an old run brings its files one by one.
+            if events:
+                self.tracker.close_history(now, record.cursor.trainer is not None)
+            events = []
+        in_sight = all(key in listing.event_files for key in self.run.launch.files.items())
+        if self.reader.blind or not in_sight:
+            stall.forgive(self.run, now)
+        elif not self.reader.behind:
+            events += self.tracker.tick(now)
+        record.live = record.live or bool(events)
+        self._sign(listing)
+        return listing, events
+
+    def replay(self, listing: Listing, now: float) -> Iterator[Event]:
+        """Every event, with the files' own times as the clock."""
+        self.reader.survey(listing, now)
+        for fact in self.reader.drain():
+            yield from self.tracker.tick(fact.time)
+            yield from self.tracker.feed(fact, fact.time)
+        yield from self.tracker.tick(now)
+
+    def _read_history(self, now: float) -> bool:
+        """One portion of it. Says whether that was the last."""
+        for fact in self.reader.drain(FACTS_A_LOOK):
+            self.tracker.feed(fact, now)
+        self.tracker.close_history(now, self.record.cursor.trainer is not None)
+        self.record.unread = self.reader.behind
+        return not self.record.unread
+
+    def _has_queued_news(self, since: float) -> bool:
+        queue = self.record.cursor.queue
+        return any(isinstance(fact, Gone) or (isinstance(fact, Saved) and fact.time >= since) for fact in queue)
+
+    def _sign(self, listing: Listing) -> None:
+        self.record.signature = None if self.busy or self.reader.blind else listing.signature
+
+    def _tracker(self, run: Run) -> Tracker:
+        return Tracker(run, cache(partial(self._settings.rule, run.name)), self._settings.stall_after)
+
+
+def read_whole(location: Location, listing: Listing, settings: Settings, warn: Warn, now: float) -> Follower:
+    """A run as it is now, with no monitor."""
+    follower = Follower(location, settings, warn, patient=False)
+    follower.take_as_history(listing, now)
+    follower.read_history(now)
+    return follower
+
+
+def seen_to_die(found: list[Event], settings: Settings) -> list[Event]:
+    """No file tells of a death, but a monitor may have seen it."""
+    dead = []
+    if has_database(settings.state_dir):
+        with suppress(MonitorError), closing(Database(settings.state_dir)) as database:
+            for event in found:
+                if event.state in ("running", "stalled") and (record := Runs(database).load(event.path)):
+                    run = decode(record, Record).run
+                    dead += [event] if (run.state, run.launch.id) == ("died", event.launch) else []
+    return dead

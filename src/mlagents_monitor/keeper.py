@@ -1,0 +1,127 @@
+"""Copies of the best models, made on a thread of their own before the trainer deletes them."""
+
+import os
+import re
+import shutil
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from .results.discovery import MODEL
+from .results.files import Warn, cause, open_shared
+from .tracking.events import Event
+from .tracking.series import worth_keeping
+from .tracking.state import Run
+
+PARTIAL = ".part"
+LONGEST_WAIT = 1.0  # That an alert gives a copy in progress.
+UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
+
+
+class Job(NamedTuple):
+    source: Path
+    files: list[str]  # The best first.
+
+
+class Keeper:
+    def __init__(self, folder: Path | None, max_size: int, warn: Warn) -> None:
+        self._folder, self._max_size, self._warn = folder, max_size, warn
+        self._jobs: dict[Path, Job] = {}
+        self._lock = threading.Lock()
+        self.wake = threading.Event()
+        self._idle = threading.Event()
+        self._idle.set()
+
+    def keep(self, run: Run, events: list[Event]) -> None:
+        """Ask for the run's best models to be copied, and note in its events where to."""
+        for behavior in run.behaviors.values():
+            files = [checkpoint.file for checkpoint in worth_keeping(run, behavior) if MODEL.fullmatch(checkpoint.file)]
+            # A name from a status file could lead anywhere.
+            if (target := self._target(run.lineage, behavior.name)) and files and _is_plain(behavior.name):
+                with self._lock:
+                    self._jobs[target] = Job(Path(run.path, behavior.name), files)
+                    self._idle.clear()
+                self.wake.set()
+        for event in events:
+            for standing in event.standings:
+                best, target = standing.best_model, self._target(event.lineage, standing.name)
+                if best and target and best.file and _is_plain(standing.name):
+                    places = (target, Path(event.path, standing.name))
+                    standing.kept_at = str(target) if any(os.path.isfile(p / best.file) for p in places) else None
+
+    def confirm(self, events: list[Event]) -> None:
+        """An alert says where a copy is only if it is there."""
+        promised = [standing for event in events for standing in event.standings if standing.kept_at]
+        if promised:
+            self._idle.wait(LONGEST_WAIT)
+        for standing in promised:
+            if not (standing.best_model and os.path.isfile(Path(standing.kept_at or "", standing.best_model.file))):
+                standing.kept_at = None
+
+    def step(self) -> bool:
+        """Do one job, if there is one."""
+        with self._lock:
+            if not self._jobs:
+                self._idle.set()
+                return False
+            target = next(iter(self._jobs))
+            job = self._jobs.pop(target)
+        try:
+            whole = [self._copy(job.source, target, file) for file in job.files]
+            if whole[0]:
+                stems = {Path(file).stem for file in job.files}
+                for path in target.iterdir():
+                    if MODEL.fullmatch(path.name.removesuffix(PARTIAL)) and path.stem not in stems:
+                        path.unlink()
+        except OSError as error:
+            self._warn(str(self._folder), f"the best model could not be kept: {cause(error)}")
+        return True
+
+    def _copy(self, source: Path, target: Path, model: str) -> bool:
+        """Says whether the model is kept. It is renamed last, so where it is, its weights are too."""
+        if (target / model).exists():
+            return True
+        with ExitStack() as stack:
+            originals = {}
+            for name in (Path(model).with_suffix(".pt").name, model):  # In the reverse of the order of deletion.
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    originals[name] = stack.enter_context(open_shared(str(source / name)))
+            if model not in originals:
+                return False
+            sizes = {name: os.fstat(file.fileno()).st_size for name, file in originals.items()}
+            if not self._has_room(sum(sizes.values()), target):
+                return False
+            target.mkdir(parents=True, exist_ok=True)
+            for name, original in originals.items():
+                partial = target / (name + PARTIAL)
+                stack.callback(partial.unlink, missing_ok=True)
+                with original, partial.open("wb") as copy:
+                    shutil.copyfileobj(original, copy)
+                    copy.flush()
+                    os.fsync(copy.fileno())
+                    if copy.tell() != sizes[name]:
+                        return False  # It was overwritten meanwhile.
+            for name in originals:
+                os.replace(target / (name + PARTIAL), target / name)
+        return True
+
+    def _has_room(self, size: int, target: Path) -> bool:
+        """The copy that this one will replace does not count."""
+        used = 0
+        for folder, _, names in os.walk(self._folder or ""):
+            for name in names if folder != str(target) else ():
+                with suppress(OSError):
+                    used += os.path.getsize(os.path.join(folder, name))
+        if used + size > self._max_size:
+            advice = "Delete old ones there, or raise best_model.max_size"
+            self._warn(str(self._folder), f"the kept models are at their cap, so a best model was not kept. {advice}")
+        return used + size <= self._max_size
+
+    def _target(self, lineage: str, behavior: str) -> Path | None:
+        parts = [*lineage.split("/"), behavior]
+        return self._folder and self._folder.joinpath(*(UNSAFE.sub("_", part) or "_" for part in parts))
+
+
+def _is_plain(name: str) -> bool:
+    return name not in ("", ".", "..") and os.path.basename(name) == name and "\0" not in name

@@ -1,0 +1,248 @@
+"""The body of the monitor's loop. It has no thread and no clock: the daemon and the tests pass the time in."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from .alerts.routing import route
+from .config import Destination, Settings
+from .errors import MonitorError
+from .follower import Follower, Record
+from .keeper import Keeper
+from .results.discovery import Listing, Location, list_run
+from .results.files import Warn, cause
+from .roster import Known, Roster
+from .store import Database, Journal, Runs, StoreError, decode, encode
+from .tracking import stall
+from .tracking.events import CONSOLE_ONLY, Event
+from .tracking.state import ENDED
+
+TICK = 1.0
+SOON = 0.1
+SWEEP = 10.0
+SWEEP_FINISHED = 60.0
+PRUNE = 3600.0
+RETRY_STORE = 2.0
+DAY = 86400.0
+FORGET_RUNS_AFTER = 30 * DAY
+FEW_RUNS = 5
+SMALL_HISTORY = 16 << 20
+
+
+class Listener(Protocol):
+    def found(self, events: list[Event]) -> None: ...
+    def committed(self, events: list[Event]) -> None: ...
+    def store_failed(self, error: StoreError) -> None: ...
+    def beat(self) -> None: ...
+
+
+class Monitor:
+    def __init__(
+        self,
+        settings: Settings,
+        destinations: list[Destination],
+        database: Database,
+        keeper: Keeper,
+        listener: Listener,
+        warn: Warn,
+    ) -> None:
+        self._settings, self._destinations, self._database = settings, destinations, database
+        self._keeper, self._listener, self._warn = keeper, listener, warn
+        self._runs, self._journal = Runs(database), Journal(database)
+        self._roster = Roster(self._runs, warn)
+        self._roots = {path: os.path.realpath(path) for path in settings.paths}
+        self._active: dict[str, Follower] = {}  # The other runs are on disk only.
+        self._due: set[str] = set()  # To be looked at in the next step.
+        self._last: dict[str, float] = {}  # When each periodic duty was last done.
+        self._store_failed_at: float | None = None
+
+    @property
+    def healthy(self) -> bool:
+        return self._store_failed_at is None
+
+    def first_look(self, now: float) -> None:
+        """Show what is there, and tell what happened while the monitor was down."""
+        found: list[Event] = []
+        changed = []
+        # One transaction, so that a PATH is never on record with only a part of its history.
+        with self._database.transaction():
+            for root, key in self._roots.items():
+                since = self._runs.since(key)
+                for location, listing in self._roster.unknown(root):
+                    self._roster.known[location.path] = Known(location, root)
+                    record = self._roster.stored(location, listing, first_look=True)
+                    if record or since is None or listing.modified < since:
+                        event = self._guarded(location.path, self._find, location, listing, record, now, len(found))
+                        found += [event] if event else []
+                    if self._roster.known[location.path].signature != listing.signature:
+                        changed.append(location.path)
+                    self._listener.beat()
+                self._runs.add_root(key, now)
+        self._listener.found(found)
+        self._last = dict.fromkeys(("sweep", "sweep finished"), now)
+        self._due.update(changed, self._active)
+        self.step(now)
+
+    def step(self, now: float, hints: Iterable[tuple[str, str]] = ()) -> float:
+        """Do what is due. Gives the seconds until more is, unless a hint comes first."""
+        if self._store_failed_at is not None:
+            if abs(now - self._store_failed_at) < RETRY_STORE:
+                return TICK
+            self._last.clear()
+        try:
+            self._step(now, hints)
+        except StoreError as error:
+            # What is in memory is ahead of what is stored. Going back to the stored cursors finds it all again.
+            self._due.update(self._active)
+            self._active.clear()
+            if self._store_failed_at is None:
+                self._listener.store_failed(error)
+            self._store_failed_at = now
+            return TICK
+        self._store_failed_at = None
+        if any(follower.reader.behind for path in self._due if (follower := self._active.get(path))):
+            return 0
+        wait = min(TICK, self._settings.poll or TICK) - max(0, now - self._last["tick"])
+        return max(0.001, min(wait, SOON) if self._due or self._roster.arriving else wait)
+
+    def time_jumped(self, now: float) -> None:
+        """The machine slept, or its clock was set: trainers get their full time again before a stall."""
+        self._last.pop("sweep", None)
+        for follower in self._active.values():
+            stall.forgive(follower.run, now)
+
+    def _step(self, now: float, hints: Iterable[tuple[str, str]]) -> None:
+        roster, poll = self._roster, self._settings.poll
+        due = self._due
+        places: list[tuple[str, str | None]] = [(arrival.root, path) for path, arrival in roster.arriving.items()]
+        for root, folder in hints:
+            owner = next((path for path in (folder, os.path.dirname(folder)) if path in roster.known), None)
+            due.update(filter(None, [owner]))
+            places += [] if owner == folder else [(root, folder)]
+        if self._is_time("tick", min(TICK, poll or TICK), now):
+            due.update(path for path, follower in self._active.items() if follower.is_due(now))
+        if self._is_time("sweep", poll or SWEEP, now):
+            everything = self._is_time("sweep finished", poll or SWEEP_FINISHED, now)
+            places += [(root, None) for root in self._roots]
+            due.update(self._sweep(everything, places))
+        waiting = set(roster.arriving)
+        for root, place in dict.fromkeys(places):
+            for location, listing in roster.unknown(root, place):
+                waiting.discard(location.path)
+                if self._admit(root, location, listing, now):
+                    due.add(location.path)
+        for vanished in waiting:
+            del roster.arriving[vanished]
+        for path in sorted(due):
+            if path in roster.known:
+                self._guarded(path, self._look, path, now)
+            if not (path in self._active and self._active[path].busy):
+                due.discard(path)
+            self._listener.beat()
+        if self._is_time("prune", PRUNE, now):
+            self._journal.prune(now - self._settings.keep_journal)
+            if self._is_time("forget", DAY, now):
+                self._runs.prune(list(roster.known), now, now - FORGET_RUNS_AFTER)
+
+    def _is_time(self, duty: str, every: float, now: float) -> bool:
+        if duty in self._last and 0 <= now - self._last[duty] < every - 0.002:
+            return False
+        self._last[duty] = now
+        return True
+
+    def _sweep(self, everything: bool, places: list[tuple[str, str | None]]) -> Iterable[str]:
+        """The known runs that need a look. Folders in them that may hold other runs are added to `places`."""
+        for path, known in self._roster.known.items():
+            if everything or not known.finished:
+                try:
+                    listing = list_run(known.location)
+                except OSError:
+                    yield path
+                    continue
+                places += [(known.root, folder) for folder in listing.folders if not known.location.status]
+                if listing.signature != known.signature or path in self._active:
+                    yield path
+
+    def _admit(self, root: str, location: Location, listing: Listing, now: float) -> bool:
+        """Take in a run that has turned up. Says whether it needs a look."""
+        roster = self._roster
+        record = roster.stored(location, listing)
+        if not record and not roster.has_arrived(root, location, listing, now):
+            return False
+        roster.arriving.pop(location.path, None)
+        roster.known[location.path] = Known(location, root)
+        for renamed in self._active.keys() - roster.known.keys():
+            del self._active[renamed]
+        if record:
+            self._guarded(location.path, self._return, location, record, now)
+        elif listing.modified < self._since(root):
+            event = self._guarded(location.path, self._find, location, listing, None, now, FEW_RUNS)
+            self._listener.committed([event] if event else [])
+            return False
+        return True
+
+    def _return(self, location: Location, record: str, now: float) -> None:
+        follower = self._active[location.path] = self._follower(location, record)
+        stall.forgive(follower.run, now)
+
+    def _find(self, location: Location, listing: Listing, record: str | None, now: float, before: int) -> Event:
+        follower = self._follower(location, record)
+        if not record:
+            follower.take_as_history(listing, now)
+        event = follower.found(listing, now)
+        if not record:
+            training = follower.record.cursor.trainer or (event.state not in ENDED and now - listing.modified < DAY)
+            shown = before < FEW_RUNS and sum(file.size for file in listing.event_files.values()) < SMALL_HISTORY
+            if training or shown:
+                follower.read_history(now, self._listener.beat)
+                event = follower.found(listing, now)
+            self._runs.save(location.path, listing.marks[-1], encode(follower.record), now)
+        self._hold(follower, event.state in ENDED)
+        if before >= FEW_RUNS:
+            for standing in event.behaviors:
+                standing.checkpoints, standing.best_model = [], None
+        return event
+
+    def _look(self, path: str, now: float) -> None:
+        known = self._roster.known[path]
+        follower = self._active.pop(path, None) or self._follower(known.location, self._runs.load(path))
+        try:
+            listing, events = follower.look(now, self._since(known.root))
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError | NotADirectoryError):
+                self._warn(path, cause(error))
+            del self._roster.known[path]  # Its record stays, for when a sweep finds it again.
+            return
+        if follower.record.live:
+            self._keeper.keep(follower.run, events)
+        with self._database.transaction():
+            for event in events:
+                if event.event not in CONSOLE_ONLY:
+                    self._journal.append(event, route(event, self._destinations, follower.record.pacing, now), now)
+            record = encode(follower.record)
+            if record != self._runs.load(path):
+                self._runs.save(path, listing.marks[-1], record, now)
+        self._hold(follower, known.finished if follower.record.unread else follower.run.ended)
+        self._listener.committed(events)
+
+    def _hold(self, follower: Follower, finished: bool) -> None:
+        path, known = follower.location.path, self._roster.known
+        known[path] = known[path]._replace(signature=follower.record.signature, finished=finished)
+        if follower.active:
+            self._active[path] = follower
+
+    def _follower(self, location: Location, record: str | None) -> Follower:
+        return Follower(location, self._settings, self._warn, decode(record, Record) if record else None)
+
+    def _since(self, root: str) -> float:
+        return self._runs.since(self._roots[root]) or 0.0
+
+    def _guarded(self, path: str, work: Callable[..., Event | None], *arguments: object) -> Event | None:
+        """One bad run never stops the others."""
+        try:
+            return work(*arguments)
+        except MonitorError:
+            raise
+        except Exception as error:
+            self._warn(path, f"this run cannot be followed: {error!r}")
+            return None

@@ -1,0 +1,68 @@
+"""Which runs there are: those in sight, those still arriving, and those that were renamed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from .results.discovery import Listing, Location, has_left, locate, scan
+from .results.event_file import origin
+from .results.files import Warn
+from .store import Runs
+
+SETTLES = 0.3
+SETTLES_AT_MOST = 5.0
+JUST_LAUNCHED = 60.0
+
+
+class Known(NamedTuple):
+    location: Location
+    root: str
+    signature: int | None = None
+    finished: bool = False
+
+
+class Arrival(NamedTuple):
+    root: str
+    signature: int
+    first_seen: float
+    changed: float
+
+
+class Roster:
+    def __init__(self, runs: Runs, warn: Warn) -> None:
+        self._runs, self._warn = runs, warn
+        self.known: dict[str, Known] = {}
+        self.arriving: dict[str, Arrival] = {}
+
+    def unknown(self, root: str, folder: str | None = None) -> Iterator[tuple[Location, Listing]]:
+        """The runs in `folder`, by default all of the PATH `root`, that are not yet known."""
+        top = locate(root)
+        inside = folder and Path(folder).is_relative_to(top.path)
+        return scan(top, folder if folder and inside else top.path, self.known, self._warn)
+
+    def stored(self, location: Location, listing: Listing, first_look: bool = False) -> str | None:
+        """The run's record, which it takes along if it was renamed."""
+        if record := self._runs.load(location.path):
+            return record
+        for mark in listing.marks:
+            for old in self._runs.marked(mark):
+                if not (first_look and old in self.known) and has_left(old, mark):
+                    self._runs.move(old, location.path)
+                    self.known.pop(old, None)
+                    return self._runs.load(location.path)
+        return None
+
+    def has_arrived(self, root: str, location: Location, listing: Listing, now: float) -> bool:
+        """A run that is being copied in is left until it is all there, or its exit could be read without max_steps."""
+        first = Arrival(root, listing.signature, now, now)
+        arrival = self.arriving.pop(location.path, first)
+        if arrival.signature != listing.signature:
+            arrival = arrival._replace(signature=listing.signature, changed=now)
+        sources = [origin(name) for _, name in listing.event_files]
+        launched = len(sources) == 1 and any(s and abs(now - s.time) < JUST_LAUNCHED for s in sources)
+        more_to_come = not sources and bool(listing.timers or listing.models)
+        settled = not more_to_come and abs(now - arrival.changed) >= SETTLES
+        if launched or settled or abs(now - arrival.first_seen) >= SETTLES_AT_MOST:
+            return True
+        self.arriving[location.path] = arrival
+        return False

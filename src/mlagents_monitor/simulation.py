@@ -1,0 +1,50 @@
+"""A short made-up training run for `demo`, written to disk as the trainer would write it."""
+
+import json
+import math
+import os
+import random
+import socket
+import time
+from pathlib import Path
+
+from .results.records import HEAD, SEAL, checksum
+from .results.schema import EventMessage
+
+BEHAVIOR = "Walker"
+SUMMARIES = 40
+SUMMARY_STEPS = 50_000
+CHECKPOINT_EVERY = 8
+COLLAPSE = range(27, 33)
+PAUSE = 0.15
+
+
+def train(run: Path) -> None:
+    folder, chance = run / BEHAVIOR, random.Random(1)
+    folder.mkdir(parents=True)
+    events = folder / f"events.out.tfevents.{int(time.time())}.{socket.gethostname()}.{os.getpid()}.0"
+    max_steps = SUMMARIES * SUMMARY_STEPS
+    _append(events, 0, tag=b"Hyperparameters/text_summary", tensor={"string_val": [b"\tmax_steps:\t%d" % max_steps]})
+    checkpoints = []
+    for count in range(1, SUMMARIES + 1):
+        time.sleep(PAUSE)
+        step = count * SUMMARY_STEPS
+        reward = (400 if count in COLLAPSE else 1100 * (1 - math.exp(-count / 7))) + chance.gauss(0, 20)
+        _append(events, step, tag=b"Environment/Cumulative Reward", simple_value=reward)
+        if count % CHECKPOINT_EVERY == 0:
+            time.sleep(0.02)
+            model = folder / f"{BEHAVIOR}-{step}.onnx"
+            for path in (model.with_suffix(".pt"), model):
+                path.write_text("a stand-in for a model")
+            checkpoints.append({"steps": step, "file_path": str(model), "reward": reward, "creation_time": time.time()})
+    final = {**checkpoints[-1], "file_path": str(run / f"{BEHAVIOR}.onnx")}
+    (run / "run_logs").mkdir()
+    status = {BEHAVIOR: {"checkpoints": checkpoints, "final_checkpoint": final}}
+    (run / "run_logs/training_status.json").write_text(json.dumps(status))
+
+
+def _append(path: Path, step: int, **value: object) -> None:
+    data = EventMessage(wall_time=time.time(), step=step, summary={"value": [value]}).SerializeToString()
+    head = HEAD.pack(len(data), checksum(len(data).to_bytes(8, "little")))
+    with path.open("ab") as file:
+        file.write(head + data + SEAL.pack(checksum(data)))

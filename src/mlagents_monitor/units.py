@@ -1,0 +1,73 @@
+"""The systemd units. The files in systemd/ are these, and `service install` writes the first."""
+
+from collections.abc import Sequence
+
+NAME = "mlagents-monitor"
+
+_UNIT = """\
+{header}
+[Unit]
+Description=Alerts for ML-Agents training{after}
+# Never give up restarting.
+StartLimitIntervalSec=0
+
+[Service]
+{service}
+Restart=on-failure
+RestartSec=10
+# Exit 2 is a fault in the config, which a restart does not mend.
+RestartPreventExitStatus=2
+# Only the monitor gets SIGTERM, so that it can finish a send.
+KillMode=mixed
+TimeoutStopSec=10
+UMask=0077
+# Not PrivateTmp, ProtectHome=yes or ProtectProc: they would hide the runs or the trainer.
+NoNewPrivileges=yes
+LockPersonality=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+SystemCallArchitectures=native
+
+[Install]
+WantedBy={wanted_by}
+"""
+
+
+def user_unit(command: Sequence[str] | None = None) -> str:
+    start = _command_line(command) if command else f"%h/.local/bin/{NAME} watch"
+    return _UNIT.format(
+        header=f"# A user unit. `{NAME} service install` writes it with the right paths; see docs/background.md.",
+        after="",
+        service=f"ExecStart={start}\n# Variables for url_env.\nEnvironmentFile=-%E/{NAME}/env",
+        wanted_by="default.target",
+    )
+
+
+def system_unit() -> str:
+    return _UNIT.format(
+        header=f"# A system unit, run as the user who trains: {NAME}@USER. See docs/background.md.",
+        after="\nWants=network-online.target\nAfter=network-online.target remote-fs.target",
+        service=f"""\
+User=%i
+ExecStart=/opt/{NAME}/bin/{NAME} watch --config /etc/{NAME}/%i.toml --state-dir %S/{NAME}/%i
+# Variables for url_env.
+EnvironmentFile=-/etc/{NAME}/%i.env
+StateDirectory={NAME}/%i
+# Charts are drawn into a temporary file, and /tmp is read-only here.
+RuntimeDirectory={NAME}/%i
+Environment=TMPDIR=%t/{NAME}/%i
+ProtectSystem=strict
+ProtectHome=read-only
+ProtectKernelTunables=yes
+ProtectKernelModules=yes
+ProtectControlGroups=yes
+CapabilityBoundingSet=""",
+        wanted_by="multi-user.target",
+    )
+
+
+def _command_line(command: Sequence[str]) -> str:
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "%": "%%"})
+    # systemd expands $ in the arguments, but not in the program's path.
+    words = [command[0], *(argument.replace("$", "$$") for argument in command[1:])]
+    return " ".join(f'"{word.translate(escapes)}"' for word in words)
