@@ -80,15 +80,17 @@ def _is_told(behavior: Behavior, step: int) -> bool:
 def _tell(run: Run, behavior: Behavior, fact: Saved | Listed, now: float) -> list[Event]:
     insort(behavior.told, fact.step)
     del behavior.told[:-STEPS_KEPT]
+    previous, rival = behavior.latest, behavior.best_checkpoint
     if not run.launch.files:
         series.advance(behavior, fact.step, fact.time)
         stall.learn(run, fact.time)
+    elif previous and fact.step > previous.step > (behavior.summary_step or 0) + behavior.summary_gap:
+        stall.learn(run, fact.time, since=previous.time)  # Models come, and the event file does not.
     behavior.step = max(behavior.step, fact.step)
     events = stall.hear(run, fact.time, now)
 
     checkpoint = Checkpoint(fact.time, fact.step, fact.file)
     series.score(behavior, checkpoint)
-    previous, rival = behavior.latest, behavior.best_checkpoint
     in_order = previous is None or previous.step < fact.step
     behavior.settled = rival if in_order else better(behavior.settled, checkpoint)
     behavior.checkpoints = sorted([*behavior.checkpoints, checkpoint], key=lambda c: c.step)[-CHECKPOINTS_KEPT:]

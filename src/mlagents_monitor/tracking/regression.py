@@ -10,11 +10,12 @@ LEVEL_POINTS = 9
 NOISE_POINTS = 16
 YOUNG_POINTS = 12
 POINTS_ON_END = 3
-SHARE_OF_GAIN = 0.33
+SHARE_OF_GAIN = 0.3
 SHARE_OF_BEST = 0.13
 NOISES = 3
 ELO_MARGIN = 60.0
 ZERO_MARGIN = 0.1  # A curve that was flat at zero has no scale of its own.
+USUAL_REWARD = 1.0  # The size that ML-Agents advises for a reward.
 SIGMA_PER_MEDIAN_DIFFERENCE = 1.048
 
 # How far apart the points lie: the fewer a run has, the more each one must count.
@@ -53,7 +54,7 @@ class Trend(Struct, omit_defaults=True):
         self, step: int, value: float, rule: Rule, elo: bool, density: Density
     ) -> Literal["regression", "recovered", None]:
         """Take a point, and say whether it opens or closes an incident."""
-        noise = _noise(self.recent, detrend=density != "checkpoints")
+        noise = _noise(self.recent)
         verdict: Literal["regression", "recovered", None] = None
         if self.best is None:
             if self.grace:
@@ -77,7 +78,7 @@ class Trend(Struct, omit_defaults=True):
             if self.streak >= POINTS_ON_END:
                 verdict = "recovered" if self.incident else "regression"
                 self.incident, self.streak = None if self.incident else margin, 0
-        self._learn(value, noise)
+        self._learn(value, noise, density)
         return verdict
 
     def _margin(self, best: float, noise: float, rule: Rule, elo: bool, density: Density) -> float:
@@ -89,14 +90,16 @@ class Trend(Struct, omit_defaults=True):
         margin = max(SHARE_OF_GAIN * self.gain, SHARE_OF_BEST * abs(best), scatter)
         if self.count <= YOUNG_POINTS and self.gain <= scatter and density != "checkpoints":
             # It has learnt nothing yet, and an untrained policy wanders.
-            margin = max(margin, best / 2, -2 * best)
+            margin = max(margin, best / 2 if best > 0 else max(-2 * best, USUAL_REWARD))
         return (margin or ZERO_MARGIN) / rule.sensitivity
 
-    def _learn(self, value: float, noise: float) -> None:
+    def _learn(self, value: float, noise: float, density: Density) -> None:
         self.count += 1
         self.recent = [*self.recent[1 - NOISE_POINTS :], value]
         self.highest = value if self.highest is None else max(self.highest, value)
-        window = min(LEVEL_POINTS, max(3, self.count // 2 | 1))
+        if self.count == 1 and density == "sparse":  # A mean over a tenth of the run is a level already.
+            self.lowest = value
+        window = min(LEVEL_POINTS, max(5 if density == "dense" else 3, self.count // 2 | 1))
         if self.count < window:
             return
         level = median(self.recent[-window:])
@@ -106,13 +109,9 @@ class Trend(Struct, omit_defaults=True):
             self.noise_at_best = noise
 
 
-def _noise(values: list[float], detrend: bool) -> float:
-    """The scatter of the points, from their successive differences, so that one jump does not count."""
-    differences = [after - before for before, after in pairwise(values)]
-    if not differences:
-        return 0.0
-    spread = median(map(abs, differences))
-    if detrend:
-        slope = median(differences)
-        spread = min(spread, median([abs(difference - slope) for difference in differences]))
+def _noise(values: list[float]) -> float:
+    """The scatter of the points, from their successive differences, so that neither a jump nor a climb counts."""
+    differences = [after - before for before, after in pairwise(values)] or [0.0]
+    slope = median(differences)
+    spread = min(median(map(abs, differences)), median([abs(difference - slope) for difference in differences]))
     return SIGMA_PER_MEDIAN_DIFFERENCE * spread

@@ -32,9 +32,10 @@ def tick(run: Run, now: float, fixed: float | None) -> list[Event]:
     return [about_run(run, "stalled", due, seconds=limit(run, fixed))]
 
 
-def learn(run: Run, time: float) -> None:
-    if run.progressed is not None and time > run.progressed:
-        run.gaps = [*run.gaps[1 - GAPS :], time - run.progressed]
+def learn(run: Run, time: float, since: float | None = None) -> None:
+    since = since or run.progressed
+    if run.progressed is not None and since is not None and time > since:
+        run.gaps = [*run.gaps[1 - GAPS :], time - since]
     run.progressed = time
 
 

@@ -10,6 +10,7 @@ from .state import Behavior, Run
 
 RANK: dict[Metric, int] = {"reward": 0, "group_reward": 1, "elo": 2}
 RESUME_GRACE = 5
+DEFAULT_ELO = 1200.0
 
 
 def scalar(run: Run, fact: Scalar, now: float, rule: Rule) -> list[Event]:
@@ -74,7 +75,7 @@ def _point(run: Run, behavior: Behavior, fact: Scalar, metric: Metric, rule: Rul
     if before is not None and fact.step <= behavior.curve.steps[-1]:
         return []
     if metric == "elo":
-        if run.launch.unannounced and before is not None and before - fact.value > ELO_MARGIN / 2:
+        if run.launch.unannounced and before is not None and _is_back_at_start(behavior, before, fact.value):
             run.launch.went_back.append(f"The ELO of {behavior.name} went back from {before:,.0f} to {fact.value:,.0f}")
             series.new_baseline(behavior)
         launches.heard_of(run, behavior.name)
@@ -83,3 +84,8 @@ def _point(run: Run, behavior: Behavior, fact: Scalar, metric: Metric, rule: Rul
     change = None if before is None else fact.value - before
     progress = about_behavior(run, behavior, "progress", fact.time, change=change)
     return [progress, *series.incident_events(run, behavior, was_open, fact.time)]
+
+
+def _is_back_at_start(behavior: Behavior, before: float, elo: float) -> bool:
+    from_start = min(abs(elo - start) for start in (behavior.curve.values[0], DEFAULT_ELO))
+    return before - elo > max(ELO_MARGIN / 2, 2 * from_start)
