@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,10 +12,11 @@ from msgspec import Struct
 
 from ..tracking.facts import Measure, Opened, Scalar
 from .files import Warn
-from .records import CHUNK, continues, read_records
+from .records import CHUNK, continues, last_event_time, read_records
 from .schema import EventMessage
 
 LATEST_TIME = 2.0**33
+SAME_CLOCK = 10.0
 LONGEST_SCALAR = 512  # Longer records are histograms or text.
 MEASURES: dict[str, Measure] = {
     "Environment/Cumulative Reward": "reward",
@@ -86,6 +88,15 @@ def read_facts(path: str, tail: Tail, warn: Warn, chunk: int = CHUNK) -> Iterato
                     tail.opened = True
         tail.offset, tail.seal = offset, seal
     tail.caught_up = True
+
+
+def clock_offset(path: str, size: int, modified: float) -> float:
+    """What turns the file system's times into the trainer's: a file server has its own clock, and a copy new dates."""
+    with suppress(OSError):
+        written = last_event_time(path, size)
+        if written and 0 < written < LATEST_TIME and abs(written - modified) > SAME_CLOCK:
+            return written - modified
+    return 0.0
 
 
 def parse_max_steps(text: bytes) -> int | None:

@@ -7,11 +7,11 @@ from contextlib import suppress
 from itertools import islice
 from operator import attrgetter
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from ..tracking.facts import Exited, Fact, Final, Gone, Listed, Saved
 from .discovery import MODEL, File, Listing, Location
-from .event_file import Tail, origin, read_facts
+from .event_file import Tail, clock_offset, origin, read_facts
 from .exit_files import Configuration, Timers, read_configuration, read_timers, resume_command
 from .files import Unreadable, Warn, cause, read_at
 from .process import Trainer, find_trainer
@@ -139,7 +139,7 @@ class Reader:
                     stat = os.stat(os.path.join(self.location.path, behavior, name))
                     files.append((Saved(max(0.0, stat.st_mtime), behavior, int(found[2]), name), stat.st_size))
         newest = max([listing.modified, *(model.time for model, _ in files)])
-        whole, growing = {}, {}
+        whole, growing, new = {}, {}, []
         for model, size in files:
             key = f"{model.behavior}/{model.file}"
             if self.cursor.models.get(key) != model.time:
@@ -150,8 +150,10 @@ class Reader:
                 if self._patient and model.time >= newest and abs(now - since) < MODEL_SETTLES:
                     growing[key] = size, since
                     continue
-                self.cursor.queue.append(model)
+                new.append(model)
             whole[key] = model.time
+        offset = _clock_offset(listing) if new else 0.0
+        self.cursor.queue += [structs.replace(model, time=max(0.0, model.time + offset)) for model in new]
         self.cursor.models, self._growing = whole, growing
         self.unsettled |= bool(growing)
 
@@ -203,12 +205,17 @@ class Reader:
         saved = max((final.time for final in finals.values() if final), default=0.0)
         # Copying a run changes when its files were modified, so the times inside them count first.
         last = max(saved, after)
-        time = max(last, min(ended + 1, modified)) if last else max(modified, ended)
+        time = max(last, min(ended + 1, modified)) if last else max(modified + _clock_offset(listing), ended)
         resume = resume_command(timers.command) if timers else None
         exit = Exited(time, finals, configuration.max_steps, configuration.inference, resume, _unexported(listing))
         if configuration.inference and new_final:  # Inference saves no final model: that is an earlier exit's.
             return [Exited(saved, finals, configuration.max_steps), exit]
         return [exit]
+
+
+def _clock_offset(listing: Listing) -> float:
+    newest = max(listing.event_files.items(), key=lambda item: item[0][1], default=None)
+    return clock_offset(*newest[1]) if newest else 0.0
 
 
 def _unexported(listing: Listing) -> dict[str, str]:

@@ -15,6 +15,7 @@ HEAD = struct.Struct("<QI")
 SEAL = struct.Struct("<I")
 FRAME = HEAD.size + SEAL.size
 END_OF_LENGTH = re.compile(rb"[^\0]\0{5}")  # Of a length under 16 MiB, whose last byte is its first, second or third.
+START_OF_EVENT = re.compile(rb"...\0{5}....\x09(.{8})", re.DOTALL)
 
 
 def checksum(data: bytes) -> int:
@@ -64,6 +65,16 @@ def read_records(
             return
         warn(path, "a damaged record was skipped")
         offset = good
+
+
+def last_event_time(path: str, end: int) -> float | None:
+    """The wall time of the last whole record, which is its first field."""
+    for reach in (1 << 10, 64 << 10):
+        buffer = read_at(path, max(0, end - reach), reach)
+        for found in reversed(list(START_OF_EVENT.finditer(buffer))):
+            if _is_record(buffer, found.start()):
+                return float(struct.unpack("<d", found[1])[0])
+    return None
 
 
 def _next_good(path: str, bad: int, end: int, warn: Warn) -> int | None:

@@ -82,7 +82,7 @@ def _tell(run: Run, behavior: Behavior, fact: Saved | Listed, now: float) -> lis
     del behavior.told[:-STEPS_KEPT]
     previous, rival = behavior.latest, behavior.best_checkpoint
     if not run.launch.files:
-        series.advance(behavior, fact.step, fact.time)
+        series.pace(behavior, fact.step, fact.time)
         stall.learn(run, fact.time)
     elif previous and fact.step > previous.step > (behavior.summary_step or 0) + behavior.summary_gap:
         stall.learn(run, fact.time, since=previous.time)  # Models come, and the event file does not.

@@ -13,6 +13,7 @@ POINTS_ON_END = 3
 SHARE_OF_GAIN = 0.3
 SHARE_OF_BEST = 0.13
 NOISES = 3
+CLEAR_NOISES = 6  # A point less far down counts half: on a long plateau, noise alone gives three such on end.
 ELO_MARGIN = 60.0
 ZERO_MARGIN = 0.1  # A curve that was flat at zero has no scale of its own.
 USUAL_REWARD = 1.0  # The size that ML-Agents advises for a reward.
@@ -50,43 +51,37 @@ class Trend(Struct, omit_defaults=True):
     def falling(self) -> bool:
         return self.incident is not None or self.streak > 0
 
-    def judge(
-        self, step: int, value: float, rule: Rule, elo: bool, density: Density
-    ) -> Literal["regression", "recovered", None]:
-        """Take a point, and say whether it opens or closes an incident."""
-        noise = _noise(self.recent)
-        verdict: Literal["regression", "recovered", None] = None
-        if self.best is None:
-            if self.grace:
-                self.grace -= 1
-                return None
-        else:
-            fall = self.best - value
-            margin = self.incident or self._margin(self.best, noise, rule, elo, density)
-            near = fall <= margin / 3
-            if self.grace and not near:
-                self.grace -= 1
-                return None
-            self.grace = 0
-            weight, deep_weight = WEIGHTS[density]
-            if self.incident:
-                self.streak = self.streak + deep_weight if near else 0
-            else:
-                self.since = None if near else self.since or step
-                deep = fall > 2 * margin or rule.threshold is not None
-                self.streak = self.streak + (deep_weight if deep else weight) if fall > margin else 0
-            if self.streak >= POINTS_ON_END:
-                verdict = "recovered" if self.incident else "regression"
-                self.incident, self.streak = None if self.incident else margin, 0
-        self._learn(value, noise, density)
-        return verdict
+    def judge(self, step: int, value: float, rule: Rule, elo: bool, density: Density) -> None:
+        """Take a point, which may open or close an incident."""
+        present_noise = _noise(self.recent)
+        noise = max(present_noise, self.noise_at_best)
+        fall = 0.0 if self.best is None else self.best - value
+        margin = self.incident or self._margin(self.best or 0.0, noise, rule, elo, density)
+        near_best = self.best is not None and fall <= margin / 3
+        if self.grace and not near_best:
+            self.grace -= 1
+            return
+        self.grace = 0
+        weight, deep_weight = WEIGHTS[density]
+        if self.incident:
+            self.streak = self.streak + deep_weight if near_best else 0
+        elif self.best is not None:
+            self.since = None if near_best else self.since or step
+            if fall > 2 * margin or rule.threshold is not None:
+                weight = deep_weight
+            elif density == "dense" and not elo and fall * rule.sensitivity < CLEAR_NOISES * noise:
+                weight /= 2
+            self.streak = self.streak + weight if fall > margin else 0
+        if self.streak >= POINTS_ON_END:
+            self.incident, self.streak = None if self.incident else margin, 0
+        self._learn(value, present_noise, density)
 
     def _margin(self, best: float, noise: float, rule: Rule, elo: bool, density: Density) -> float:
         if rule.threshold is not None:
             return rule.threshold * (abs(best) if rule.relative else 1) or ZERO_MARGIN
         if elo:
             return ELO_MARGIN / rule.sensitivity
-        scatter = NOISES * max(noise, self.noise_at_best)
+        scatter = NOISES * noise
         margin = max(SHARE_OF_GAIN * self.gain, SHARE_OF_BEST * abs(best), scatter)
         if self.count <= YOUNG_POINTS and self.gain <= scatter and density != "checkpoints":
             # It has learnt nothing yet, and an untrained policy wanders.

@@ -26,11 +26,11 @@ def grace(behavior: Behavior, points: int) -> int:
     return {"dense": points, "sparse": points // 3, "checkpoints": 0}[density(behavior)]
 
 
-def advance(behavior: Behavior, step: int, time: float) -> None:
+def pace(behavior: Behavior, step: int, time: float) -> None:
     if behavior.paced_at is not None and step > behavior.step and time > behavior.paced_at:
         behavior.pace_steps = PACE_MEMORY * behavior.pace_steps + step - behavior.step
         behavior.pace_seconds = PACE_MEMORY * behavior.pace_seconds + time - behavior.paced_at
-    behavior.step, behavior.paced_at = max(behavior.step, step), time
+    behavior.paced_at = time
 
 
 def new_baseline(behavior: Behavior, grace: int = 0) -> None:

@@ -42,7 +42,8 @@ def _summary_began(run: Run, behavior: Behavior, fact: Scalar, now: float) -> li
     behavior.summary_step = fact.step
     if run.state == "stalled":
         behavior.paced_at = None
-    series.advance(behavior, fact.step, fact.time)
+    series.pace(behavior, fact.step, fact.time)
+    behavior.step = max(fact.step, behavior.final.step if behavior.final else 0)
     stall.learn(run, fact.time)
     events = stall.hear(run, fact.time, now)
     if behavior.dry:  # No reward is likely to come and show this summary.
@@ -60,7 +61,6 @@ def _first_summary(run: Run, behavior: Behavior, fact: Scalar) -> None:
     # A resume after a kill goes back to the last checkpoint.
     behavior.curve.cut(fact.step)
     behavior.lesson_steps = [step for step in behavior.lesson_steps if step < fact.step]
-    behavior.step = fact.step
     if behavior.trend.count:
         behavior.trend.streak, behavior.trend.grace = 0, series.grace(behavior, RESUME_GRACE)
 

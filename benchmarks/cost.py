@@ -1,0 +1,183 @@
+"""What the monitor costs, beside TensorBoard's data server: python benchmarks/cost.py [RESULTS]
+
+Without RESULTS it generates 874 runs. It takes about ten minutes, and 2 GB in the temporary folder.
+"""
+
+import json
+import os
+import queue
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median, quantiles
+
+import psutil
+import tensorboard_data_server
+from generate import RealClock, Trainer, finished_runs, grow, rising
+from support.command import COMMAND, wait_for
+from support.webhook import Webhook
+
+REPEATS = 7
+IDLE_SECONDS = 120
+SCRATCH = Path(tempfile.mkdtemp(prefix="cost-"))
+ENV = {**os.environ, "XDG_CONFIG_HOME": str(SCRATCH / "config"), "XDG_STATE_HOME": str(SCRATCH / "state")}
+
+
+class Program:
+    def __init__(self, command, ready):
+        began = time.perf_counter()
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        self.process = psutil.Popen(list(map(str, command)), env=ENV, text=True, **streams)
+        self.lines = queue.Queue()
+        threading.Thread(target=self._read, daemon=True).start()
+        self.load = self.until(lambda line: ready in line) - began
+
+    def _read(self):
+        for line in self.process.stdout:
+            self.lines.put((line, time.perf_counter()))
+
+    def until(self, wanted):
+        while True:
+            line, seen = self.lines.get(timeout=300)
+            if wanted(line):
+                return seen
+
+    def cpu(self):
+        return sum(self.process.cpu_times()[:2])
+
+    def megabytes(self):
+        return self.process.memory_info().rss / 1e6
+
+
+@contextmanager
+def running(command, ready):
+    program = Program(command, ready)
+    try:
+        yield program
+    finally:
+        program.process.terminate()
+        program.process.wait()
+
+
+def watch(results, *flags):
+    state = tempfile.mkdtemp(dir=SCRATCH)
+    return running([*COMMAND, "watch", results, "--json", "--state-dir", state, *flags], '"watching"')
+
+
+def server(results):
+    command = [tensorboard_data_server.server_binary(), "--logdir", results, "--host", "127.0.0.1", "--port", 0, "-v"]
+    return running(command, "Finished load cycle")
+
+
+def show(what, figure):
+    print(f"{what:<52}{figure}", flush=True)
+
+
+def loading(results):
+    times = {"server": [], "watch": [], "status": []}
+    for _ in range(REPEATS):
+        for name, start in (("server", server), ("watch", watch)):
+            with start(results) as program:
+                times[name].append(program.load)
+        began = time.perf_counter()
+        subprocess.run([*COMMAND, "status", results], env=ENV, check=True, capture_output=True)
+        times["status"].append(time.perf_counter() - began)
+    base = median(times["server"])
+    for name, what in (("server", "Data server's load"), ("watch", "First watch"), ("status", "Cold status")):
+        low, middle, high = min(times[name]), median(times[name]), max(times[name])
+        show(what, f"{middle:.2f} s ({low:.2f} to {high:.2f}), {middle / base:.2f} times the server")
+
+
+def idling(results):
+    with server(results) as theirs, watch(results) as ours:
+        time.sleep(3)
+        before = theirs.cpu(), ours.cpu()
+        time.sleep(IDLE_SECONDS)
+        for name, program, cpu in zip(("Data server", "Monitor"), (theirs, ours), before, strict=True):
+            show(f"{name}, idle", f"{program.megabytes():.0f} MB, {(program.cpu() - cpu) / IDLE_SECONDS:.2%} of a core")
+
+
+def summary_latency(program, trainers, count=200):
+    """In milliseconds: the latency's 95th percentile, and the monitor's CPU time for a summary."""
+    latencies, cpu = [], program.cpu()
+    for number in range(count):
+        trainer = trainers[number % len(trainers)]
+        trainer.summary(50)  # It sleeps, then writes.
+        written, step = time.perf_counter(), trainer.step
+
+        def is_its_line(line, step=step, name=trainer.folder.name):
+            event = json.loads(line)
+            return (event["event"], event.get("run"), event.get("step")) == ("progress", name, step)
+
+        latencies.append(program.until(is_its_line) - written)
+    return f"p95 {quantiles(latencies, n=20)[-1] * 1000:.0f} ms, {(program.cpu() - cpu) / count * 1000:.1f} ms of CPU"
+
+
+def launch(folder):
+    return Trainer(folder, RealClock(), max_steps=10**12).launch().train(rising(3))
+
+
+def latencies(results):
+    live, hook = SCRATCH / "live", Webhook()
+    live.mkdir()
+    with watch(results, live, "--notify", hook.url) as program:
+        trainers = [launch(live / "run-0")]
+        time.sleep(3)
+        show("A summary to its line", summary_latency(program, trainers))
+        endings = []
+        for number in range(10):
+            trainer = launch(live / f"ending-{number}").train(rising(30))
+            time.sleep(3)
+            trainer.exit(save=False)
+            written = time.perf_counter()
+            wait_for(lambda name=trainer.folder.name: hook.about(f"{name}: ended early"))
+            endings.append(time.perf_counter() - written)
+        show("An ending, with its chart, to a webhook", f"median {median(endings):.2f} s, longest {max(endings):.2f} s")
+        trainers += [launch(live / f"run-{number}") for number in range(1, 100)]
+        wait_for(lambda: hook.about("run-99"), 120)
+        show("A summary, with 100 runs training", summary_latency(program, trainers, 1000))
+
+
+def large_file():
+    trainer = launch(SCRATCH / "large/run")
+    grow(trainer, 10**9)
+    with watch(trainer.folder.parent) as program:
+        show("First watch of a live 1 GB event file", f"{program.load:.1f} s, {program.megabytes():.0f} MB")
+        show("A summary appended to it", summary_latency(program, [trainer]))
+    shutil.rmtree(trainer.folder)
+
+
+def ten_times(results):
+    for copy in range(10):
+        shutil.copytree(results, SCRATCH / f"many/{copy}", copy_function=link_or_copy)
+    with watch(SCRATCH / "many") as program:
+        time.sleep(65)
+        show("Ten times the runs", f"{program.megabytes():.0f} MB after a minute; first watch {program.load:.1f} s")
+
+
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def main():
+    results = Path(sys.argv[1]) if sys.argv[1:] else SCRATCH / "results"
+    try:
+        if not sys.argv[1:]:
+            finished_runs(results, 874)
+        for measure in (loading, idling, latencies, ten_times):
+            measure(results)
+        large_file()
+    finally:
+        shutil.rmtree(SCRATCH)
+
+
+if __name__ == "__main__":
+    main()

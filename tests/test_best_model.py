@@ -1,0 +1,95 @@
+import threading
+import time
+
+from support.training import rising, status_text
+
+from mlagents_monitor.results.files import open_shared
+
+
+def test_one_lucky_summary_does_not_make_the_best(watcher):
+    rewards = [80] * 12 + [70] * 7 + [400] + [70] * 5
+    watcher.trainer().launch().train(rewards, 10, after=watcher.look)
+    assert watcher.kept() == ["Walker-10000.onnx", "Walker-10000.pt"]
+
+
+def test_a_model_saved_just_after_a_collapse_is_not_the_best(watcher):
+    watcher.trainer().launch().train([*rising(19), 3], 10, after=watcher.look).exit()
+    watcher.look()
+    assert watcher.kept() == ["Walker-10000.onnx", "Walker-10000.pt"]
+
+
+def test_a_better_model_replaces_the_copy(watcher):
+    watcher.trainer().launch().train(range(1, 24), 5, after=watcher.look)
+    assert watcher.kept() == ["Walker-20000.onnx", "Walker-20000.pt"]
+
+
+def test_force_leaves_the_earlier_best_alone(watcher):
+    trainer = watcher.trainer().launch().train([90] * 8, 5, after=watcher.look)
+    trainer.launch(force=True).train([10] * 8, 5, after=watcher.look)
+    assert len({path.read_bytes() for path in watcher.state.rglob("Walker-5000.onnx")}) == 2
+
+
+def test_a_model_deleted_before_its_copy_leaves_the_one_before(watcher):
+    trainer = watcher.trainer().launch().train(range(1, 10), 5, after=watcher.look)
+    trainer.summary(10)
+    model = trainer.checkpoint()
+    trainer.train([11, 12, 13]).exit()
+    watcher.clock.advance(1)
+    watcher.monitor.step(watcher.clock.now)
+    for path in model.parent.glob("Walker-1*"):
+        path.unlink()
+    watcher.look()
+    assert watcher.kept() == ["Walker-5000.onnx", "Walker-5000.pt"]
+    assert "kept at" not in watcher.text("ended_early")
+
+
+def test_at_the_cap_there_is_one_warning_and_watching_goes_on(unstarted):
+    unstarted.start("[best_model]\nmax_size = 300")
+    for name in "abc":
+        unstarted.trainer(name, max_steps=15_000).launch().train(range(15), 5, after=unstarted.look).exit()
+        unstarted.look()
+    assert unstarted.kept() == ["Walker-15000.onnx", "Walker-15000.pt"]
+    assert ["at their cap" in problem for _, problem in unstarted.warnings] == [True]
+    assert len(unstarted.of("completed")) == 3
+
+
+def test_a_folder_that_cannot_be_written_gives_one_warning(unstarted):
+    (unstarted.folder / "in-the-way").write_text("")
+    unstarted.start("[best_model]\nfolder = 'in-the-way'")
+    unstarted.trainer().launch().train(range(20), 5, after=unstarted.look)
+    assert len(unstarted.warnings) == 1 and len(unstarted.steps()) == 4
+
+
+def test_keeping_can_be_turned_off(unstarted):
+    unstarted.start("[best_model]\nkeep = false").trainer().launch().train(rising(10), 5).exit()
+    unstarted.look()
+    assert unstarted.kept() == [] and "kept at" not in unstarted.text("ended_early")
+
+
+def test_a_name_in_a_status_file_leads_nowhere(watcher):
+    (watcher.folder / "Secret-500.onnx").write_text("x")
+    watcher.save(status_text([1], behavior="../..").replace("a/../..-500", "Secret-500"))
+    assert watcher.steps() == [500] and watcher.kept() == []
+
+
+def test_the_trainer_can_delete_a_file_that_is_open_here(tmp_path):
+    model = tmp_path / "Walker-1.onnx"
+    model.write_bytes(b"weights")
+    with open_shared(str(model)) as file:
+        model.unlink()
+        assert file.read() == b"weights"
+
+
+def test_a_delete_during_the_copy_succeeds_and_the_copy_is_whole(watcher):
+    trainer = watcher.trainer().launch().train(rising(5), after=watcher.look)
+    model = trainer.checkpoint(size=40 << 20)
+    trainer.summary(90)
+    watcher.monitor.step(watcher.clock.now)
+    copying = threading.Thread(target=watcher.keeper.step)
+    copying.start()
+    while copying.is_alive() and not any(watcher.state.rglob("*.part")):
+        time.sleep(0.001)
+    model.unlink()
+    model.with_suffix(".pt").unlink()
+    copying.join()
+    assert [path.stat().st_size for path in watcher.state.rglob("Walker-*")] == [40 << 20] * 2

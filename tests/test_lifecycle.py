@@ -1,0 +1,155 @@
+import os
+import shutil
+
+import pytest
+from support.training import ELO, GROUP, REWARD, hyperparameters, rising, scalar
+
+
+def test_a_run_that_reaches_max_steps_is_completed(watcher):
+    watcher.trainer(max_steps=20_000).launch().train(rising(20), 5, after=watcher.look).exit()
+    watcher.look()
+    assert watcher.story() == "started completed"
+    assert watcher.steps() == [5000, 10_000, 15_000, 20_000]
+
+
+def test_a_final_checkpoint_one_summary_short_is_no_completion(watcher):
+    watcher.trainer(max_steps=20_000).launch().train(rising(19)).exit()
+    watcher.look()
+    assert watcher.story() == "started ended_early"
+    assert "To resume: mlagents-learn walk.yaml --run-id=run --resume" in watcher.text("ended_early")
+
+
+def test_every_behavior_must_reach_max_steps(watcher):
+    prey = watcher.trainer(behavior="Prey Bot-2", max_steps=9000).launch().train(rising(4))
+    watcher.trainer(max_steps=3000).launch().train(rising(3)).exit()
+    watcher.look()
+    assert watcher.story() == "started ended_early"
+    assert [s.name for s in watcher.of("ended_early")[0].behaviors] == [prey.behavior, "Walker"]
+
+
+def test_old_exit_files_do_not_end_a_forced_launch(watcher):
+    trainer = watcher.trainer(max_steps=5000).launch().train(rising(5), 2).exit()
+    watcher.look()
+    trainer.launch(force=True).train(rising(4), 2, after=watcher.look)
+    watcher.start().look()
+    assert watcher.story() == "started completed started"
+    assert watcher.steps() == [2000, 4000, 5000, 2000, 4000]
+
+
+def test_a_resume_with_a_higher_max_steps_ends_again(watcher):
+    trainer = watcher.trainer(max_steps=5000).launch().train(rising(5)).exit()
+    watcher.look()
+    trainer.max_steps = 9000
+    trainer.launch().train([80] * 4, after=watcher.look).exit()
+    watcher.look()
+    assert watcher.story() == "started completed resumed completed"
+
+
+def test_inference_after_an_early_end_leaves_the_state_as_it_was(watcher):
+    trainer = watcher.trainer(max_steps=8000).launch().train(rising(5)).exit()
+    watcher.look()
+    trainer.launch().train([80] * 9, after=watcher.look).exit(save=False, inference=True)
+    watcher.look()
+    watcher.start().look(after=3600)
+    assert watcher.story() == "started ended_early resumed"
+    assert watcher.of("found")[-1].state == "ended_early"
+
+
+def test_history_is_shown_and_not_told(unstarted):
+    unstarted.trainer("done", max_steps=5000).launch().train(rising(5), 2).exit()
+    unstarted.trainer("a/b/cut-off").launch().train([*rising(20), 0, 0, 0, 0])
+    unstarted.clock.advance(7200)
+    unstarted.start().look(after=7200)
+    assert {(event.event, event.run, event.state) for event in unstarted.events} == {
+        ("found", "done", "completed"),
+        ("found", "a/b/cut-off", "stalled"),
+    }
+    assert unstarted.kept() == []
+
+
+def test_history_left_unread_is_the_baseline_when_its_run_resumes(unstarted):
+    trainers = [unstarted.trainer(f"run-{n}").launch().train(rising(20), 5).exit() for n in range(8)]
+    unstarted.start().start()
+    trainers[-1].launch().train([3] * 9, after=unstarted.look)
+    assert unstarted.story() == "resumed regression"
+    assert unstarted.of("regression")[0].behavior.best_model.step == 20_000
+    assert unstarted.steps() == []
+
+
+def test_what_happened_while_the_monitor_was_down_is_news(watcher):
+    watcher.trainer().launch().train([*rising(20), 0, 0, 0]).exit()
+    watcher.clock.advance(86400)
+    watcher.start()
+    assert watcher.story() == "started regression ended_early"
+
+
+def test_an_old_run_whose_files_trickle_in_is_history(unstarted):
+    old = unstarted.trainer("../elsewhere").launch().train([*rising(20), 0, 0, 0], 5).exit()
+    unstarted.start()
+    for source in sorted(old.folder.rglob("*.*")):
+        target = unstarted.results / "run" / source.relative_to(old.folder)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(source, target)
+        unstarted.look(after=600)
+    assert {event.event for event in unstarted.events} == {"found"}
+
+
+def test_a_model_that_is_still_growing_is_not_told(watcher):
+    trainer = watcher.trainer().launch().train(rising(3), after=watcher.look)
+    for size in (0, 10, 20, 30):
+        trainer.write(trainer.folder / "Walker/Walker-3000.onnx", b"x" * size)
+        watcher.clock.advance(0.25)
+        watcher.monitor.step(watcher.clock.now)
+    assert watcher.steps() == []
+    watcher.look()
+    assert watcher.steps() == [3000]
+
+
+@pytest.mark.parametrize(
+    ("tags", "metric", "value"),
+    [
+        ({}, "reward", 1),
+        ({GROUP: 0}, "reward", 1),
+        ({GROUP: 5}, "group_reward", 5),
+        ({GROUP: 5, ELO: 1300}, "elo", 1300),
+    ],
+)
+def test_the_measure_is_elo_then_the_group_reward_then_the_reward(watcher, tags, metric, value):
+    trainer = watcher.trainer().launch()
+    for _ in range(3):
+        trainer.summary(1, tags=tags)
+    watcher.look()
+    last = watcher.of("progress")[-1].behavior
+    assert (last.metric, last.value) == (metric, value)
+
+
+def test_an_event_file_of_an_old_release_is_read(watcher):
+    now = watcher.clock.now
+    table = hyperparameters(now, b"Hyperparameters", b"trainer", b"ppo", b"max_steps", b"5.0e5")
+    watcher.save(table + scalar(now, 1000, REWARD, 2), f"run/Ball/events.out.tfevents.{int(now)}.10.0.0.7")
+    assert watcher.of("progress")[0].behavior.max_steps == 500_000
+
+
+def test_runs_at_any_depth_inside_each_other_and_under_several_paths(unstarted):
+    unstarted.paths += [unstarted.folder / "one-run", unstarted.results]
+    unstarted.start()
+    for name in ("a", "a/b", "x/y/z", "../one-run"):
+        unstarted.trainer(name).launch()
+        unstarted.look()
+    assert [event.run for event in unstarted.of("started")] == ["a", "a/b", "x/y/z", "one-run"]
+
+
+def test_nothing_is_written_under_the_watched_folder(watcher):
+    watcher.trainer().launch().train(rising(10), 2).exit()
+    before = {path: os.stat(path).st_mtime_ns for path in watcher.results.rglob("*")}
+    watcher.look()
+    assert watcher.kept()
+    assert {path: os.stat(path).st_mtime_ns for path in watcher.results.rglob("*")} == before
+
+
+def test_a_status_file_that_comes_before_its_event_file_is_judged_again(watcher):
+    trainer = watcher.trainer("../elsewhere").launch().train(rising(5)).exit()
+    watcher.save(trainer.status.read_bytes())
+    assert "No file gives max_steps" in watcher.text("completed")
+    watcher.save(trainer.events.read_bytes(), f"run/Walker/{trainer.events.name}")
+    assert watcher.story() == "completed ended_early"

@@ -1,0 +1,52 @@
+import pytest
+from support.training import rising, status_text
+
+
+@pytest.mark.parametrize(("gap", "quiet", "told"), [(5, 285, 300), (400, 1190, 1210)])
+def test_a_stall_follows_the_rhythm(watcher, gap, quiet, told):
+    watcher.trainer().launch().train(rising(5), gap=gap, after=watcher.look)
+    watcher.look(after=quiet)
+    assert watcher.story() == "started"
+    watcher.look(after=told - quiet - 2)
+    assert watcher.story() == "started stalled"
+
+
+def test_a_fixed_limit_takes_the_place_of_the_rhythm(unstarted):
+    unstarted.start('stall_after = "30s"').trainer().launch().train(rising(3), after=unstarted.look)
+    unstarted.look(after=30)
+    assert "No progress for 30 s" in unstarted.text("stalled")
+
+
+def test_after_sleep_the_trainer_has_time_to_write(watcher):
+    trainer = watcher.trainer().launch().train(rising(5), after=watcher.look)
+    watcher.clock.advance(8 * 3600)
+    watcher.monitor.time_jumped(watcher.clock.now)
+    watcher.look(after=200)
+    trainer.train([90], after=watcher.look)
+    assert watcher.story() == "started"
+    watcher.look(after=300)  # The night was not learnt as a gap.
+    assert watcher.story() == "started stalled"
+
+
+def test_the_deadline_outlives_a_restart(watcher):
+    watcher.trainer().launch().train(rising(5), after=watcher.look)
+    watcher.clock.advance(200)
+    watcher.start().look(after=100)
+    watcher.start().look(after=1000)
+    assert watcher.story() == "started stalled"
+
+
+def test_an_old_run_that_moves_again_was_never_told_stalled_so_is_not_unstalled(unstarted):
+    trainer = unstarted.trainer().launch().train(rising(5))
+    unstarted.start().look(after=5000)
+    trainer.train([90], after=unstarted.look)
+    assert unstarted.story() == ""
+
+
+def test_a_status_file_alone_stalls_by_the_rhythm_of_its_checkpoints(watcher):
+    watcher.save(status_text([1]))
+    watcher.look(after=7200)
+    assert watcher.story() == ""
+    watcher.save(status_text([1, 2]))
+    watcher.look(after=300)
+    assert watcher.story() == "stalled"
