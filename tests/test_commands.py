@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -5,7 +6,7 @@ import time
 
 import pytest
 from support.command import COMMAND, WINDOWS, linux_only, wait_for
-from support.training import Clock, RealClock, Trainer, rising
+from support.training import Clock, RealClock, Trainer, rising, status_text
 
 from mlagents_monitor import __version__
 
@@ -44,6 +45,15 @@ def test_status_lists_active_runs_first_in_80_columns(home, history):
     assert [row["state"] for row in rows] == ["running", "stalled", "completed"]
     expected = {"name": "Walker", "step": 30_000, "max_steps": 30_000, "metric": "reward", "value": 1}
     assert rows[2]["behaviors"][0].items() >= expected.items() and rows[2]["behaviors"][0]["best"] > 95
+
+
+def test_status_reads_hundreds_of_runs_and_one_bad_one_stops_no_other(home):
+    for number in range(210):
+        (home.results / f"run-{number}").mkdir()
+        (home.results / f"run-{number}/training_status.json").write_text(status_text([number]) if number else "{")
+    done = home.run("status", "--json")
+    values = [b["value"] for line in done.out.splitlines() for b in json.loads(line)["behaviors"]]
+    assert sorted(values) == [*range(1, 210)] and done.err.count("line 1, column 2") == 1
 
 
 def test_replay_prints_the_story_and_stores_nothing(home, history):

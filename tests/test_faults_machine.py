@@ -48,7 +48,7 @@ def test_a_jump_of_the_clock_is_no_stall_and_hides_none(home, trainer, process, 
 @pytest.mark.parametrize("offset", [7200, -7200])
 def test_a_trainer_with_another_clock_is_told_right(home, trainer, offset):
     watch = home.watch()
-    trainer.clock = RealClock(offset)
+    trainer.clock, trainer.keep = RealClock(offset), 10
     trainer.launch().train(rising(30), 10).exit()
     watch.until("completed")
     assert watch.story() == "started completed" and len(watch.of("checkpoint")) == 3

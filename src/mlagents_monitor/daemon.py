@@ -97,11 +97,8 @@ class Daemon:
     def _watch(self, monitor: Monitor) -> None:
         settings, workers = self._settings, self._workers
         workers.start("the keeper of models", self._keep)
-        # Observers start first, so that no change falls between them and the first look.
         wakeups = [] if settings.poll else [Wakeup(path, self._hints, self._warn) for path in settings.paths]
-        now = mended = time.time()
-        for wakeup in wakeups:
-            wakeup.mend(now)
+        now, mended = time.time(), 0.0
         monitor.first_look(now)
         self._console.watching(settings, self._destinations, time.time())
         self.watching.set()
@@ -156,7 +153,7 @@ class Daemon:
     def _stop(self) -> bool:
         """Says whether every thread ended. One that hangs is left behind."""
         self._workers.stopping.set()
-        self._hints.add("", "")
+        self._hints.add("", None)
         for wake in (self._keeper.wake, *(courier.wake for courier in self._couriers)):
             wake.set()
         self._workers.join(LAST_SEND, but="the console")

@@ -1,19 +1,16 @@
 """One run's reader joined to its tracker. `watch`, `status` and `replay` all go through here."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
 from functools import cache, partial
 
 from msgspec import Struct, field
 
 from .alerts.routing import Pacing
 from .config import Settings
-from .errors import MonitorError
 from .results.discovery import Listing, Location, list_run
 from .results.files import Warn
 from .results.process import is_local
 from .results.reader import Cursor, Reader
-from .store import Database, Runs, decode, has_database
 from .tracking import stall
 from .tracking.events import Event
 from .tracking.facts import Gone, Saved
@@ -30,7 +27,7 @@ class Record(Struct, omit_defaults=True):
     cursor: Cursor = field(default_factory=Cursor)
     pacing: Pacing = field(default_factory=Pacing)
     signature: int | None = None  # Of the listing that has been read in full.
-    unread: bool = False  # Its history is surveyed, and is read only if the run changes.
+    unread: float | None = None  # Its history up to this time is surveyed, and is read only if the run changes.
     live: bool = False  # It has had news.
 
 
@@ -59,20 +56,20 @@ class Follower:
         return (deadline is not None and now >= deadline) or (trainer is not None and trainer.is_gone())
 
     def take_as_history(self, listing: Listing, now: float) -> None:
-        self.reader.survey(listing, now)
-        self.record.unread = True
+        self.reader.survey(listing, now, models=False)
+        self.record.unread = max(now, listing.modified)
         self._sign(listing)
 
-    def read_history(self, now: float, beat: Callable[[], None] = lambda: None) -> None:
+    def read_history(self, listing: Listing, now: float, beat: Callable[[], None] = lambda: None) -> None:
         while self.record.unread:
-            self._read_history(now)
+            self._read_history(listing, now)
             beat()
 
-    def found(self, listing: Listing, now: float) -> Event:
+    def found(self, listing: Listing, now: float, in_full: bool = True) -> Event:
         tracker = self.tracker
         if self.record.unread:
             tracker = self._tracker(Run(self.run.name, self.run.path))
-            for fact in self.reader.outline():
+            for fact in self.reader.outline(checkpoints=in_full):
                 tracker.feed(fact, now)
         absent = not self.record.cursor.trainer and any(map(is_local, tracker.run.launch.files.values()))
         return tracker.found(now, listing.modified, absent)
@@ -84,7 +81,7 @@ class Follower:
         listing = list_run(self.location)
         if not listing.is_run:
             raise FileNotFoundError(self.location.path)
-        if record.unread and (listing.signature == record.signature or not self._read_history(now)):
+        if record.unread and (listing.signature == record.signature or not self._read_history(listing, now)):
             return listing, []
         changed = self.reader.survey(listing, now, gone)
         is_news = record.live or changed or listing.modified >= since or self._has_queued_news(since)
@@ -110,13 +107,14 @@ class Follower:
             yield from self.tracker.feed(fact, fact.time)
         yield from self.tracker.tick(now)
 
-    def _read_history(self, now: float) -> bool:
+    def _read_history(self, listing: Listing, now: float) -> bool:
         """One portion of it. Says whether that was the last."""
-        for fact in self.reader.drain(FACTS_A_LOOK):
-            self.tracker.feed(fact, now)
+        self.reader.survey_old_models(listing, self.record.unread or now)
+        for fact in self.reader.drain(FACTS_A_LOOK, skim=True):
+            self.tracker.feed(fact, now, progress=False)
         self.tracker.close_history(now, self.record.cursor.trainer is not None)
-        self.record.unread = self.reader.behind
-        return not self.record.unread
+        self.record.unread = self.record.unread if self.reader.behind else None
+        return not self.reader.behind
 
     def _has_queued_news(self, since: float) -> bool:
         queue = self.record.cursor.queue
@@ -127,23 +125,3 @@ class Follower:
 
     def _tracker(self, run: Run) -> Tracker:
         return Tracker(run, cache(partial(self._settings.rule, run.name)), self._settings.stall_after)
-
-
-def read_whole(location: Location, listing: Listing, settings: Settings, warn: Warn, now: float) -> Follower:
-    """A run as it is now, with no monitor."""
-    follower = Follower(location, settings, warn, patient=False)
-    follower.take_as_history(listing, now)
-    follower.read_history(now)
-    return follower
-
-
-def seen_to_die(found: list[Event], settings: Settings) -> list[Event]:
-    """No file tells of a death, but a monitor may have seen it."""
-    dead = []
-    if has_database(settings.state_dir):
-        with suppress(MonitorError), closing(Database(settings.state_dir)) as database:
-            for event in found:
-                if event.state in ("running", "stalled") and (record := Runs(database).load(event.path)):
-                    run = decode(record, Record).run
-                    dead += [event] if (run.state, run.launch.id) == ("died", event.launch) else []
-    return dead

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from itertools import chain, islice
 from typing import Protocol
 
 from .alerts.routing import route
@@ -27,6 +28,8 @@ DAY = 86400.0
 FORGET_RUNS_AFTER = 30 * DAY
 FEW_RUNS = 5
 SMALL_HISTORY = 16 << 20
+
+Place = tuple[str, str | None]  # A PATH, and a folder in it, or None for all of it.
 
 
 class Listener(Protocol):
@@ -68,11 +71,14 @@ class Monitor:
         with self._database.transaction():
             for root, key in self._roots.items():
                 since = self._runs.since(key)
-                for location, listing in self._roster.unknown(root):
+                runs = self._roster.unknown(root)
+                first = list(islice(runs, FEW_RUNS + 1))
+                few = len(found) + len(first) <= FEW_RUNS
+                for location, listing in chain(first, runs):
                     self._roster.known[location.path] = Known(location, root)
                     record = self._roster.stored(location, listing, first_look=True)
                     if record or since is None or listing.modified < since:
-                        event = self._guarded(location.path, self._find, location, listing, record, now, len(found))
+                        event = self._guarded(location.path, self._find, location, listing, record, now, few)
                         found += [event] if event else []
                     if self._roster.known[location.path].signature != listing.signature:
                         changed.append(location.path)
@@ -83,7 +89,7 @@ class Monitor:
         self._due.update(changed, self._active)
         self.step(now)
 
-    def step(self, now: float, hints: Iterable[tuple[str, str]] = ()) -> float:
+    def step(self, now: float, hints: Iterable[Place] = ()) -> float:
         """Do what is due. Gives the seconds until more is, unless a hint comes first."""
         if self._store_failed_at is not None:
             if abs(now - self._store_failed_at) < RETRY_STORE:
@@ -111,11 +117,15 @@ class Monitor:
         for follower in self._active.values():
             stall.forgive(follower.run, now)
 
-    def _step(self, now: float, hints: Iterable[tuple[str, str]]) -> None:
+    def _step(self, now: float, hints: Iterable[Place]) -> None:
         roster, poll = self._roster, self._settings.poll
         due = self._due
-        places: list[tuple[str, str | None]] = [(arrival.root, path) for path, arrival in roster.arriving.items()]
+        places: list[Place] = [(arrival.root, path) for path, arrival in roster.arriving.items()]
         for root, folder in hints:
+            if folder is None:  # Events were lost.
+                self._last.pop("sweep", None)
+                self._last.pop("sweep finished", None)
+                continue
             owner = next((path for path in (folder, os.path.dirname(folder)) if path in roster.known), None)
             due.update(filter(None, [owner]))
             places += [] if owner == folder else [(root, folder)]
@@ -150,7 +160,7 @@ class Monitor:
         self._last[duty] = now
         return True
 
-    def _sweep(self, everything: bool, places: list[tuple[str, str | None]]) -> Iterable[str]:
+    def _sweep(self, everything: bool, places: list[Place]) -> Iterable[str]:
         """The known runs that need a look. Folders in them that may hold other runs are added to `places`."""
         for path, known in self._roster.known.items():
             if everything or not known.finished:
@@ -176,7 +186,7 @@ class Monitor:
         if record:
             self._guarded(location.path, self._return, location, record, now)
         elif listing.modified < self._since(root):
-            event = self._guarded(location.path, self._find, location, listing, None, now, FEW_RUNS)
+            event = self._guarded(location.path, self._find, location, listing, None, now, False)
             self._listener.committed([event] if event else [])
             return False
         return True
@@ -185,22 +195,19 @@ class Monitor:
         follower = self._active[location.path] = self._follower(location, record)
         stall.forgive(follower.run, now)
 
-    def _find(self, location: Location, listing: Listing, record: str | None, now: float, before: int) -> Event:
+    def _find(self, location: Location, listing: Listing, record: str | None, now: float, in_full: bool) -> Event:
         follower = self._follower(location, record)
         if not record:
             follower.take_as_history(listing, now)
-        event = follower.found(listing, now)
+        event = follower.found(listing, now, in_full)
         if not record:
             training = follower.record.cursor.trainer or (event.state not in ENDED and now - listing.modified < DAY)
-            shown = before < FEW_RUNS and sum(file.size for file in listing.event_files.values()) < SMALL_HISTORY
+            shown = in_full and sum(file.size for file in listing.event_files.values()) < SMALL_HISTORY
             if training or shown:
-                follower.read_history(now, self._listener.beat)
+                follower.read_history(listing, now, self._listener.beat)
                 event = follower.found(listing, now)
             self._runs.save(location.path, listing.marks[-1], encode(follower.record), now)
         self._hold(follower, event.state in ENDED)
-        if before >= FEW_RUNS:
-            for standing in event.behaviors:
-                standing.checkpoints, standing.best_model = [], None
         return event
 
     def _look(self, path: str, now: float) -> None:

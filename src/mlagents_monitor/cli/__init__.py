@@ -1,6 +1,7 @@
 """The command line: a file per command. Each imports what it needs only when it runs, to start fast."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -37,6 +38,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A Windows pipe has a code page, not UTF-8.
+    gc.set_threshold(50_000)  # Little here makes cycles, and looking for them took a tenth of the start.
     code = _run()
     try:
         if sys.stdout and threading.active_count() == 1:

@@ -35,19 +35,18 @@ def status(
     from ..console import Console, warn_once
     from ..console.fields import event_fields, iso
     from ..console.table import table
-    from ..follower import read_whole, seen_to_die
+    from ..overview import mark_deaths, read_runs
     from .runs import runs_under
 
     settings = load(config, paths, state_dir, stall_after=stall_after)
     Console()
     warn, now, rows = warn_once(), time.time(), []
-    for location, listing in _with_progress_bar(runs_under(settings, warn)):
-        try:
-            rows.append((read_whole(location, listing, settings, warn, now).found(listing, now), listing.modified))
-        except Exception as error:  # One bad run never stops the others.
-            warn(location.path, f"this run cannot be read: {error!r}")
-    for event in seen_to_die([event for event, _ in rows], settings):
-        event.state = "died"
+    runs = runs_under(settings, warn)
+    for found, modified, warnings in _with_progress_bar(read_runs(runs, settings, now), len(runs)):
+        rows += [(found, modified)] if found else []
+        for path, problem in warnings:
+            warn(path, problem)
+    mark_deaths([event for event, _ in rows], settings)
     # A run that has been silent for a day is not active, though no file says that it ended.
     rows.sort(key=lambda row: (row[0].state != "running", row[0].state != "stalled" or now - row[1] > 86400, -row[1]))
 
@@ -63,10 +62,10 @@ def status(
         click.echo(f"No runs in {', '.join(settings.paths)}. Is that where mlagents-learn writes?", err=True)
 
 
-def _with_progress_bar(runs: list[T]) -> Iterable[T]:
-    if len(runs) < MANY_RUNS or not sys.stderr.isatty():
-        return runs
+def _with_progress_bar(readings: Iterable[T], count: int) -> Iterable[T]:
+    if count < MANY_RUNS or not sys.stderr.isatty():
+        return readings
     from rich.console import Console
     from rich.progress import track
 
-    return track(runs, "Reading runs", console=Console(stderr=True), transient=True)
+    return track(readings, "Reading runs", count, console=Console(stderr=True), transient=True, auto_refresh=False)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import groupby
 from typing import Any
 
 import click
@@ -107,8 +108,13 @@ class Console:
         self._line("watching", now, "", "", f"{paths}; {told}")
 
     def drain(self) -> None:
-        while self._queue and (item := self._queue.get()):
-            self._echo(*item)
+        while self._queue:
+            # One write for all that waits: each write gives the interpreter away to a busy thread.
+            items = [self._queue.get(), *(self._queue.get() for _ in range(self._queue.qsize()))]
+            for err, group in groupby(filter(None, items), key=lambda item: item[1]):
+                self._echo("\n".join(text for text, _ in group), err)
+            if None in items:
+                return
 
     def close(self) -> None:
         if self._queue:

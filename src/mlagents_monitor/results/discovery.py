@@ -4,6 +4,7 @@ import os
 import re
 import zlib
 from collections.abc import Container, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from .event_file import origin
@@ -69,7 +70,7 @@ def list_run(location: Location) -> Listing:
             logs = {log.name.lower(): log.path for log in _entries(entry.path)}
             status = status or (_file(logs[STATUS]) if STATUS in logs else None)
             timers = _file(logs[TIMERS]) if TIMERS in logs else None
-        elif not entry.name.startswith(".") and os.path.isdir(entry.path):
+        elif not entry.name.startswith(".") and (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
             behaviors.append(entry)
     listing = Listing(status, timers, {}, [], [])
     for behavior in behaviors:
@@ -156,7 +157,7 @@ def _above_logs(folder: str) -> str:
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
-        return sorted(entries, key=lambda entry: entry.name)
+        return sorted(entries, key=attrgetter("name"))
 
 
 def _file(path: str) -> File | None:

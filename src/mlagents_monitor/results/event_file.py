@@ -27,6 +27,12 @@ MEASURES: dict[str, Measure] = {
 NAME = re.compile(r"events\.out\.tfevents\.(\d{1,10})\.(.*?)(?:\.(\d{1,10})\.\d+)?(?:\.v2)?")
 NUMERIC_HOST = re.compile(r"\d+\.\d+")  # An old name that ends in an IP address holds no pid.
 LESSON = re.compile(r"Environment/Lesson(?: Number)?(?:/(.*))?", re.DOTALL)
+# An encoded event with a step, and a histogram or a scalar that no curve needs: four records in five.
+DULL = re.compile(
+    rb"\x09.{8}\x10(?!\0)[\x80-\xff]*.\x2a(?:[\x80-\xff]|.\x0a.\x0a.(?!"
+    rb"Environment/(?:Group )?Cumulative Reward\x15|Environment/Lesson|Self-play/ELO|Policy/Entropy\x15))",
+    re.DOTALL,
+)
 MAX_STEPS = re.compile(rb"\bmax_steps:?\s+(\d{1,19}(?:\.\d*)?(?:e\+?\d{1,2})?)", re.IGNORECASE)
 
 
@@ -60,12 +66,15 @@ def origin(name: str) -> Origin | None:
     return Origin(int(found[1]), found[2], pid)
 
 
-def read_facts(path: str, tail: Tail, warn: Warn, chunk: int = CHUNK) -> Iterator[Opened | Scalar]:
-    """The tail moves past a fact when the next is asked for, so a reader may stop anywhere."""
+def read_facts(path: str, tail: Tail, warn: Warn, skim: bool = False, chunk: int = CHUNK) -> Iterator[Opened | Scalar]:
+    """The tail moves past a fact when the next is asked for, so a reader may stop anywhere.
+
+    `skim` is for history, where it is enough to know the curve.
+    """
     if not continues(path, tail.offset, tail.seal):
         tail.offset, tail.seal = 0, None
     message, last_step = EventMessage(), None
-    for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk):
+    for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk, DULL if skim else None):
         if len(data) <= LONGEST_SCALAR or data.find(b"Hyperparameters", 0, 64) >= 0:
             try:
                 message.ParseFromString(data)

@@ -14,7 +14,6 @@ from .files import read_at
 SEARCHED = 1 << 20
 END_TIME = re.compile(rb'"end_time_seconds":\s*"?(\d{1,10})')
 COMMAND = re.compile(rb'"command_line_arguments":\s*("(?:[^"\\]|\\.){0,2000}")')
-INFERENCE = re.compile(rb"^ +inference: true\b", re.MULTILINE)
 BEHAVIORS = re.compile(rb"^behaviors:[^\n]*\n((?: [^\n]*\n?)*)", re.MULTILINE)
 BEHAVIOR = re.compile(rb"^  (\S[^\n]*):[^\n]*\n((?:   [^\n]*\n?)*)", re.MULTILINE)
 PROGRAM = re.compile(r"^.*(?:mlagents-learn(?:\.exe|-script\.py)?|learn\.py)(?= )")
@@ -41,13 +40,13 @@ def read_timers(path: str) -> Timers:
     return Timers(zlib.crc32(data), min(float(ended[1]), LATEST_TIME) if ended else 0.0, command)
 
 
-def read_configuration(folder: str) -> Configuration:
+def read_configuration(folder: str, with_max_steps: bool) -> Configuration:
     try:
         data = read_at(os.path.join(folder, "configuration.yaml"), 0, SEARCHED)
     except OSError:
         return Configuration()
-    configuration = Configuration(inference=bool(INFERENCE.search(data)))
-    behaviors = BEHAVIORS.search(data)
+    configuration = Configuration(inference=b"  inference: true" in data)
+    behaviors = with_max_steps and BEHAVIORS.search(data)
     for name, settings in BEHAVIOR.findall(behaviors[1] if behaviors else b""):
         if max_steps := parse_max_steps(settings):
             configuration.max_steps[name.decode(errors="replace").strip("'\"")] = max_steps

@@ -2,7 +2,6 @@
 
 import socket
 
-import psutil
 from msgspec import Struct
 
 from .event_file import origin
@@ -21,6 +20,8 @@ class Trainer(Struct, frozen=True):
     def is_gone(self) -> bool:
         if self.host != socket.gethostname():
             return False  # The state folder has moved to another machine, which cannot tell.
+        import psutil
+
         try:
             process = psutil.Process(self.pid)
             started, zombie = process.create_time(), process.status() == psutil.STATUS_ZOMBIE
@@ -42,19 +43,15 @@ def find_trainer(file: str) -> Trainer | None:
     source = origin(file)
     if not source or not source.pid or not is_local(file):
         return None
+    import psutil  # Most starts find no local trainer, and are quicker without it.
+
     try:
         process = psutil.Process(source.pid)
         started = process.create_time()
-        if not -CLOCK_SLACK <= source.time - started <= LONGEST_START or not _is_program(process):
+        # A container's low pid is often a kernel thread's outside it. That has no command line.
+        is_program = process.as_dict(["cmdline"], ad_value=["hidden"])["cmdline"]
+        if not (-CLOCK_SLACK <= source.time - started <= LONGEST_START and is_program) or process.status() == "zombie":
             return None
     except (psutil.Error, OverflowError):
         return None
     return Trainer(file, source.host, source.pid, started, started - psutil.boot_time())
-
-
-def _is_program(process: psutil.Process) -> bool:
-    """A container's low pid is often a kernel thread's outside it. Those, and zombies, have no command line."""
-    try:
-        return bool(process.cmdline())
-    except psutil.AccessDenied:
-        return True

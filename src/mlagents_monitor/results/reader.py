@@ -15,6 +15,7 @@ from .event_file import Tail, clock_offset, origin, read_facts
 from .exit_files import Configuration, Timers, read_configuration, read_timers, resume_command
 from .files import Unreadable, Warn, cause, read_at
 from .process import Trainer, find_trainer
+from .records import CHUNK
 from .status_file import LARGEST_FILE, Status, newly_listed, parse_status
 
 MODEL_SETTLES = 0.2
@@ -49,7 +50,7 @@ class Reader:
         self.blind = False  # Something could not be read, so silence proves nothing.
         self.behind = False  # The last drain stopped short.
 
-    def survey(self, listing: Listing, now: float, trainer_gone: bool = False) -> bool:
+    def survey(self, listing: Listing, now: float, trainer_gone: bool = False, models: bool = True) -> bool:
         """Says whether a known file changed, as opposed to files turning up.
 
         `trainer_gone` must be from before the listing, or its last files could be missed.
@@ -58,7 +59,8 @@ class Reader:
         self.unsettled = self.blind = False
         stamp = cursor.status_stamp
         changed, fresh = self._survey_event_files(listing)
-        self._survey_models(listing, now)
+        if models:
+            self._survey_models(listing, now)
         exits = listing.status is not None and self._survey_status(listing, listing.status, now)
         earlier = cursor.trainer
         launch = max(fresh, key=lambda name: origin(name) or (), default=None)
@@ -75,8 +77,14 @@ class Reader:
         cursor.queue.sort(key=BY_TIME)
         return changed or stamp not in (None, cursor.status_stamp)
 
-    def drain(self, most: int | None = None) -> Iterator[Fact]:
-        tails = [self._read(tail) for tail in self.cursor.tails.values() if not tail.caught_up]
+    def survey_old_models(self, listing: Listing, until: float) -> None:
+        """For a survey that left them out: the models that were there at the time."""
+        old = [model for model, size in self._models(listing) if size and model.time <= until]
+        self._queue_models(listing, old)
+        self.cursor.queue.sort(key=BY_TIME)
+
+    def drain(self, most: int | None = None, skim: bool = False) -> Iterator[Fact]:
+        tails = [self._read(tail, skim) for tail in self.cursor.tails.values() if not tail.caught_up]
         self.behind = False
         for count, fact in enumerate(heapq.merge(*tails, self._dequeue(), key=BY_TIME)):
             if count == most:
@@ -84,13 +92,13 @@ class Reader:
                 return
             yield fact
 
-    def outline(self) -> list[Fact]:
-        """Enough to tell the run's state: the queue, and each event file's header. It moves no cursor."""
-        facts: list[Fact] = []
+    def outline(self, checkpoints: bool) -> list[Fact]:
+        """Enough to tell the run's state: its exits, and each event file's header. It moves no cursor."""
+        facts: list[Fact] = [fact for fact in self.cursor.queue if checkpoints or isinstance(fact, Exited)]
         for tail in self.cursor.tails.values():
             unread = Tail(tail.behavior, tail.file, tail.first, tail.size, tail.modified)
             facts += islice(self._read(unread, chunk=4096), 1)
-        return sorted([*facts, *self.cursor.queue], key=BY_TIME)
+        return sorted(facts, key=BY_TIME)
 
     def _dequeue(self) -> Iterator[Fact]:
         queue = self.cursor.queue
@@ -98,10 +106,10 @@ class Reader:
             yield queue[0]
             del queue[0]
 
-    def _read(self, tail: Tail, **options: int) -> Iterator[Fact]:
+    def _read(self, tail: Tail, skim: bool = False, chunk: int = CHUNK) -> Iterator[Fact]:
         path = os.path.join(self.location.path, tail.behavior, tail.file)
         try:
-            yield from read_facts(path, tail, self._warn, **options)
+            yield from read_facts(path, tail, self._warn, skim, chunk)
         except OSError as error:
             self._failed(path, error)
 
@@ -130,32 +138,37 @@ class Reader:
                     del tails[key]
         return changed, fresh
 
-    def _survey_models(self, listing: Listing, now: float) -> None:
-        files = []
+    def _models(self, listing: Listing) -> list[tuple[Saved, int]]:
+        models = []
         for behavior, name in listing.models:
             found = MODEL.fullmatch(name)
             if found and found[1] == behavior and found[3] != "pt":
                 with suppress(OSError):
                     stat = os.stat(os.path.join(self.location.path, behavior, name))
-                    files.append((Saved(max(0.0, stat.st_mtime), behavior, int(found[2]), name), stat.st_size))
-        newest = max([listing.modified, *(model.time for model, _ in files)])
-        whole, growing, new = {}, {}, []
-        for model, size in files:
-            key = f"{model.behavior}/{model.file}"
-            if self.cursor.models.get(key) != model.time:
-                last_size, since = self._growing.get(key, (None, now))
-                since = since if size == last_size else now
-                if size == 0:
-                    continue
-                if self._patient and model.time >= newest and abs(now - since) < MODEL_SETTLES:
-                    growing[key] = size, since
-                    continue
-                new.append(model)
-            whole[key] = model.time
+                    models.append((Saved(max(0.0, stat.st_mtime), behavior, int(found[2]), name), stat.st_size))
+        return models
+
+    def _survey_models(self, listing: Listing, now: float) -> None:
+        """A model is whole once its size stands still, or something later has been written."""
+        models, whole, growing = self._models(listing), [], {}
+        newest = max([listing.modified, *(model.time for model, _ in models)])
+        for model, size in models:
+            last_size, since = self._growing.get(model.file, (None, now))
+            since = since if size == last_size else now
+            is_known = self.cursor.models.get(model.file) == model.time
+            if size and (is_known or model.time < newest or abs(now - since) >= MODEL_SETTLES or not self._patient):
+                whole.append(model)
+            elif size:
+                growing[model.file] = size, since
+        self._queue_models(listing, whole)
+        self._growing = growing
+        self.unsettled |= bool(growing)
+
+    def _queue_models(self, listing: Listing, whole: list[Saved]) -> None:
+        new = [model for model in whole if self.cursor.models.get(model.file) != model.time]
         offset = _clock_offset(listing) if new else 0.0
         self.cursor.queue += [structs.replace(model, time=max(0.0, model.time + offset)) for model in new]
-        self.cursor.models, self._growing = whole, growing
-        self.unsettled |= bool(growing)
+        self.cursor.models = {model.file: model.time for model in whole}
 
     def _survey_status(self, listing: Listing, file: File, now: float) -> bool:
         """Says whether it marks an exit."""
@@ -198,8 +211,9 @@ class Reader:
     def _exits(
         self, listing: Listing, status: Status, timers: Timers | None, modified: float, after: float, new_final: bool
     ) -> list[Exited]:
+        lacking = status.behaviors.keys() - {behavior for behavior, _ in listing.event_files}
         lone = self.location.status == self.location.path
-        configuration = Configuration() if lone else read_configuration(self.location.path)
+        configuration = Configuration() if lone else read_configuration(self.location.path, bool(lacking))
         ended = timers.ended if timers else 0.0
         finals = {name: f and Final(f.time or modified, f.step, f.file) for name, f in status.finals.items()}
         saved = max((final.time for final in finals.values() if final), default=0.0)

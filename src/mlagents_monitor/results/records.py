@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 
 from google_crc32c import value as crc32c
 
@@ -29,42 +30,52 @@ def continues(path: str, offset: int, seal: int | None) -> bool:
 
 
 def read_records(
-    path: str, offset: int, end: int, warn: Warn, chunk: int = CHUNK
+    path: str, offset: int, end: int, warn: Warn, chunk: int = CHUNK, skip: re.Pattern[bytes] | None = None
 ) -> Iterator[tuple[bytes, int, int | None]]:
-    """Each whole record's data, the offset after it, and its checksum. The file is closed between reads."""
+    """Each whole record's data, the offset after it, and its checksum. The file is closed between reads.
+
+    Records whose data begins like `skip` are passed over, unchecked.
+    """
     buffer, base = b"", offset
     while offset + FRAME <= end:
         at = offset - base
-        if at + HEAD.size > len(buffer):
-            buffer, base, at = read_at(path, offset, min(chunk, end - offset)), offset, 0
-            if len(buffer) < HEAD.size:
+        length = _length(buffer[at : at + HEAD.size])
+        if length is not None and at + length + FRAME <= len(buffer):
+            if skip and skip.match(buffer, at + HEAD.size):
+                offset += length + FRAME
+                continue
+            data = buffer[at + HEAD.size : at + HEAD.size + length]
+            (seal,) = SEAL.unpack_from(buffer, at + HEAD.size + length)
+            if checksum(data) == seal:
+                offset += length + FRAME
+                yield data, offset, seal
+                continue
+        elif length is not None and length > LARGEST_RECORD:
+            warn(path, f"a record is over the limit of {LARGEST_RECORD >> 20} MiB, and is skipped")
+            if offset + length + FRAME <= end:
+                offset += length + FRAME
+                yield b"", offset, None
+                continue
+        elif length is not None or at + HEAD.size > len(buffer):
+            needed = (length or 0) + FRAME
+            if offset + needed > end:
                 return
-        length, check = HEAD.unpack_from(buffer, at)
-        if checksum(buffer[at : at + 8]) == check:
-            size = length + FRAME
-            if length > LARGEST_RECORD:
-                warn(path, f"a record is over the limit of {LARGEST_RECORD >> 20} MiB, and is skipped")
-                if offset + size <= end:
-                    offset += size
-                    yield b"", offset, None
-                    continue
-            elif offset + size > end:
+            buffer, base = read_at(path, offset, min(max(chunk, needed), end - offset)), offset
+            if len(buffer) < needed:
                 return
-            else:
-                if at + size > len(buffer):
-                    buffer, base, at = read_at(path, offset, min(max(chunk, size), end - offset)), offset, 0
-                    if len(buffer) < size:
-                        return
-                data = buffer[at + HEAD.size : at + HEAD.size + length]
-                (seal,) = SEAL.unpack_from(buffer, at + HEAD.size + length)
-                if checksum(data) == seal:
-                    offset += size
-                    yield data, offset, seal
-                    continue
+            continue
         if (good := _next_good(path, offset, end, warn)) is None:
             return
         warn(path, "a damaged record was skipped")
         offset = good
+
+
+@lru_cache(maxsize=4096)  # A file has few different lengths.
+def _length(head: bytes) -> int | None:
+    if len(head) < HEAD.size:
+        return None
+    length, check = HEAD.unpack(head)
+    return length if checksum(head[:8]) == check else None
 
 
 def last_event_time(path: str, end: int) -> float | None:
@@ -86,7 +97,7 @@ def _next_good(path: str, bad: int, end: int, warn: Warn) -> int | None:
                 if _is_record(buffer, at):
                     return bad + at
         if len(buffer) < reach:
-            if bad == 0 and any(buffer[: HEAD.size]) and checksum(buffer[:8]) != HEAD.unpack_from(buffer)[1]:
+            if bad == 0 and any(buffer[: HEAD.size]) and _length(buffer[: HEAD.size]) is None:
                 warn(path, "this is not an event file")
             return None
     warn(path, f"more than {LONGEST_DAMAGE >> 20} MiB on end are damaged, so the rest is not read")
@@ -94,12 +105,7 @@ def _next_good(path: str, bad: int, end: int, warn: Warn) -> int | None:
 
 
 def _is_record(buffer: bytes, at: int) -> bool:
-    if at + FRAME > len(buffer):
+    data, length = at + HEAD.size, _length(buffer[at : at + HEAD.size])
+    if length is None or at + length + FRAME > len(buffer):
         return False
-    length, check = HEAD.unpack_from(buffer, at)
-    data, stop = at + HEAD.size, at + HEAD.size + length
-    return bool(
-        stop + SEAL.size <= len(buffer)
-        and checksum(buffer[at : at + 8]) == check
-        and checksum(buffer[data:stop]) == SEAL.unpack_from(buffer, stop)[0]
-    )
+    return SEAL.pack(checksum(buffer[data : data + length])) == buffer[data + length : data + length + SEAL.size]

@@ -24,18 +24,18 @@ WANTED: list[type[events.FileSystemEvent]] = [
 
 
 class Hints:
-    """The folders to look at, by PATH, gathered from any thread."""
+    """The folders to look at, by PATH, gathered from any thread. None stands for all of them."""
 
     def __init__(self) -> None:
-        self._folders: set[tuple[str, str]] = set()
+        self._folders: set[tuple[str, str | None]] = set()
         self._changed = threading.Condition()
 
-    def add(self, path: str, folder: str) -> None:
+    def add(self, path: str, folder: str | None) -> None:
         with self._changed:
             self._folders.add((path, folder))
             self._changed.notify()
 
-    def take(self, seconds: float) -> set[tuple[str, str]]:
+    def take(self, seconds: float) -> set[tuple[str, str | None]]:
         with self._changed:
             if not self._folders:
                 self._changed.wait(seconds)
@@ -56,7 +56,9 @@ class Wakeup(events.FileSystemEventHandler):
         if not (watched := self._watched):
             return
         root, changed = watched[0], os.fsdecode(event.dest_path or event.src_path)
-        if changed == root.status or event.event_type not in ("created", "modified", "moved"):
+        if event.event_type not in ("created", "modified", "moved"):
+            self._hints.add(self._path, None)
+        elif changed == root.status:
             self._hints.add(self._path, root.path)
         elif root.status != root.path and (folder := run_folder(changed, event.is_directory)):
             self._hints.add(self._path, folder)
@@ -84,7 +86,7 @@ class Wakeup(events.FileSystemEventHandler):
         except OSError as error:
             self._failed_at = now
             self._warn(folder, f"no file events ({cause(error)}); changes are found by sweeping")
-        self._hints.add(self._path, root.path)
+        self._hints.add(self._path, None)  # For what changed while there was no observer.
 
     def stop(self) -> None:
         if self._observer:

@@ -1,7 +1,7 @@
 """A behavior's curve in bounded space: recent points as they came, older ones merged."""
 
 from bisect import bisect_left
-from itertools import groupby
+from itertools import pairwise
 from statistics import median
 
 from msgspec import Struct
@@ -41,12 +41,10 @@ class Curve(Struct, omit_defaults=True):
         if len(self.steps) <= buckets:
             return self
         first, span = self.steps[0], self.steps[-1] - self.steps[0] + 1
-        merged = Curve()
-        for _, group in groupby(zip(self.steps, self.values, strict=True), lambda p: (p[0] - first) * buckets // span):
-            steps, values = zip(*group, strict=True)
-            merged.steps.append(steps[len(steps) // 2])
-            merged.values.append(median(values))
-        return merged
+        edges = [self.index(first + span * count // buckets) for count in range(buckets + 1)]
+        spans = [(start, end) for start, end in pairwise(edges) if start < end]
+        steps = [self.steps[(start + end) // 2] for start, end in spans]
+        return Curve(steps, [median(self.values[start:end]) for start, end in spans])
 
     def sparkline(self, width: int) -> str:
         values = self.merged(width).values

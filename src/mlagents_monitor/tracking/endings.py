@@ -16,8 +16,8 @@ def exited(run: Run, fact: Exited) -> list[Event]:
     own = {name: final for name, final in fact.finals.items() if final and final.time >= launch.began}
     trained = [run.behavior(name) for name in ({**launch.files, **own} if launch.files else fact.finals)]
     for behavior in trained:
-        behavior.max_steps = behavior.max_steps if behavior.name in launch.files else None
-        behavior.max_steps = behavior.max_steps or fact.max_steps.get(behavior.name)
+        if behavior.name not in launch.files:
+            behavior.max_steps = fact.max_steps.get(behavior.name, behavior.max_steps)
         final = fact.finals.get(behavior.name)
         reached = final and behavior.max_steps and final.step >= behavior.max_steps
         if final and (behavior.name in own or reached or fact.inference or not launch.files):

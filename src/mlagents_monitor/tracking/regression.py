@@ -1,6 +1,6 @@
 """The regression rule: points on end below the best running median, by a margin. See docs/alerts.md."""
 
-from itertools import pairwise
+from operator import sub
 from statistics import median
 from typing import Literal
 
@@ -106,7 +106,7 @@ class Trend(Struct, omit_defaults=True):
 
 def _noise(values: list[float]) -> float:
     """The scatter of the points, from their successive differences, so that neither a jump nor a climb counts."""
-    differences = [after - before for before, after in pairwise(values)] or [0.0]
+    differences: list[float] = list(map(sub, values[1:], values)) or [0.0]
     slope = median(differences)
     spread = min(median(map(abs, differences)), median([abs(difference - slope) for difference in differences]))
     return SIGMA_PER_MEDIAN_DIFFERENCE * spread

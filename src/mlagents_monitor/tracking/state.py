@@ -58,9 +58,8 @@ class Behavior(Struct, omit_defaults=True):
     def best(self) -> float | None:
         """The best level. A median lags, so a short or rising curve gives its top point."""
         trend = self.trend
-        if trend.best is None or trend.count <= YOUNG_POINTS:
-            return trend.highest
-        return max(trend.best, trend.recent[-1])
+        best = trend.highest if trend.count <= YOUNG_POINTS else trend.best
+        return None if best is None else max([best, *self.curve.values[-1:]])
 
     @property
     def latest(self) -> Checkpoint | None:

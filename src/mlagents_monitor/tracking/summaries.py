@@ -13,7 +13,8 @@ RESUME_GRACE = 5
 DEFAULT_ELO = 1200.0
 
 
-def scalar(run: Run, fact: Scalar, now: float, rule: Rule) -> list[Event]:
+def scalar(run: Run, fact: Scalar, now: float, rule: Rule, progress: bool) -> list[Event]:
+    """`progress` events are most of the work, so history goes without."""
     behavior = run.behaviors.get(fact.behavior)
     # A file that a sync tool has cut short is read again from its start.
     if not behavior or behavior.file != fact.file or run.launch.idle or fact.step < (behavior.summary_step or 0):
@@ -29,7 +30,7 @@ def scalar(run: Run, fact: Scalar, now: float, rule: Rule) -> list[Event]:
         events += series.lesson(run, behavior, fact.tag, int(fact.value), fact.step, fact.time)
         launches.heard_of(run, fact.tag)
     elif fact.measure != "vital":
-        events += _point(run, behavior, fact, fact.measure, rule)
+        events += _point(run, behavior, fact, fact.measure, rule, progress)
     return events
 
 
@@ -65,7 +66,7 @@ def _first_summary(run: Run, behavior: Behavior, fact: Scalar) -> None:
         behavior.trend.streak, behavior.trend.grace = 0, series.grace(behavior, RESUME_GRACE)
 
 
-def _point(run: Run, behavior: Behavior, fact: Scalar, metric: Metric, rule: Rule) -> list[Event]:
+def _point(run: Run, behavior: Behavior, fact: Scalar, metric: Metric, rule: Rule, progress: bool) -> list[Event]:
     if metric != behavior.metric or behavior.from_checkpoints:
         outranked = behavior.metric and not behavior.from_checkpoints and RANK[metric] < RANK[behavior.metric]
         if outranked or (metric == "group_reward" and fact.value == 0):
@@ -82,8 +83,8 @@ def _point(run: Run, behavior: Behavior, fact: Scalar, metric: Metric, rule: Rul
     was_open = behavior.trend.incident is not None
     series.add_point(behavior, fact.step, fact.value, rule)
     change = None if before is None else fact.value - before
-    progress = about_behavior(run, behavior, "progress", fact.time, change=change)
-    return [progress, *series.incident_events(run, behavior, was_open, fact.time)]
+    events = [about_behavior(run, behavior, "progress", fact.time, change=change)] if progress else []
+    return events + series.incident_events(run, behavior, was_open, fact.time)
 
 
 def _is_back_at_start(behavior: Behavior, before: float, elo: float) -> bool:

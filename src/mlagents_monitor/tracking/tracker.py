@@ -13,10 +13,10 @@ class Tracker:
     def __init__(self, run: Run, rule_for: Callable[[str], Rule], stall_after: float | None) -> None:
         self.run, self._rule_for, self.stall_after = run, rule_for, stall_after
 
-    def feed(self, fact: Fact, now: float) -> list[Event]:
+    def feed(self, fact: Fact, now: float, progress: bool = True) -> list[Event]:
         run = self.run
         if isinstance(fact, Scalar):
-            events = summaries.scalar(run, fact, now, self._rule_for(fact.behavior))
+            events = summaries.scalar(run, fact, now, self._rule_for(fact.behavior), progress)
         elif isinstance(fact, Opened):
             joins = fact.pid == run.launch.pid and fact.behavior not in run.launch.files
             events = [] if joins else launches.announce(run)
