@@ -5,8 +5,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.training import REWARD, Clock, RealClock, Trainer, histogram, rising, scalar
+from support.watching import Watcher
 
-__all__ = ["REWARD", "Clock", "RealClock", "Trainer", "finished_runs", "grow", "rising", "scalar"]
+__all__ = ["REWARD", "Clock", "RealClock", "Trainer", "Watcher", "finished_runs", "grow", "rising", "scalar"]
 
 TAGS = {f"Policy/Statistic {n}": 0.5 for n in range(8)}
 

@@ -19,9 +19,9 @@ def signed(value: float, decimals: int = 0) -> str:
     return ("+" if value >= 0 else "") + number(value, decimals)
 
 
-def fall(value: float, best: float) -> str:
-    """A percentage means nothing from zero or below, or across it."""
-    return f"{(value - best) / best:+.0%}" if 0 <= value < best else signed(value - best)
+def fall(value: float, best: float, metric: Metric | None) -> str:
+    """A percentage means nothing from zero or below, across it, or of a rating."""
+    return f"{(value - best) / best:+.0%}" if 0 <= value < best and metric != "elo" else signed(value - best)
 
 
 def steps(count: int) -> str:

@@ -39,7 +39,7 @@ def body(event: Event, now: float) -> list[str]:
     shown = event.standings[:MOST_BEHAVIORS]
     if event.event in ENDED:
         lasted = f"Ran for {duration(event.seconds)}, " if event.seconds is not None else ""
-        lines += [*filter(None, map(_result, shown)), _sentence(lasted + (when if lasted else f"ended {when}"))]
+        lines += [*filter(None, map(_result, shown)), _sentence(lasted + f"ended {when}")]
         lines += [line for standing in shown for line in _models(standing, event)]
         lines += _resume(event)
     else:
@@ -70,7 +70,8 @@ def _about_behavior(event: Event, standing: Standing) -> str:
     match event.event:
         case "regression" if value is not None and best is not None:
             since = f", since step {steps(event.since_step)}" if event.since_step else ""
-            return f"{name} fell to {number(value)} from a best of {number(best)} ({fall(value, best)}){since}."
+            change = fall(value, best, standing.metric)
+            return f"{name} fell to {number(value)} from a best of {number(best)} ({change}){since}."
         case "recovered" if value is not None and best is not None:
             return f"{name} is back at {number(value)}; its best is {number(best)}."
         case "lesson":

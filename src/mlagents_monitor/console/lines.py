@@ -32,7 +32,7 @@ def _about_behavior(event: Event, standing: Standing) -> list[str]:
             model = standing.best_model and f"best model: {standing.best_model.file}"
             kept = f", kept at {standing.kept_at}" if standing.kept_at else ""
             return [
-                f"{measure(standing, value)}, best {number(best, 1)} ({fall(value, best)})",
+                f"{measure(standing, value)}, best {number(best, 1)} ({fall(value, best, standing.metric)})",
                 model + kept if model else "",
             ]
         case "recovered":

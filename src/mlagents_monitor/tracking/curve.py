@@ -47,7 +47,8 @@ class Curve(Struct, omit_defaults=True):
         return Curve(steps, [median(self.values[start:end]) for start, end in spans])
 
     def sparkline(self, width: int) -> str:
-        values = self.merged(width).values
+        # The last bar is the last point, or a fresh fall would be lost in a median.
+        values = Curve(self.steps[:-1], self.values[:-1]).merged(width - 1).values + self.values[-1:]
         if len(values) < 2:
             return ""
         low, span = min(values), max(values) - min(values)
