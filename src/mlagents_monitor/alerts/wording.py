@@ -45,7 +45,7 @@ def body(event: Event, now: float) -> list[str]:
     else:
         places = [_place(standing, event) for standing in shown if event.event not in ("started", "resumed")]
         lines.append(_sentence(", ".join([*filter(None, ["; ".join(places)]), when])))
-        lines += filter(None, map(_best_model, shown))
+        lines += filter(None, (_best_model(standing, event) for standing in shown))
     return lines + [standing.sparkline for standing in shown if standing.sparkline]
 
 
@@ -145,15 +145,17 @@ def _models(standing: Standing, event: Event) -> list[str]:
         )
     if model := model_to_use(standing):
         lines.append(f"Model to use: {clipped(model)}")
-    return lines + list(filter(None, [_best_model(standing)]))
+    return lines + list(filter(None, [_best_model(standing, event)]))
 
 
-def _best_model(standing: Standing) -> str | None:
-    best = standing.best_model
+def _best_model(standing: Standing, event: Event) -> str | None:
+    best, place = standing.best_model, standing.kept_at and clipped(standing.kept_at + os.sep, 300)
     if not best or best.score is None:
         return None
+    if event.event == "checkpoint" and best.step == standing.step:
+        return place and f"It is kept at {place}"
     text = f"Best model: {clipped(best.file or f'step {best.step}')} ({METRICS[standing.metric]} {number(best.score)})"
-    return f"{text}, kept at {clipped(standing.kept_at + os.sep, 300)}" if standing.kept_at else text
+    return f"{text}, kept at {place}" if place else text
 
 
 def _resume(event: Event) -> list[str]:

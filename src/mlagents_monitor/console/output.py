@@ -14,7 +14,7 @@ from typing import Any
 import click
 import structlog
 from rich.cells import cell_len
-from structlog.typing import EventDict
+from structlog.typing import EventDict, Processor
 
 from ..alerts.figures import clipped, counted, local, plain, progress
 from ..alerts.wording import HEADLINES
@@ -42,6 +42,10 @@ def padded(text: str, width: int) -> str:
     return text + " " * (width - cell_len(text))
 
 
+def _event_first(_logger: object, _method: str, fields: EventDict) -> EventDict:
+    return {"event": fields["event"], **fields}
+
+
 class _Stream:
     """What structlog takes for a logger."""
 
@@ -56,8 +60,9 @@ class Console:
         self.closed = False
         self._queue: queue.Queue[tuple[str, bool] | None] | None = queue.Queue(LONGEST_QUEUE) if queued else None
         self._name_width = 14
-        renderer = structlog.processors.JSONRenderer(allow_nan=False) if as_json else self._render_event
-        self._events = structlog.wrap_logger(_Stream(self._write), [renderer], structlog.BoundLogger).bind()
+        for_programs: list[Processor] = [_event_first, structlog.processors.JSONRenderer(allow_nan=False)]
+        processors = for_programs if as_json else [self._render_event]
+        self._events = structlog.wrap_logger(_Stream(self._write), processors, structlog.BoundLogger).bind()
         diagnostics = _Stream(partial(self._write, err=True))
         structlog.configure([self._render_diagnostic], structlog.BoundLogger, logger_factory=lambda *_: diagnostics)
 

@@ -13,19 +13,38 @@ class Unreadable(ValueError):
     """A file's content makes no sense, or is past a limit."""
 
 
+if sys.platform == "win32":
+    import ctypes
+    import msvcrt
+    from ctypes import wintypes
+
+    # Not _winapi.CreateFile, which in Python 3.10 cannot open a path with a letter outside ASCII.
+    _create_file = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+    _create_file.argtypes = [
+        wintypes.LPCWSTR,
+        *[wintypes.DWORD] * 2,
+        wintypes.LPVOID,
+        *[wintypes.DWORD] * 2,
+        wintypes.HANDLE,
+    ]
+    _create_file.restype = ctypes.c_ssize_t
+    _READ, _SHARE_READ_WRITE_DELETE, _OPEN_EXISTING = 0x80000000, 0x7, 3
+
+    def _open(path: str) -> int:
+        handle = _create_file(path, _READ, _SHARE_READ_WRITE_DELETE, None, _OPEN_EXISTING, 0, None)
+        if handle == -1:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
+
+else:
+
+    def _open(path: str) -> int:
+        return os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Or a named pipe would block for ever.
+
+
 def open_shared(path: str) -> BinaryIO:
     """Open for reading so that the trainer can still delete the file: a failed delete ends its training."""
-    if sys.platform == "win32":
-        import _winapi
-        import msvcrt
-
-        share_read_write_delete = 0x7
-        handle = _winapi.CreateFile(
-            path, _winapi.GENERIC_READ, share_read_write_delete, _winapi.NULL, _winapi.OPEN_EXISTING, 0, _winapi.NULL
-        )
-        descriptor = msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
-    else:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Or a named pipe would block for ever.
+    descriptor = _open(path)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
         raise OSError(0, "not a regular file", path)

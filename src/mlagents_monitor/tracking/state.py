@@ -59,7 +59,8 @@ class Behavior(Struct, omit_defaults=True):
         """The best level. A median lags, so a short or rising curve gives its top point."""
         trend = self.trend
         best = trend.highest if trend.count <= YOUNG_POINTS else trend.best
-        return None if best is None else max([best, *self.curve.values[-1:]])
+        scores = [c.score for c in (self.settled, self.latest) if c and c.score is not None]
+        return None if best is None else max([best, *self.curve.values[-1:], *scores])
 
     @property
     def latest(self) -> Checkpoint | None:
