@@ -9,7 +9,6 @@ import sys
 import time
 from contextlib import closing
 
-import psutil
 import pytest
 from support.command import WINDOWS, linux_only, wait_for
 from support.training import RealClock, Trainer, rising
@@ -96,13 +95,13 @@ def test_a_full_disk_gives_one_direct_alert_and_then_catches_up(home, trainer, h
     watch = home.watch("--notify", hook.url)
     trainer.launch()
     wait_for(lambda: hook.about("started"))
-    monitor = psutil.Process(watch.process.pid)
-    monitor.rlimit(psutil.RLIMIT_FSIZE, (1, psutil.RLIM_INFINITY))
+    resource = pytest.importorskip("resource")
+    resource.prlimit(watch.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
     trainer.train(rising(20) + [0] * 10).exit()
     wait_for(lambda: hook.about("cannot save its state"))
     time.sleep(4)
     assert watch.story() == "started"
-    monitor.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
+    resource.prlimit(watch.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     wait_for(lambda: hook.about("regression") and hook.about("completed"))
     assert watch.story() == "started regression completed" and len(hook.messages) == 3
 

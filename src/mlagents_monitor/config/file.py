@@ -112,7 +112,7 @@ def read_config(path: Path) -> ConfigFile:
         raise ConfigError(f"{path}: {error}{_hint(str(error), lines)}") from None
     except RecursionError:
         raise ConfigError(f"{path}: it is nested too deeply") from None
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         problem, _, key = str(error).replace(" | null", "").partition(" - at `$.")
         raise ConfigError(f"{path}: {key.rstrip('`')}: {problem}" if key else f"{path}: {problem}") from None
 
