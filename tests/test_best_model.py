@@ -93,3 +93,17 @@ def test_a_delete_during_the_copy_succeeds_and_the_copy_is_whole(watcher):
     model.with_suffix(".pt").unlink()
     copying.join()
     assert [path.stat().st_size for path in watcher.state.rglob("Walker-*")] == [40 << 20] * 2
+
+
+def test_a_copy_is_mended_when_a_sync_tool_brings_the_rest(watcher):
+    trainer = watcher.trainer().launch().train(range(1, 11), after=watcher.look)
+    trainer.checkpoint()
+    trainer.train(range(11, 21), after=watcher.look)
+    model = trainer.folder / "Walker/Walker-20000.onnx"
+    trainer.write(model, b"half")
+    trainer.train([21, 22, 23], after=watcher.look)
+    assert "Walker-10000.pt" in watcher.kept()
+    for path in (model, model.with_suffix(".pt")):
+        trainer.write(path, b"half and half")
+    watcher.look()
+    assert [path.read_bytes() for path in watcher.state.rglob("Walker-*")] == [b"half and half"] * 2

@@ -109,6 +109,7 @@ def test_log_shows_deliveries_filters_and_follows(home, hook):
     [entry] = home.json(*log, "--run", "t*", "--event", "started")
     assert (entry["run"], entry["deliveries"][0]["state"]) == ("two", "sent")
     assert len(home.json(*log, "-n", "3")) == 3
+    assert {entry["run"] for entry in home.json(*log, "results/one")} == {"one"}
     watch.kill()
     written = b"".join(path.read_bytes() for path in home.state.iterdir() if path.is_file())
     assert b"s3cret" not in written and not watch.said("s3cret")
@@ -131,6 +132,7 @@ def test_init_then_check_sends_a_test_alert(home, hook):
     [
         (["watch", "--notify", "discord://s3cret"], "--notify"),
         (["watch", "--notify", "s3cret"], "needs a scheme"),
+        (["check", "--notify", "ntfy://127.0.0.1:1"], "no ntfy topic"),
         (["watch", "ntfy://s3cret"], "goes after --notify"),
         (["watch", "--stall-after", "soon"], "--stall-after: 'soon'"),
         (["watch", "--config", "missing.toml"], "cannot read"),

@@ -153,3 +153,63 @@ def test_a_status_file_that_comes_before_its_event_file_is_judged_again(watcher)
     assert "No file gives max_steps" in watcher.text("completed")
     watcher.save(trainer.events.read_bytes(), f"run/Walker/{trainer.events.name}")
     assert watcher.story() == "completed ended_early"
+
+
+def test_a_final_checkpoint_from_before_a_force_completes_nothing(watcher):
+    trainer = watcher.trainer(max_steps=10_000).launch().train(rising(10)).exit()
+    watcher.look()
+    old_final = trainer.final
+    trainer.launch(force=True).train(rising(7), 5, after=watcher.look)
+    trainer.final = old_final  # A resume loads it from the old status file, and writes it again when it crashes.
+    trainer.launch().exit(save=False)
+    watcher.look()
+    assert watcher.story() == "started completed started resumed ended_early"
+    assert watcher.start().of("found")[0].state == "ended_early"
+
+
+def test_a_forced_launch_is_followed_though_the_old_event_file_stays(watcher):
+    trainer = watcher.trainer(max_steps=20_000).launch().train(rising(20), 5).exit()
+    watcher.look()
+    trainer.step, trainer.listed, trainer.final = 0, [], None
+    trainer.launch().train([1, 2, 3, 4, 5, 6], 5, after=watcher.look).exit()
+    watcher.look()
+    assert watcher.story() == "started completed started ended_early"
+    assert watcher.steps()[-2:] == [5000, 6000]
+
+
+def test_models_from_before_a_force_stay_old_when_they_come_back_into_sight(watcher):
+    trainer = watcher.trainer().launch().train(rising(10), 5).exit()
+    trainer.launch(force=True).train(rising(2), after=watcher.look)
+    told, folder = watcher.steps(), trainer.folder / "Walker"
+    away = folder.rename(watcher.folder / "away")
+    watcher.look()
+    away.rename(folder)
+    watcher.look()
+    assert watcher.steps() == told
+
+
+def test_inference_on_a_run_that_was_cut_off_gives_no_ending(unstarted):
+    trainer = unstarted.trainer().launch().train(rising(10), 5)
+    unstarted.start()
+    trainer.launch().train([90] * 3, after=unstarted.look).exit(save=False, inference=True)
+    unstarted.look()
+    unstarted.look(after=3600)
+    assert unstarted.story() == "resumed"
+
+
+def test_exit_files_that_come_before_their_launchs_event_file_are_judged_by_their_own_max_steps(watcher):
+    trainer = watcher.trainer(max_steps=10_000).launch().train(rising(10)).exit()
+    watcher.look()
+    trainer.max_steps = 20_000
+    trainer.launch().train([90] * 3).exit().events.unlink()
+    watcher.look()
+    assert watcher.story() == "started completed resumed ended_early"
+
+
+def test_a_run_renamed_while_the_monitor_was_down_gives_its_name_to_a_new_one(watcher):
+    folder = watcher.trainer(max_steps=3000).launch().train(rising(3)).exit().folder
+    watcher.look()
+    folder.rename(watcher.results / "run_old")
+    watcher.trainer().launch()
+    watcher.start().look()
+    assert (watcher.story("run"), watcher.story("run_old")) == ("started completed started", "")

@@ -37,14 +37,14 @@ def test_an_ending_sums_the_run_up_and_names_the_model_to_use(watcher):
     watcher.look()
     text = watcher.text("completed")
     assert "Walker: final reward 5, best 50." in text and "Ran for 1 h 15 min" in text
-    assert "Model to use: Walker-20000.onnx" in text and "resume" not in text
+    assert "the one to use: Walker-20000.onnx (reward 50)" in text and "resume" not in text
 
 
 def test_a_run_copied_in_whole_is_one_message(watcher):
     watcher.trainer(max_steps=60_000).launch().train(rising(30) + [1] * 10 + [100] * 20, 2).exit()
     watcher.look()
     [message] = all_messages(alerts(watcher), watcher.clock.now)
-    assert message.title == "run: completed"
+    assert message.title == "run: reward regression, then reward recovered, then completed"
     assert all(word in message.body for word in ("started", "regression", "recovered", "2 new checkpoints"))
 
 
@@ -58,6 +58,24 @@ def test_a_long_backlog_keeps_every_alarm_in_order_and_within_the_limit(watcher)
     assert all(len(message.body) > 1300 for message in messages[:-1])
     text = "\n".join(f"{message.title}\n{message.body}" for message in messages)
     assert all(f"{name}: ended early" in text and f"{name}: reward regression" in text for name in names)
+
+
+def test_good_news_does_not_hide_an_alarm_that_stands(watcher):
+    trainer = watcher.trainer().launch().train([1, float("nan")], after=watcher.look)
+    watcher.look(after=400)
+    trainer.train([1], after=watcher.look)
+    [message] = all_messages(alerts(watcher), watcher.clock.now)
+    assert message.title.startswith("run: non-finite numbers (NaN), then stalled, then unstalled")
+    assert message.severity == "failure" and message.body.startswith("Walker has NaN")
+
+
+def test_an_alarm_goes_first_and_in_full_while_many_runs_have_routine_news(watcher):
+    for name in "abcdefg":
+        watcher.trainer(name).launch().train(rising(5), 5)
+    watcher.trainer("z").launch().train(rising(5)).exit()
+    watcher.look()
+    message, _ = compose(alerts(watcher), watcher.clock.now, backlog=False)
+    assert message.title == "z: ended early" and "To resume" in message.body and message.chart
 
 
 def test_names_stay_text(watcher):
@@ -88,6 +106,8 @@ def test_a_chart_is_drawn_for_any_curve(watcher, tmp_path, rewards):
         (figures.progress(9_999_000, 10**7), "9.99M of 10M"),
         (figures.progress(31_000, 30_000), "30k of 30k"),
         (figures.steps(950), "950"),
+        (figures.steps(5_499_000), "5.5M"),
+        (figures.steps(999_900), "1M"),
         (figures.number(-0.0), "0"),
         (figures.number(99.99), "100"),
         (figures.number(1007.51, 1), "1,007.5"),

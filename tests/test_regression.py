@@ -109,3 +109,17 @@ def test_settings_apply_by_run_and_behavior(unstarted):
         unstarted.trainer(name, behavior=behavior).launch().train([100] * 20 + [92] * 3)
     unstarted.look()
     assert [event.run for event in unstarted.of("regression")] == ["exp-1"]
+
+
+def test_what_a_kill_threw_away_is_no_baseline(watcher):
+    trainer = watcher.trainer().launch().train(range(1, 96), 50)
+    trainer.step = 50_000
+    trainer.launch().train(range(51, 96))
+    watcher.look()
+    assert watcher.story() == "started resumed"
+
+
+def test_a_second_incident_dates_from_its_own_fall(watcher):
+    rewards = [1007, 1044, 1064, 1084, 200, 1200, 300]
+    watcher.save(status_text(rewards, window=9))
+    assert [event.since_step for event in watcher.of("regression")] == [2500, 3500]

@@ -80,7 +80,7 @@ def test_ntfy_gets_the_text_and_if_it_can_the_chart(home, serve, takes_files):
 
     [note] = wait_for(regressions)
     assert "é走" in note["title"] and "Walker fell to 0" in note["message"]
-    assert ("attachment" in note) == takes_files
+    assert ("attachment" in note) == takes_files and note["priority"] == 4
 
 
 @pytest.fixture

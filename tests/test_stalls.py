@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from support.training import rising, status_text
 
@@ -50,3 +52,18 @@ def test_a_status_file_alone_stalls_by_the_rhythm_of_its_checkpoints(watcher):
     watcher.save(status_text([1, 2]))
     watcher.look(after=300)
     assert watcher.story() == "stalled"
+
+
+def test_one_long_hang_does_not_hide_the_next(watcher):
+    trainer = watcher.trainer().launch().train(rising(5), after=watcher.look)
+    watcher.look(after=8 * 3600)
+    trainer.train([90] * 5, after=watcher.look)
+    watcher.look(after=1800)
+    assert watcher.story() == "started stalled unstalled stalled"
+
+
+def test_two_behaviors_that_save_together_make_no_rhythm(watcher):
+    first, second = status_text([1]), status_text([1], began=1_700_000_002, behavior="Fly")
+    watcher.save(json.dumps(json.loads(first) | json.loads(second)))
+    watcher.look(after=7200)
+    assert watcher.story() == ""

@@ -42,7 +42,7 @@ def test_an_edited_reward_is_shown_and_judged_again(unstarted):
     assert [(event.run, event.behavior.value) for event in unstarted.of("progress")] == [("mine.txt", 20)]
     assert unstarted.of("regression")[0].behavior.best_model.step == 2000
     unstarted.save(status_text([100, 104, 103, 106, 107], final=True), "mine.txt")
-    assert unstarted.story().replace(" completed", "") == "regression recovered"
+    assert unstarted.story() == "regression recovered"
 
 
 def test_a_new_checkpoint_after_an_ending_reopens_the_run(watcher):
@@ -149,3 +149,9 @@ def test_any_bytes_are_read_or_refused_in_words(content):
     else:
         assert newly_listed(status, status, 0) == []
         assert len(newly_listed(Status(), status, 0)) == sum(len(s.entries) for s in status.behaviors.values())
+
+
+def test_an_entry_pasted_in_by_hand_is_dated_by_the_file(watcher):
+    watcher.save(status_text([1], began=1_600_000_000))
+    watcher.save(status_text([1, 2], began=1_600_000_000).replace("1600000120", "1600000060"))
+    assert watcher.of("checkpoint")[1].time > 1_700_000_000

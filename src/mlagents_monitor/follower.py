@@ -1,5 +1,6 @@
 """One run's reader joined to its tracker. `watch`, `status` and `replay` all go through here."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
@@ -56,7 +57,7 @@ class Follower:
         return (deadline is not None and now >= deadline) or (trainer is not None and trainer.is_gone())
 
     def take_as_history(self, listing: Listing, now: float) -> None:
-        self.reader.survey(listing, now, models=False)
+        self.reader.survey(listing, now, history=True)
         self.record.unread = max(now, listing.modified)
         self._sign(listing)
 
@@ -101,7 +102,8 @@ class Follower:
 
     def replay(self, listing: Listing, now: float) -> Iterator[Event]:
         """Every event, with the files' own times as the clock."""
-        self.reader.survey(listing, now)
+        self.reader.survey(listing, now, history=True)
+        self.reader.survey_old_models(listing, math.inf)
         for fact in self.reader.drain():
             yield from self.tracker.tick(fact.time)
             yield from self.tracker.feed(fact, fact.time)

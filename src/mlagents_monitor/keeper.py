@@ -71,8 +71,10 @@ class Keeper:
             whole = [self._copy(job.source, target, file) for file in job.files]
             if whole[0]:
                 stems = {Path(file).stem for file in job.files}
-                for path in target.iterdir():
-                    if MODEL.fullmatch(path.name.removesuffix(PARTIAL)) and path.stem not in stems:
+                older = [p for p in target.iterdir() if MODEL.match(p.name) and p.stem not in stems]
+                # A sync tool may bring the weights later, and until then the older model is the one to train on from.
+                if (target / job.files[0]).with_suffix(".pt").exists() or not any(p.suffix == ".pt" for p in older):
+                    for path in older:
                         path.unlink()
         except OSError as error:
             self._warn(str(self._folder), f"the best model could not be kept: {cause(error)}")
@@ -80,15 +82,16 @@ class Keeper:
 
     def _copy(self, source: Path, target: Path, model: str) -> bool:
         """Says whether the model is kept. It is renamed last, so where it is, its weights are too."""
-        if (target / model).exists():
-            return True
+        names = (Path(model).with_suffix(".pt").name, model)  # In the reverse of the order of deletion.
+        if all(_size(target / name) >= _size(source / name) for name in names):
+            return (target / model).exists()
         with ExitStack() as stack:
             originals = {}
-            for name in (Path(model).with_suffix(".pt").name, model):  # In the reverse of the order of deletion.
+            for name in names:
                 with suppress(FileNotFoundError, NotADirectoryError):
                     originals[name] = stack.enter_context(open_shared(str(source / name)))
             if model not in originals:
-                return False
+                return (target / model).exists()
             sizes = {name: os.fstat(file.fileno()).st_size for name, file in originals.items()}
             if not self._has_room(sum(sizes.values()), target):
                 return False
@@ -108,11 +111,8 @@ class Keeper:
 
     def _has_room(self, size: int, target: Path) -> bool:
         """The copy that this one will replace does not count."""
-        used = 0
-        for folder, _, names in os.walk(self._folder or ""):
-            for name in names if folder != str(target) else ():
-                with suppress(OSError):
-                    used += os.path.getsize(os.path.join(folder, name))
+        folders = (item for item in os.walk(self._folder or "") if item[0] != str(target))
+        used = sum(_size(Path(folder, name)) for folder, _, names in folders for name in names)
         if used + size > self._max_size:
             advice = "Delete old ones there, or raise best_model.max_size"
             self._warn(str(self._folder), f"the kept models are at their cap, so a best model was not kept. {advice}")
@@ -121,6 +121,12 @@ class Keeper:
     def _target(self, lineage: str, behavior: str) -> Path | None:
         parts = [*lineage.split("/"), behavior]
         return self._folder and self._folder.joinpath(*(UNSAFE.sub("_", part) or "_" for part in parts))
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
 
 
 def _is_plain(name: str) -> bool:

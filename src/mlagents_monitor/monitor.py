@@ -76,7 +76,7 @@ class Monitor:
                 few = len(found) + len(first) <= FEW_RUNS
                 for location, listing in chain(first, runs):
                     self._roster.known[location.path] = Known(location, root)
-                    record = self._roster.stored(location, listing, first_look=True)
+                    record = self._roster.stored(location, listing)
                     if record or since is None or listing.modified < since:
                         event = self._guarded(location.path, self._find, location, listing, record, now, few)
                         found += [event] if event else []
@@ -134,7 +134,7 @@ class Monitor:
         if self._is_time("sweep", poll or SWEEP, now):
             everything = self._is_time("sweep finished", poll or SWEEP_FINISHED, now)
             places += [(root, None) for root in self._roots]
-            due.update(self._sweep(everything, places))
+            due.update(self._sweep(everything, places), self._active)
         waiting = set(roster.arriving)
         for root, place in dict.fromkeys(places):
             for location, listing in roster.unknown(root, place):
@@ -146,6 +146,8 @@ class Monitor:
         for path in sorted(due):
             if path in roster.known:
                 self._guarded(path, self._look, path, now)
+            else:
+                self._active.pop(path, None)  # It was renamed.
             if not (path in self._active and self._active[path].busy):
                 due.discard(path)
             self._listener.beat()
@@ -170,7 +172,7 @@ class Monitor:
                     yield path
                     continue
                 places += [(known.root, folder) for folder in listing.folders if not known.location.status]
-                if listing.signature != known.signature or path in self._active:
+                if listing.signature != known.signature:
                     yield path
 
     def _admit(self, root: str, location: Location, listing: Listing, now: float) -> bool:
@@ -181,8 +183,7 @@ class Monitor:
             return False
         roster.arriving.pop(location.path, None)
         roster.known[location.path] = Known(location, root)
-        for renamed in self._active.keys() - roster.known.keys():
-            del self._active[renamed]
+        self._active.pop(location.path, None)  # Of a run that had this name before.
         if record:
             self._guarded(location.path, self._return, location, record, now)
         elif listing.modified < self._since(root):

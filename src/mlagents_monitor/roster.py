@@ -40,13 +40,13 @@ class Roster:
         inside = folder and Path(folder).is_relative_to(top.path)
         return scan(top, folder if folder and inside else top.path, self.known, self._warn)
 
-    def stored(self, location: Location, listing: Listing, first_look: bool = False) -> str | None:
+    def stored(self, location: Location, listing: Listing) -> str | None:
         """The run's record, which it takes along if it was renamed."""
         if record := self._runs.load(location.path):
             return record
         for mark in listing.marks:
             for old in self._runs.marked(mark):
-                if not (first_look and old in self.known) and has_left(old, mark):
+                if has_left(old, mark):
                     self._runs.move(old, location.path)
                     self.known.pop(old, None)
                     return self._runs.load(location.path)

@@ -24,16 +24,20 @@ def fall(value: float, best: float, metric: Metric | None) -> str:
     return f"{(value - best) / best:+.0%}" if 0 <= value < best and metric != "elo" else signed(value - best)
 
 
-def steps(count: int) -> str:
-    """Rounded down, so that a run short of its goal never looks to be there."""
-    digits = len(str(count))
-    rounded = count // 10 ** max(0, digits - 3) * 10 ** max(0, digits - 3)
-    power = min(3, (digits - 1) // 3)
+def steps(count: int, down: bool = False) -> str:
+    """To three digits."""
+    unit: int = 10 ** max(0, len(str(count)) - 3)
+    rounded = (count + (0 if down else unit // 2)) // unit * unit
+    power = min(3, (len(str(rounded)) - 1) // 3)
     return f"{rounded / 1000**power:g}{' kMB'[power]}".strip()
 
 
 def progress(step: int, max_steps: int | None, between: str = " of ") -> str:
-    return f"{steps(min(step, max_steps))}{between}{steps(max_steps)}" if max_steps else steps(step)
+    """A run short of its goal never looks to be there."""
+    if not max_steps:
+        return steps(step)
+    nearly = step < max_steps and steps(step) == steps(max_steps)
+    return f"{steps(min(step, max_steps), nearly)}{between}{steps(max_steps)}"
 
 
 def duration(seconds: float) -> str:
@@ -51,8 +55,9 @@ def local(time: float) -> datetime:
 
 
 def moment(time: float, now: float) -> str:
-    then = local(time)
-    return f"{then:%H:%M}" if then.date() == local(now).date() else f"{then:%H:%M}, {then.day} {then:%b}"
+    then, today = local(time), local(now).date()
+    day = f", {then.day} {then:%b}" + f" {then.year}" * (then.year != today.year)
+    return f"{then:%H:%M}{day * (then.date() != today)}"
 
 
 def counted(count: int, noun: str) -> str:

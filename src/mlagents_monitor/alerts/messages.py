@@ -11,7 +11,9 @@ from .wording import HEADLINES, Severity
 
 LONGEST = 1750  # Title and body. Discord refuses more than 2,000 characters.
 LONGEST_TITLE = 180
-MOST_RUNS_APART = 3
+MOST_RUNS_APART = 5
+ROUTINE = ("started", "resumed", *BATCHED)
+TAKES_BACK: dict[str, str] = {"recovered": "regression", "unstalled": "stalled"}
 SEVERITIES: list[Severity] = ["info", "success", "warning", "failure"]
 
 
@@ -22,42 +24,34 @@ class Message(Struct):
     chart: Standing | None = None
 
 
+class Item(Struct):
+    """An event in a line, or the last of `count` batched ones."""
+
+    event: Event
+    count: int
+    line: str
+
+
 def compose(events: list[Event], now: float, backlog: bool) -> tuple[Message, list[int]]:
-    """The message, and the positions of the events that it holds. Each run has its own, except in a backlog."""
-    positions = list(range(len(events)))
-    if not backlog and len({event.path for event in events}) <= MOST_RUNS_APART:
-        positions = [at for at in positions if events[at].path == events[0].path]
+    """The message, and the positions of the events that it holds."""
+    positions = list(range(len(events))) if backlog else _first_in_line(events)
     alone = len({events[at].path for at in positions}) == 1
-    lines: dict[object, str] = {}
-    groups: dict[object, list[Event]] = {}
+    items: dict[object, Item] = {}
     taken: list[int] = []
     length = LONGEST_TITLE
     for at in positions:
         event = events[at]
         key = (event.path, event.event, event.behavior.name) if event.event in BATCHED and event.behavior else at
-        line = _line(event, len(groups.get(key, ())) + 1, alone, now)
-        length += len(line) + 1 - (len(lines[key]) + 1 if key in lines else 0)
+        before = items.get(key, Item(event, 0, ""))
+        item = _item(event, before.count + 1, alone, now)
+        length += len(item.line) - len(before.line)
         if length > LONGEST and taken:
             break
-        lines.pop(key, None)
-        lines[key] = line
-        groups.setdefault(key, []).append(event)
+        items.pop(key, None)
+        items[key] = item
         taken.append(at)
-
-    # The lead is the latest alarm or ending, since it says how things stand.
-    lead_key = max(reversed(lines), key=lambda key: _weight(groups[key][-1]))
-    lead = groups[lead_key][-1]
-    if not alone and len({group[0].path for group in groups.values()}) > 1:
-        return _digest([events[at] for at in taken], list(lines.values())), taken
-    chart = max((s for s in lead.standings if s.picture), key=lambda s: s.unhealthy, default=None)
-    title, full = wording.title(lead), wording.body(lead, now)
-    if len(groups[lead_key]) > 1:
-        title = f"{clipped(lead.run)}: {counted(len(groups[lead_key]), f'new {lead.event}')}"
-    others = [line for key, line in lines.items() if key != lead_key]
-    rest = ["", "Also:", *others] if others else []
-    while len(full) > 1 and len("\n".join([title, *full, *rest])) > LONGEST:
-        full.pop()
-    return Message(title, "\n".join(full + rest)[: LONGEST - len(title)], HEADLINES[lead.event][1], chart), taken
+    several_runs = len({item.event.path for item in items.values()}) > 1
+    return (_digest([*items.values()]) if several_runs else _about_one_run([*items.values()], now)), taken
 
 
 def sample(host: str) -> Message:
@@ -68,20 +62,54 @@ def sample(host: str) -> Message:
     return Message("mlagents-monitor: test alert", f"{text}\n{curve.sparkline(16)}", "success", chart)
 
 
-def _weight(event: Event) -> int:
-    return {"started": 1, "resumed": 1, "checkpoint": 0, "lesson": 1}.get(event.event, 2)
+def _first_in_line(events: list[Event]) -> list[int]:
+    """A run has a message of its own, one with an alarm first, unless so many wait that it would be a flood."""
+    runs = dict.fromkeys(e.path for e in events if e.event not in ROUTINE) or dict.fromkeys(e.path for e in events)
+    first = next(iter(runs))
+    return [at for at, event in enumerate(events) if event.path == first or len(runs) > MOST_RUNS_APART]
 
 
-def _line(event: Event, count: int, alone: bool, now: float) -> str:
-    what = wording.title(event) if count == 1 else f"{clipped(event.run)}: {counted(count, f'new {event.event}')}"
-    what = what.removeprefix(f"{clipped(event.run)}: ") if alone else what
-    return f"{moment(event.time, now)} {what}. {'' if count == 1 else 'Last: '}{wording.gist(event)}"
+def _item(event: Event, count: int, alone: bool, now: float) -> Item:
+    what = ("" if alone else f"{clipped(event.run)}: ") + _headline(event, count)
+    return Item(event, count, f"{moment(event.time, now)} {what}. {'Last: ' * (count > 1)}{wording.gist(event)}\n")
 
 
-def _digest(events: list[Event], lines: list[str]) -> Message:
+def _headline(event: Event, count: int) -> str:
+    return wording.headline(event) if count == 1 else counted(count, f"new {event.event}")
+
+
+def _about_one_run(items: list[Item], now: float) -> Message:
+    alarms = [item for item in items if item.event.event not in ROUTINE]
+    lead = (_standing_alarms(alarms) or alarms or [i for i in items if i.event.event != "checkpoint"] or items)[-1]
+    story = [*dict.fromkeys(_headline(item.event, item.count) for item in reversed(alarms or [lead]))][:3]
+    title = f"{clipped(lead.event.run)}: {', then '.join(reversed(story))}"
+    others = sorted((item for item in items if item is not lead), key=lambda item: item.event.event in ROUTINE)
+    rest = "".join(["\n\nAlso:\n", *(item.line for item in others)]).rstrip() if others else ""
+    full = wording.body(lead.event, now)
+    while len(full) > 1 and len(title + "\n".join(full) + rest) > LONGEST:
+        full.pop()
+    charts = [standing for item in (lead, *reversed(alarms)) for standing in item.event.standings if standing.picture]
+    chart = max(charts[: len(lead.event.standings)], key=lambda standing: standing.unhealthy, default=None)
+    return Message(title, ("\n".join(full) + rest)[: LONGEST - len(title)], HEADLINES[lead.event.event][1], chart)
+
+
+def _standing_alarms(alarms: list[Item]) -> list[Item]:
+    """Those that no later one has taken back."""
+    standing: dict[tuple[str, str | None], Item] = {}
+    for item in alarms:
+        kind, behavior = item.event.event, item.event.behavior.name if item.event.behavior else None
+        standing.pop((TAKES_BACK.get(kind, kind), behavior), None)
+        if kind not in TAKES_BACK:
+            standing[kind, behavior] = item
+    return [*standing.values()]
+
+
+def _digest(items: list[Item]) -> Message:
     def rank(event: Event) -> int:
         return SEVERITIES.index(HEADLINES[event.event][1])
 
-    worst = max(reversed(events), key=rank)
-    more = f"{counted(len(events) - 1, 'more alert')} from {counted(len({event.path for event in events}), 'run')}"
-    return Message(f"{wording.title(worst)}, and {more}", "\n".join(lines), SEVERITIES[rank(worst)])
+    worst = max((item.event for item in reversed(items)), key=rank)
+    more = counted(sum(item.count for item in items) - 1, "more alert")
+    title = f"{wording.title(worst)}, and {more} from {counted(len({item.event.path for item in items}), 'run')}"
+    lines = (item.line for item in sorted(items, key=lambda item: item.event.event in ROUTINE))
+    return Message(title, "".join(lines).rstrip(), SEVERITIES[rank(worst)])

@@ -59,10 +59,10 @@ class _Log(logging.Handler):
 def problem_with(url: str) -> str | None:
     if "://" not in url:
         return "it is not a URL: it needs a scheme, such as ntfy:// or discord://"
-    if _service(url):
-        return None
+    if service := _service(url):
+        return None if getattr(service, "topics", True) or service.service_name != "ntfy" else "it names no ntfy topic"
     if url.lower().startswith("http"):
-        return "Apprise knows no service at this web address. For a webhook of your own, use json:// or jsons://"
+        return "Apprise knows no service at this web address. Begin it with ntfy:// for ntfy, or json:// for a webhook"
     return "Apprise rejects this URL: its scheme is unknown, or a part is missing or malformed"
 
 
@@ -93,6 +93,8 @@ def _notify(url: str, message: Message, attachment: str | None) -> tuple[str | N
     if not (service := _service(url)):
         return problem_with(url), False
     service.optional = False  # ?optional=yes would turn a failure into a success.
+    if service.service_name == "ntfy" and message.severity in ("warning", "failure") and "priority=" not in url:
+        service.priority = "high"  # ntfy takes no message type.
     # A zero-width space keeps a name such as @everyone from calling anyone.
     title, body = (text.replace("@", "@\u200b") for text in (message.title, message.body))
     if str(service.service_name) in READ_TEXT_AS_MARKDOWN:

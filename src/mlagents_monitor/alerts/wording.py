@@ -29,8 +29,11 @@ MOST_BEHAVIORS = 4
 
 
 def title(event: Event) -> str:
-    metric = METRICS[event.behavior.metric if event.behavior else None]
-    return f"{clipped(event.run)}: {HEADLINES[event.event][0].format(metric=metric)}"
+    return f"{clipped(event.run)}: {headline(event)}"
+
+
+def headline(event: Event) -> str:
+    return HEADLINES[event.event][0].format(metric=METRICS[event.behavior.metric if event.behavior else None])
 
 
 def body(event: Event, now: float) -> list[str]:
@@ -46,7 +49,7 @@ def body(event: Event, now: float) -> list[str]:
         places = [_place(standing, event) for standing in shown if event.event not in ("started", "resumed")]
         lines.append(_sentence(", ".join([*filter(None, ["; ".join(places)]), when])))
         lines += filter(None, (_best_model(standing, event) for standing in shown))
-    return lines + [standing.sparkline for standing in shown if standing.sparkline]
+    return lines + [s.sparkline + f" {clipped(s.name)}" * (len(shown) > 1) for s in shown if s.sparkline]
 
 
 def gist(event: Event) -> str:
@@ -143,19 +146,19 @@ def _models(standing: Standing, event: Event) -> list[str]:
         lines.append(
             f"Last whole checkpoint: {clipped(last.file)}; {steps(max(0, standing.step - last.step))} steps lost."
         )
-    if model := model_to_use(standing):
-        lines.append(f"Model to use: {clipped(model)}")
-    return lines + list(filter(None, [_best_model(standing, event)]))
+    model, best = model_to_use(standing), _best_model(standing, event)
+    if best and standing.best_model and model == standing.best_model.file:
+        return [*lines, best.replace("Best model", "Best model, and the one to use", 1)]
+    return [*lines, *filter(None, [model and f"Model to use: {clipped(model)}", best])]
 
 
 def _best_model(standing: Standing, event: Event) -> str | None:
-    best, place = standing.best_model, standing.kept_at and clipped(standing.kept_at + os.sep, 300)
-    if not best or best.score is None:
+    best = standing.best_model
+    if not best or best.score is None or (event.event == "checkpoint" and best.step == standing.step):
         return None
-    if event.event == "checkpoint" and best.step == standing.step:
-        return place and f"It is kept at {place}"
     text = f"Best model: {clipped(best.file or f'step {best.step}')} ({METRICS[standing.metric]} {number(best.score)})"
-    return f"{text}, kept at {place}" if place else text
+    matters = standing.kept_at and HEADLINES[event.event][1] != "info"
+    return f"{text}, kept at {clipped(f'{standing.kept_at}{os.sep}', 300)}" if matters else text
 
 
 def _resume(event: Event) -> list[str]:

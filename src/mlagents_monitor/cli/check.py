@@ -10,7 +10,7 @@ SEND_TIMEOUT = 20.0
 RUNS_NAMED = 5
 
 
-@click.command()
+@click.command(short_help="Validate the config, and send a test alert.")
 @options.paths
 @click.option("--send", is_flag=True, help="Send a sample alert to each destination.")
 @options.notify
@@ -54,6 +54,12 @@ def check(
         show("watches", f"{path} ({holds})")
     show("state", str(settings.state_dir))
     show("best models", str(settings.best_folder or "not kept"))
+    for number, rule in enumerate(settings.overrides):
+        margin = f"sensitivity {rule.sensitivity or 1:g}"
+        if rule.threshold:
+            amount, relative = rule.threshold
+            margin = f"a fall of {amount:.1%} of the best" if relative else f"a fall of {amount:g} in reward or ELO"
+        show("regression", margin + f", for {', '.join(rule.behaviors)} in {', '.join(rule.runs)}" * bool(number))
     show("stalls", f"after {duration(settings.stall_after)}" if settings.stall_after else "by each run's rhythm")
     show("heartbeat", f"every {duration(settings.heartbeat_every)}" if heartbeat else "none")
     for target in targets:

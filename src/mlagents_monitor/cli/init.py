@@ -10,16 +10,17 @@ from ..errors import ConfigError, MonitorError
 from . import options
 
 GUIDE = """\
-  ntfy      Install the ntfy app and subscribe to a topic that nobody could guess. No account.
+  ntfy      In the ntfy app, subscribe to a topic that nobody could guess.
             ntfy://TOPIC    or, on your own server, ntfy://HOST:PORT/TOPIC
-  Discord   Channel settings > Integrations > Webhooks > New Webhook > Copy Webhook URL.
+  Discord   Channel settings > Integrations > Webhooks > Copy Webhook URL.
             https://discord.com/api/webhooks/ID/TOKEN
-  Slack     api.slack.com/apps > Create New App > Incoming Webhooks > Add New Webhook.
+  Slack     api.slack.com/apps > Create New App > Incoming Webhooks.
             https://hooks.slack.com/services/T.../B.../...
-  Telegram  Send /newbot to @BotFather, write to your new bot, and get your id from @userinfobot.
-            tgram://BOT_TOKEN/CHAT_ID
+  Telegram  Send /newbot to @BotFather, and write to your new bot.
+            tgram://BOT_TOKEN/CHAT_ID    (@userinfobot tells you your id)
   Mail      Make an app password in your mail account.
-            mailto://USER:APP_PASSWORD@gmail.com    or mailtos://USER:PASSWORD@HOST?to=ADDRESS"""
+            mailto://USER:APP_PASSWORD@gmail.com
+            mailtos://USER:PASSWORD@HOST?to=ADDRESS"""
 
 TEMPLATE = """\
 # mlagents-monitor. Keep this file to yourself: whoever has a URL below can post in your name.

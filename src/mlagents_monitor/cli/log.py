@@ -2,6 +2,7 @@ import signal
 import sys
 import time
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -49,6 +50,7 @@ def log(
     """
     from ..config import load, values
     from ..console import Console
+    from ..results.discovery import locate
     from ..store import Database, Journal, has_database
 
     settings, kinds = load(config, paths, state_dir), values.alerts(kinds, "--event")
@@ -64,14 +66,21 @@ def log(
     while not has_database(settings.state_dir):
         time.sleep(FOLLOW_EVERY)
 
+    # Where the PATHs do not choose the journal, they choose from it.
+    folders = [locate(path).path for path in settings.paths] if paths and (settings.file or state_dir) else []
+
     def wanted(entry: "Entry") -> bool:
-        return (not kinds or entry.event.event in kinds) and values.matches(entry.event.run, runs or ("*",))
+        event = entry.event
+        inside = not folders or any(Path(event.path).is_relative_to(folder) for folder in folders)
+        return inside and (not kinds or event.event in kinds) and values.matches(event.run, runs or ("*",))
 
     journal = Journal(Database(settings.state_dir))
     last = journal.last_seq()
     most = ON_A_SCREEN if lines is None and sys.stdout.isatty() else lines
     entries = list(islice(filter(wanted, journal.backwards(last)), most))[::-1]
     console.fit(f"{entry.event.run}/{s.name}" for entry in entries for s in entry.event.standings)
+    if not (entries or follow or lines == 0):
+        click.echo("The journal has no such events.", err=True)
     unsent: list[Entry] = []
     while True:
         for entry in entries:

@@ -5,7 +5,7 @@ import click
 from . import options
 
 
-@click.command()
+@click.command(short_help="Show what finished runs would have told you.")
 @options.paths
 @options.as_json
 @click.option("--progress", is_flag=True, help="Show each summary too. With --json they are always there.")

@@ -14,7 +14,7 @@ from . import options
 RECIPES = "docs/background.md has recipes for Windows Task Scheduler, launchd and Slurm"
 
 
-@click.command()
+@click.command(short_help="Install, show or remove the background service.")
 @click.argument("action", type=click.Choice(["install", "show", "remove"]), default="show")
 @options.paths
 @options.config

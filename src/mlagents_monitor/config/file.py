@@ -150,8 +150,6 @@ def _checked_keys(table: Any, name: str) -> Any:
 def _hint(error: str, lines: list[str]) -> str:
     number = re.search(r"line (\d+)", error)
     line = lines[int(number[1]) - 1] if number else lines[-1]
-    if "\0" in lines[0]:
-        return ". Save it as UTF-8, not UTF-16"
     if "\\" in line:
         return f". Hint: {BACKSLASH_HINT}"
     if re.search("[\u2018\u2019\u201c\u201d]", line):

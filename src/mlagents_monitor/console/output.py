@@ -2,7 +2,9 @@
 
 import os
 import queue
+import shutil
 import sys
+import textwrap
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -42,6 +44,15 @@ def padded(text: str, width: int) -> str:
     return text + " " * (width - cell_len(text))
 
 
+def _wrapped(text: str, clock: str) -> str:
+    """On a terminal, between words. Elsewhere an event stays one line."""
+    indent = len(clock) + 15
+    if not (sys.stdout and sys.stdout.isatty()):
+        return text.rstrip()
+    width = max(20, shutil.get_terminal_size().columns - indent)
+    return ("\n" + " " * indent).join(textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False))
+
+
 def _event_first(_logger: object, _method: str, fields: EventDict) -> EventDict:
     return {"event": fields["event"], **fields}
 
@@ -59,7 +70,7 @@ class Console:
         self.as_json, self._dated = as_json, dated
         self.closed = False
         self._queue: queue.Queue[tuple[str, bool] | None] | None = queue.Queue(LONGEST_QUEUE) if queued else None
-        self._name_width = 14
+        self._name_width, self._place_width = 11, 8
         for_programs: list[Processor] = [_event_first, structlog.processors.JSONRenderer(allow_nan=False)]
         processors = for_programs if as_json else [self._render_event]
         self._events = structlog.wrap_logger(_Stream(self._write), processors, structlog.BoundLogger).bind()
@@ -132,9 +143,10 @@ class Console:
     def _render_event(self, _logger: object, _method: str, line: EventDict) -> str:
         kind, name = line["event"], line["name"]
         self.fit([name])
-        about = f"{padded(name, self._name_width)}  {line['place']:>11}  " if name else ""
+        self._place_width = max(self._place_width, len(line["place"]))
+        about = f"{padded(name, self._name_width)}  {line['place'].rjust(self._place_width)}  " if name else ""
         label = painted(kind.replace("_", " ").ljust(11), kind)
-        return f"{self._clock(line['time'])}  {label}  {about}{line['text']}".rstrip()
+        return f"{self._clock(line['time'])}  {label}  {_wrapped(about + line['text'], self._clock(line['time']))}"
 
     def _render_diagnostic(self, _logger: object, level: str, line: EventDict) -> str:
         text = ": ".join([*(str(value) for key, value in line.items() if key != "event"), line["event"]])

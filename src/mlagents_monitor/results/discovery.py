@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from .event_file import origin
+from .event_file import clock_offset, origin
 from .files import Warn, cause
 
 STATUS = "training_status.json"
@@ -54,6 +54,10 @@ class Listing(NamedTuple):
         """What a renamed run is known by, the newest last."""
         names = [os.path.join(*key) for key in sorted(self.event_files, key=lambda key: key[1])]
         return names or ([f"{self.status.size} bytes at {self.status.modified}"] if self.status else [])
+
+    def clock_offset(self) -> float:
+        newest = max(self.event_files.items(), key=lambda item: item[0][1], default=None)
+        return clock_offset(*newest[1]) if newest else 0.0
 
 
 def list_run(location: Location) -> Listing:

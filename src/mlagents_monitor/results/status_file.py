@@ -76,9 +76,12 @@ def newly_listed(old: Status, new: Status, modified: float) -> list[Listed]:
     facts = []
     for name, section in new.behaviors.items():
         known = {entry.step: entry for entry in old.behaviors[name].entries} if name in old.behaviors else {}
+        last = known[max(known)] if known else None
         time, top = 0.0, section.entries[-1].step if section.entries else 0
         for entry in section.entries:
-            time = max(time, entry.time or modified)  # Facts are sorted by time, and these must stay in order.
+            pasted = last and entry.step > last.step and entry.time <= last.time  # A copy, by hand.
+            # Facts are sorted by time, and these must stay in order.
+            time = max(time, modified if pasted else entry.time or modified)
             before = known.get(entry.step)
             same_save = before is not None and before.time == entry.time
             if before and same_save and (entry.value is None or repr(before.value) == repr(entry.value)):

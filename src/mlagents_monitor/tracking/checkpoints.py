@@ -15,15 +15,14 @@ CHECKPOINTS_KEPT = 5
 
 def saved(run: Run, fact: Saved, now: float) -> list[Event]:
     # After an ending, a model is one that a copy or a sync tool brought late.
-    if run.ended or run.launch.idle or _is_told(run.behavior(fact.behavior), fact.step):
+    if run.ended or _is_stale(run, fact) or _is_told(run.behavior(fact.behavior), fact.step):
         return []
     events = [] if run.launch.id else launches.infer(run, fact.time, afresh=True)
     return events + _tell(run, run.behavior(fact.behavior), fact, now)
 
 
 def listed(run: Run, fact: Listed, now: float, rule: Rule) -> list[Event]:
-    stale = run.launch.files and not run.ended and fact.time < run.began
-    if (stale or run.launch.idle) and not fact.edited:
+    if _is_stale(run, fact) and not fact.edited:
         return []
     events = _launch_behind(run, fact)
     behavior = run.behavior(fact.behavior)
@@ -44,6 +43,11 @@ def listed(run: Run, fact: Listed, now: float, rule: Rule) -> list[Event]:
         shown = events[-1].standings[0]
         shown.step, shown.metric, shown.value = fact.step, fact.metric, fact.value
     return events + series.incident_events(run, behavior, was_open, now if fact.edited else fact.time)
+
+
+def _is_stale(run: Run, fact: Saved | Listed) -> bool:
+    """From before a --force, or from a launch that trains nothing."""
+    return run.launch.idle or (bool(run.launch.files) and not run.ended and fact.time < run.began)
 
 
 def _launch_behind(run: Run, fact: Listed) -> list[Event]:
@@ -83,9 +87,9 @@ def _tell(run: Run, behavior: Behavior, fact: Saved | Listed, now: float) -> lis
     previous, rival = behavior.latest, behavior.best_checkpoint
     if not run.launch.files:
         series.pace(behavior, fact.step, fact.time)
-        stall.learn(run, fact.time)
+        stall.learn(run, fact.time, previous.time if previous else None)
     elif previous and fact.step > previous.step > (behavior.summary_step or 0) + behavior.summary_gap:
-        stall.learn(run, fact.time, since=previous.time)  # Models come, and the event file does not.
+        stall.learn(run, fact.time, previous.time)  # Models come, and the event file does not.
     behavior.step = max(behavior.step, fact.step)
     events = stall.hear(run, fact.time, now)
 
@@ -99,5 +103,5 @@ def _tell(run: Run, behavior: Behavior, fact: Saved | Listed, now: float) -> lis
     event.standings[0].step, event.standings[0].value = fact.step, checkpoint.value
     if previous and previous.value is not None and checkpoint.value is not None:
         event.change = checkpoint.value - previous.value
-    event.best_so_far = rival is not None and better(checkpoint, rival) is checkpoint and checkpoint.score is not None
+    event.best_so_far = bool(rival) and better(checkpoint, rival) is checkpoint and not behavior.trend.incident
     return [*events, event]

@@ -1,7 +1,7 @@
 """How a launch ends."""
 
 from .events import Event, about_run
-from .facts import Exited, Gone
+from .facts import Exited, Final, Gone
 from .state import ENDED, Run, State
 
 
@@ -9,24 +9,21 @@ def exited(run: Run, fact: Exited) -> list[Event]:
     launch = run.launch
     if launch.idle or (launch.files and fact.time < launch.began):
         return []  # Exit files outlive their launch.
-    if run.state in ("completed", "ended_early") and (launch.files or not _has_new_final(run, fact)):
+    if fact.inference and launch.before:
+        _restore(run, launch.before, fact)
         return []
-
-    # A resume carries the earlier launch's final checkpoint over, until it saves its own.
-    own = {name: final for name, final in fact.finals.items() if final and final.time >= launch.began}
-    trained = [run.behavior(name) for name in ({**launch.files, **own} if launch.files else fact.finals)]
+    finals = _own_finals(run, fact)
+    is_new = any(final and final != run.behavior(name).final for name, final in finals.items())
+    # A launch that crashes before it has an event file writes the old exit files again.
+    if run.ended and not (is_new and (run.state == "died" or not launch.files)):
+        return []
+    trained = [run.behavior(name) for name in finals]
     for behavior in trained:
         if behavior.name not in launch.files:
             behavior.max_steps = fact.max_steps.get(behavior.name, behavior.max_steps)
-        final = fact.finals.get(behavior.name)
-        reached = final and behavior.max_steps and final.step >= behavior.max_steps
-        if final and (behavior.name in own or reached or fact.inference or not launch.files):
-            behavior.final, behavior.step = final, final.step
-        else:
-            behavior.final, behavior.unexported = None, fact.unexported.get(behavior.name)
-    if fact.inference and launch.before in ENDED:
-        run.state = launch.before
-        return []
+        behavior.final = final = finals[behavior.name]
+        behavior.step = final.step if final else behavior.step
+        behavior.unexported = None if final else fact.unexported.get(behavior.name)
     run.resume = fact.resume
     complete = trained and all(behavior.final and not behavior.short for behavior in trained)
     return _end(run, "completed" if complete else "ended_early", fact.time)
@@ -45,8 +42,22 @@ def reconsider(run: Run) -> list[Event]:
     return []
 
 
-def _has_new_final(run: Run, fact: Exited) -> bool:
-    return any(final and final != run.behavior(name).final for name, final in fact.finals.items())
+def _own_finals(run: Run, fact: Exited) -> dict[str, Final | None]:
+    """By the launch's behaviors. A resume carries an earlier launch's final checkpoint over, even one from before
+    a --force, so an old one proves nothing."""
+    launch = run.launch
+    if not launch.files:
+        return fact.finals
+    own = {name: final for name, final in fact.finals.items() if final and final.time >= launch.began}
+    return {name: own.get(name) for name in (*launch.files, *own)}
+
+
+def _restore(run: Run, before: State, fact: Exited) -> None:
+    """Inference trained nothing, so the run is as it was."""
+    run.state, run.heard, run.stall_told = before if before in ENDED else "stalled", None, False
+    for name, final in fact.finals.items():
+        if final and name in run.behaviors and before in ("completed", "ended_early"):
+            run.behaviors[name].final, run.behaviors[name].step = final, final.step
 
 
 def _end(run: Run, state: State, time: float, lasted_until: float | None = None) -> list[Event]:

@@ -15,7 +15,8 @@ def opened(run: Run, fact: Opened, now: float) -> list[Event]:
         if run.launch.files and fact.time < run.launch.began:
             return []  # An earlier launch's file, which came late.
         idle = run.state == "completed" and not fact.first
-        run.launch = Launch(fact.file, fact.time, before=run.state if run.launch.id else None, idle=idle)
+        before = run.state if run.launch.id and not fact.first else None
+        run.launch = Launch(fact.file, fact.time, before=before, idle=idle)
         if fact.first:
             _new_lineage(run, fact.time)
         is_new = not idle
@@ -63,11 +64,21 @@ def announce(run: Run) -> list[Event]:
     return [about_run(run, "resumed", launch.began, went_back=launch.went_back)]
 
 
+def trains_after_all(run: Run, behavior: Behavior) -> list[Event]:
+    """A launch that seemed to have nothing left to do was forced, and the old event files stayed."""
+    run.launch.idle = False
+    start_over(run, behavior)
+    _begin(run)
+    behavior.step = 0
+    return [about_run(run, "started", run.launch.began)]
+
+
 def start_over(run: Run, behavior: Behavior) -> None:
-    """Its steps began anew beside the old event files, as they do with --force in old releases."""
+    """Its steps began anew beside the old event files, which old releases and sync tools do not delete."""
     series.new_series(behavior, None)
     behavior.told, behavior.checkpoints, behavior.lessons = [], [], {}
-    run.lineage = _lineage(run, run.launch.began)
+    behavior.lesson_steps = []
+    run.lineage, run.began = _lineage(run, run.launch.began), run.launch.began
 
 
 def _joins(run: Run, fact: Opened) -> bool:

@@ -73,7 +73,8 @@ class Trend(Struct, omit_defaults=True):
                 weight /= 2
             self.streak = self.streak + weight if fall > margin else 0
         if self.streak >= POINTS_ON_END:
-            self.incident, self.streak = None if self.incident else margin, 0
+            self.incident, self.since = (None, None) if self.incident else (margin, self.since)
+            self.streak = 0
         self._learn(value, present_noise, density)
 
     def _margin(self, best: float, noise: float, rule: Rule, elo: bool, density: Density) -> float:

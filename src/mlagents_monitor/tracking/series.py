@@ -79,13 +79,27 @@ def _points_after(behavior: Behavior, checkpoint: Checkpoint) -> int:
     return len(behavior.curve.steps) - behavior.curve.index(checkpoint.step) - 1
 
 
-def replace_point(behavior: Behavior, step: int, value: float, rule: Rule) -> None:
-    """Change a checkpoint's reward, and judge the lesson's points again."""
-    curve = behavior.curve
-    curve.put(step, value)
-    behavior.trend = Trend()
+def go_back(behavior: Behavior, step: int, rule: Rule) -> None:
+    """A resume after a kill starts from the last checkpoint: what was learnt since then is no baseline."""
+    old = behavior.trend
+    behavior.curve.cut(step)
+    behavior.lesson_steps = [began for began in behavior.lesson_steps if began < step]
+    _judge_again(behavior, rule)
+    trend = behavior.trend
+    trend.noise_at_best = max(trend.noise_at_best, old.noise_at_best)  # Merged points look calmer than they were.
+    trend.incident = old.incident and trend.incident
+
+
+def _judge_again(behavior: Behavior, rule: Rule) -> None:
+    curve, behavior.trend = behavior.curve, Trend()
     for at in range(curve.index(behavior.lesson_step), len(curve.steps)):
         behavior.trend.judge(curve.steps[at], curve.values[at], rule, behavior.metric == "elo", density(behavior))
+
+
+def replace_point(behavior: Behavior, step: int, value: float, rule: Rule) -> None:
+    """Change a checkpoint's reward."""
+    behavior.curve.put(step, value)
+    _judge_again(behavior, rule)
     earlier = [c for c in (behavior.settled, *behavior.checkpoints[:-1]) if c]
     for checkpoint in (*earlier, *behavior.checkpoints[-1:]):
         if checkpoint.step == step:

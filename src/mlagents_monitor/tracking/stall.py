@@ -32,10 +32,11 @@ def tick(run: Run, now: float, fixed: float | None) -> list[Event]:
     return [about_run(run, "stalled", due, seconds=limit(run, fixed))]
 
 
-def learn(run: Run, time: float, since: float | None = None) -> None:
-    since = since or run.progressed
+def learn(run: Run, time: float, since: float | None) -> None:
     if run.progressed is not None and since is not None and time > since:
-        run.gaps = [*run.gaps[1 - GAPS :], time - since]
+        # A hang of hours must not blind it to the next one. Pauses that recur are learnt in a step or two.
+        gap = min(time - since, 2 * limit(run, None)) if run.gaps else time - since
+        run.gaps = [*run.gaps[1 - GAPS :], gap]
     run.progressed = time
 
 

@@ -17,9 +17,13 @@ def scalar(run: Run, fact: Scalar, now: float, rule: Rule, progress: bool) -> li
     """`progress` events are most of the work, so history goes without."""
     behavior = run.behaviors.get(fact.behavior)
     # A file that a sync tool has cut short is read again from its start.
-    if not behavior or behavior.file != fact.file or run.launch.idle or fact.step < (behavior.summary_step or 0):
+    if not behavior or behavior.file != fact.file or fact.step < (behavior.summary_step or 0):
         return []
-    events = _summary_began(run, behavior, fact, now) if fact.step != behavior.summary_step else []
+    if run.launch.idle and fact.step >= (behavior.max_steps or 0):
+        return []
+    events = launches.trains_after_all(run, behavior) if run.launch.idle else []
+    if fact.step != behavior.summary_step:
+        events += _summary_began(run, behavior, fact, now, rule)
     if fact.measure == "other":
         return events
     if fact.measure != "lesson" and fact.measure != "vital":
@@ -34,9 +38,9 @@ def scalar(run: Run, fact: Scalar, now: float, rule: Rule, progress: bool) -> li
     return events
 
 
-def _summary_began(run: Run, behavior: Behavior, fact: Scalar, now: float) -> list[Event]:
+def _summary_began(run: Run, behavior: Behavior, fact: Scalar, now: float, rule: Rule) -> list[Event]:
     if behavior.summary_step is None:
-        _first_summary(run, behavior, fact)
+        _first_summary(run, behavior, fact, rule)
     else:
         behavior.summary_gap = fact.step - behavior.summary_step
         run.launch.awaiting = []
@@ -45,23 +49,22 @@ def _summary_began(run: Run, behavior: Behavior, fact: Scalar, now: float) -> li
         behavior.paced_at = None
     series.pace(behavior, fact.step, fact.time)
     behavior.step = max(fact.step, behavior.final.step if behavior.final else 0)
-    stall.learn(run, fact.time)
+    stall.learn(run, fact.time, run.progressed)
     events = stall.hear(run, fact.time, now)
     if behavior.dry:  # No reward is likely to come and show this summary.
         events.append(about_behavior(run, behavior, "progress", fact.time, summaries=behavior.dry))
     return events + health.summary_began(run, behavior, fact.time)
 
 
-def _first_summary(run: Run, behavior: Behavior, fact: Scalar) -> None:
+def _first_summary(run: Run, behavior: Behavior, fact: Scalar, rule: Rule) -> None:
     if behavior.from_checkpoints:
         series.new_series(behavior, None)
     steps, latest = behavior.curve.steps, behavior.latest
     saved_before = latest is not None and latest.time < run.launch.began and fact.step < latest.step
     if saved_before or (steps and fact.step <= steps[0]):
         launches.start_over(run, behavior)
-    # A resume after a kill goes back to the last checkpoint.
-    behavior.curve.cut(fact.step)
-    behavior.lesson_steps = [step for step in behavior.lesson_steps if step < fact.step]
+    elif steps and fact.step <= steps[-1]:
+        series.go_back(behavior, fact.step, rule)
     if behavior.trend.count:
         behavior.trend.streak, behavior.trend.grace = 0, series.grace(behavior, RESUME_GRACE)
 
@@ -78,7 +81,7 @@ def _point(run: Run, behavior: Behavior, fact: Scalar, metric: Metric, rule: Rul
     if metric == "elo":
         if run.launch.unannounced and before is not None and _is_back_at_start(behavior, before, fact.value):
             run.launch.went_back.append(f"The ELO of {behavior.name} went back from {before:,.0f} to {fact.value:,.0f}")
-            series.new_baseline(behavior)
+            series.new_series(behavior, metric)
         launches.heard_of(run, behavior.name)
     was_open = behavior.trend.incident is not None
     series.add_point(behavior, fact.step, fact.value, rule)
