@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from support.training import ELO, GROUP, REWARD, hyperparameters, rising, scalar
+from support.training import ELO, GROUP, REWARD, hyperparameters, rising, scalar, status_text
 
 
 def test_a_run_that_reaches_max_steps_is_completed(watcher):
@@ -213,3 +213,21 @@ def test_a_run_renamed_while_the_monitor_was_down_gives_its_name_to_a_new_one(wa
     watcher.trainer().launch()
     watcher.start().look()
     assert (watcher.story("run"), watcher.story("run_old")) == ("started completed started", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [("", "? ''\r\n  : trainer_type: ppo"), ("Café", '"Caf\\xE9":'), ("A b-2", "A b-2:")]
+)
+def test_with_no_event_file_max_steps_comes_from_the_configuration(watcher, name, key):
+    (watcher.results / "run").mkdir()
+    yaml = f"default_settings:\r\n  max_steps: 10\r\nbehaviors:\r\n  {key}\r\n    max_steps: 500000\r\n"
+    (watcher.results / "run/configuration.yaml").write_bytes(yaml.encode())
+    watcher.save(status_text([1], final=True, behavior=name))
+    assert watcher.story() == "ended_early"
+
+
+def test_a_run_of_which_only_an_inference_has_an_event_file_is_not_completed(unstarted):
+    trainer = unstarted.trainer().launch().train(rising(5)).exit()
+    trainer.events.unlink()
+    trainer.launch().train([80]).exit(save=False, inference=True)
+    assert unstarted.start().of("found")[0].state == "ended_early"

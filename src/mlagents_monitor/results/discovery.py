@@ -60,8 +60,8 @@ class Listing(NamedTuple):
         return clock_offset(*newest[1]) if newest else 0.0
 
 
-def list_run(location: Location) -> Listing:
-    """Raises OSError rather than take an unreadable folder for an empty one."""
+def list_run(location: Location, known: Container[str] = ()) -> Listing:
+    """Raises OSError rather than take an unreadable folder for an empty one. `known` runs in it are passed over."""
     status = _file(location.status) if location.status else None
     if location.status == location.path:
         return Listing(status, None, {}, [], [])
@@ -74,7 +74,9 @@ def list_run(location: Location) -> Listing:
             logs = {log.name.lower(): log.path for log in _entries(entry.path)}
             status = status or (_file(logs[STATUS]) if STATUS in logs else None)
             timers = _file(logs[TIMERS]) if TIMERS in logs else None
-        elif not entry.name.startswith(".") and (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+        elif entry.name.startswith(".") or entry.path in known:
+            continue
+        elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
             behaviors.append(entry)
     listing = Listing(status, timers, {}, [], [])
     for behavior in behaviors:
@@ -110,7 +112,7 @@ def scan(root: Location, folder: str, known: Container[str], warn: Warn) -> Iter
         below = shown[len(root.path) :].strip(os.sep).replace(os.sep, "/")
         location = Location(path, below or root.name, root.status)
         try:
-            listing = list_run(location)
+            listing = list_run(location, known)
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
@@ -119,7 +121,7 @@ def scan(root: Location, folder: str, known: Container[str], warn: Warn) -> Iter
         if listing.is_run:
             yield location, listing
         for child in [] if root.status else reversed(listing.folders):
-            resolved = child if child in known or not os.path.islink(child) else os.path.realpath(child)
+            resolved = os.path.realpath(child) if os.path.islink(child) else child
             if not (root.path + os.sep).startswith(resolved.rstrip(os.sep) + os.sep):  # A link back up.
                 stack.append((os.path.join(shown, os.path.basename(child)), resolved))
 

@@ -46,10 +46,11 @@ def read_configuration(folder: str, with_max_steps: bool) -> Configuration:
     except OSError:
         return Configuration()
     configuration = Configuration(inference=b"  inference: true" in data)
-    behaviors = with_max_steps and BEHAVIORS.search(data)
-    for name, settings in BEHAVIOR.findall(behaviors[1] if behaviors else b""):
+    # The launch before an inference has often left no event file. An empty name is written as a complex key.
+    behaviors = (with_max_steps or configuration.inference) and BEHAVIORS.search(data.replace(b"\r", b""))
+    for name, settings in BEHAVIOR.findall(behaviors[1].replace(b"? ''\n  :", b"'':\n   ") if behaviors else b""):
         if max_steps := parse_max_steps(settings):
-            configuration.max_steps[name.decode(errors="replace").strip("'\"")] = max_steps
+            configuration.max_steps[name.decode("unicode_escape", "replace").strip("'\"")] = max_steps
     return configuration
 
 
