@@ -231,3 +231,9 @@ def test_a_run_of_which_only_an_inference_has_an_event_file_is_not_completed(uns
     trainer.events.unlink()
     trainer.launch().train([80]).exit(save=False, inference=True)
     assert unstarted.start().of("found")[0].state == "ended_early"
+
+
+def test_exit_files_whose_event_file_a_force_deleted_are_judged_by_their_configuration(watcher):
+    watcher.trainer().launch().train(rising(5)).exit().launch(force=True)
+    watcher.look()
+    assert watcher.story() == "ended_early started"

@@ -14,8 +14,8 @@ from .files import read_at
 SEARCHED = 1 << 20
 END_TIME = re.compile(rb'"end_time_seconds":\s*"?(\d{1,10})')
 COMMAND = re.compile(rb'"command_line_arguments":\s*("(?:[^"\\]|\\.){0,2000}")')
-BEHAVIORS = re.compile(rb"^behaviors:[^\n]*\n((?: [^\n]*\n?)*)", re.MULTILINE)
-BEHAVIOR = re.compile(rb"^  (\S[^\n]*):[^\n]*\n((?:   [^\n]*\n?)*)", re.MULTILINE)
+NEXT_TABLE = re.compile(rb"\n\S")
+NEXT_BEHAVIOR = re.compile(rb"\n  (?:\? )?(?=[^\s:])")  # An empty name is written as `? ''`.
 PROGRAM = re.compile(r"^.*(?:mlagents-learn(?:\.exe|-script\.py)?|learn\.py)(?= )")
 NOT_FOR_RESUME = re.compile(r" --(?:force|resume|inference|initialize-from[= ]\S+)(?= |$)")
 
@@ -40,17 +40,17 @@ def read_timers(path: str) -> Timers:
     return Timers(zlib.crc32(data), min(float(ended[1]), LATEST_TIME) if ended else 0.0, command)
 
 
-def read_configuration(folder: str, with_max_steps: bool) -> Configuration:
+def read_configuration(folder: str) -> Configuration:
     try:
         data = read_at(os.path.join(folder, "configuration.yaml"), 0, SEARCHED)
     except OSError:
         return Configuration()
     configuration = Configuration(inference=b"  inference: true" in data)
-    # The launch before an inference has often left no event file. An empty name is written as a complex key.
-    behaviors = (with_max_steps or configuration.inference) and BEHAVIORS.search(data.replace(b"\r", b""))
-    for name, settings in BEHAVIOR.findall(behaviors[1].replace(b"? ''\n  :", b"'':\n   ") if behaviors else b""):
-        if max_steps := parse_max_steps(settings):
-            configuration.max_steps[name.decode("unicode_escape", "replace").strip("'\"")] = max_steps
+    behaviors = NEXT_TABLE.split((b"\n" + data).partition(b"\nbehaviors:")[2], 1)[0]
+    for part in NEXT_BEHAVIOR.split(behaviors)[1:]:
+        name = part.partition(b"\n")[0].rstrip(b":\r").decode("unicode_escape", "replace").strip("'\"")
+        if max_steps := parse_max_steps(part[max(0, part.find(b"    max_steps")) :]):
+            configuration.max_steps[name] = max_steps
     return configuration
 
 

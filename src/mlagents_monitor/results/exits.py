@@ -26,7 +26,7 @@ class SeenStatus(Struct, omit_defaults=True):
     def pass_over(self, listing: Listing, file: File) -> None:
         self.stamp, self.timers_modified = _stamps(listing, file)
 
-    def read(self, location: Location, listing: Listing, file: File, history: bool) -> list[Listed | Exited]:
+    def read(self, location: Location, listing: Listing, file: File) -> list[Listed | Exited]:
         """What is new. Raises OSError or Unreadable, and then changes nothing."""
         old, new = self.content, parse_status(read_at(file.path, 0, LARGEST_FILE + 1))
         timers = self._new_timers(listing, file)
@@ -37,10 +37,8 @@ class SeenStatus(Struct, omit_defaults=True):
         if not (has_new_final or timers):
             return [*listed]
 
-        # In history the event files have max_steps. A sync tool may bring the exit files before them.
-        has_headers = history and new.behaviors.keys() <= {behavior for behavior, _ in listing.event_files}
         lone = location.status == location.path
-        configuration = Configuration() if lone else read_configuration(location.path, not has_headers)
+        configuration = Configuration() if lone else read_configuration(location.path)
         finals = {name: f and Final(f.time or file.modified, f.step, f.file) for name, f in new.finals.items()}
         saved = max((final.time for final in finals.values() if final), default=0.0)
         time = _exit_time(listing, file, timers, max([saved, *(fact.time for fact in listed)]))

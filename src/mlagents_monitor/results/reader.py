@@ -57,7 +57,7 @@ class Reader:
         cursor, stamp, self.blind = self.cursor, self.cursor.status.stamp, False
         changed, fresh = self._survey_event_files(listing)
         cursor.queue += [] if history else self._models.new(listing, now)
-        cursor.queue += self._survey_status(listing, now, history)
+        cursor.queue += self._survey_status(listing, now)
         self._survey_process(max(fresh, default=None), trainer_gone)
         cursor.queue.sort(key=BY_TIME)
         return changed or stamp not in (None, cursor.status.stamp)
@@ -121,12 +121,12 @@ class Reader:
                     del tails[key]
         return changed, fresh
 
-    def _survey_status(self, listing: Listing, now: float, history: bool) -> list[Listed | Exited]:
+    def _survey_status(self, listing: Listing, now: float) -> list[Listed | Exited]:
         seen, since, self._unparsed_since = self.cursor.status, self._unparsed_since or now, None
         if not listing.status or seen.is_current(listing, listing.status):
             return []
         try:
-            return seen.read(self.location, listing, listing.status, history)
+            return seen.read(self.location, listing, listing.status)
         except OSError as error:
             self._failed(error.filename or listing.status.path, error)
         except Unreadable as error:
