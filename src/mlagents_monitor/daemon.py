@@ -119,6 +119,8 @@ class Daemon:
                 for wakeup in wakeups:
                     wakeup.mend(now)
             wait = monitor.step(now, hints)
+        for wakeup in wakeups:
+            wakeup.stop()
 
     def _deliver(self, courier: Courier) -> None:
         while self._workers.beat():

@@ -40,14 +40,17 @@ def read_runs(runs: list[tuple[Location, Listing]], settings: Settings, now: flo
 
 def mark_deaths(found: list[Event], settings: Settings) -> None:
     """No file tells of a death, but a monitor may have seen it."""
-    if not has_database(settings.state_dir):
-        return
-    with suppress(MonitorError), closing(Database(settings.state_dir)) as database:
-        for event in found:
-            if event.state in ("running", "stalled") and (record := Runs(database).load(event.path)):
-                run = decode(record, Record).run
-                if (run.state, run.launch.id) == ("died", event.launch):
-                    event.state = "died"
+    with suppress(MonitorError):
+        if has_database(settings.state_dir):
+            with closing(Database(settings.state_dir)) as database:
+                for event in found:
+                    if event.state in ("running", "stalled") and _died(Runs(database).load(event.path), event.launch):
+                        event.state = "died"
+
+
+def _died(record: str | None, launch: str) -> bool:
+    run = decode(record, Record).run if record else None
+    return run is not None and (run.state, run.launch.id) == ("died", launch)
 
 
 def _read(settings: Settings, now: float, run: tuple[Location, Listing]) -> Reading:

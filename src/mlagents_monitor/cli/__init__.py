@@ -4,6 +4,7 @@ import errno
 import gc
 import io
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -39,6 +40,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A Windows pipe has a code page, not UTF-8.
     gc.set_threshold(50_000)  # Little here makes cycles, and looking for them took a tenth of the start.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = _run()
     try:
         if sys.stdout and threading.active_count() == 1:

@@ -58,4 +58,6 @@ def demo(notify: tuple[str, ...], as_json: bool, config: str | None) -> None:
         threading.Thread(target=simulate, daemon=True).start()
         daemon.run(is_over)
     if trained:
-        click.echo("\nThat was a simulation. For your own runs: mlagents-monitor watch results --notify URL", err=True)
+        click.echo(
+            "\nThat was a simulation. For your own runs:\n  mlagents-monitor watch results --notify URL", err=True
+        )

@@ -1,4 +1,3 @@
-import signal
 import sys
 import time
 from itertools import islice
@@ -62,7 +61,6 @@ def log(
         if not follow:
             raise MonitorError(problem)
         click.echo(f"Waiting: {problem}", err=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     while not has_database(settings.state_dir):
         time.sleep(FOLLOW_EVERY)
 

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -117,7 +117,11 @@ class Database:
 
 
 def has_database(folder: Path) -> bool:
-    return (folder / FILE_NAME).is_file() and (folder / FILE_NAME).stat().st_size > 0
+    """One that a monitor is only now making does not count."""
+    if not (folder / FILE_NAME).is_file():
+        return False
+    with closing(Database(folder)) as database:
+        return database.query("PRAGMA user_version") != [(0,)]
 
 
 def encode(value: object) -> str:
