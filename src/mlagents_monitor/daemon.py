@@ -30,6 +30,7 @@ from .workers import Workers
 JUMP_IN_A_WAIT = 2.0
 JUMP_IN_A_STEP = 30.0
 MEND_EVERY = 1.0
+GATHER = 0.2  # Events that come together, such as a last checkpoint and the ending, go in one message.
 LAST_SEND = 2.0  # How long a stop waits for a send that is under way.
 
 log = structlog.get_logger()
@@ -125,7 +126,8 @@ class Daemon:
     def _deliver(self, courier: Courier) -> None:
         while self._workers.beat():
             courier.wake.clear()
-            courier.wake.wait(courier.step(time.time()))
+            if courier.wake.wait(courier.step(time.time())):
+                self._workers.stopping.wait(GATHER)
 
     def _keep(self) -> None:
         while self._workers.beat():

@@ -59,7 +59,7 @@ class Roster:
         if arrival.signature != listing.signature:
             arrival = arrival._replace(signature=listing.signature, changed=now)
         sources = [origin(name) for _, name in listing.event_files]
-        launched = len(sources) == 1 and any(s and abs(now - s.time) < JUST_LAUNCHED for s in sources)
+        launched = not listing.status and any(s and abs(now - s.time) < JUST_LAUNCHED for s in sources)
         more_to_come = not sources and bool(listing.timers or listing.models)
         settled = not more_to_come and abs(now - arrival.changed) >= SETTLES
         if launched or settled or abs(now - arrival.first_seen) >= SETTLES_AT_MOST:
