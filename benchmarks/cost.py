@@ -1,6 +1,6 @@
 """What the monitor costs, beside TensorBoard's data server: python benchmarks/cost.py [RESULTS]
 
-Without RESULTS it generates 874 runs. It takes about ten minutes, and 2 GB in the temporary folder.
+Without RESULTS it generates 874 runs. It takes about six minutes, and 2 GB in the temporary folder.
 """
 
 import json
