@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import threading
+from collections import deque
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +29,7 @@ class Keeper:
     def __init__(self, folder: Path | None, max_size: int, warn: Warn) -> None:
         self._folder, self._max_size, self._warn = folder, max_size, warn
         self._jobs: dict[Path, Job] = {}
+        self._over_cap: deque[Path] = deque(maxlen=1000)  # Or each summary would measure the folder again.
         self._lock = threading.Lock()
         self.wake = threading.Event()
         self._idle = threading.Event()
@@ -85,6 +87,8 @@ class Keeper:
         names = (Path(model).with_suffix(".pt").name, model)  # In the reverse of the order of deletion.
         if all(_size(target / name) >= _size(source / name) for name in names):
             return (target / model).exists()
+        if target / model in self._over_cap:
+            return False
         with ExitStack() as stack:
             originals = {}
             for name in names:
@@ -94,6 +98,7 @@ class Keeper:
                 return (target / model).exists()
             sizes = {name: os.fstat(file.fileno()).st_size for name, file in originals.items()}
             if not self._has_room(sum(sizes.values()), target):
+                self._over_cap.append(target / model)
                 return False
             target.mkdir(parents=True, exist_ok=True)
             for name, original in originals.items():
