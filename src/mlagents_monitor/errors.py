@@ -1,6 +1,8 @@
 """Errors that are told in a line, with no traceback."""
 
+import errno
 import re
+import sys
 
 URL = re.compile(r"\b([A-Za-z][\w+.-]{0,30})://\S+")
 
@@ -16,3 +18,8 @@ class ConfigError(MonitorError):
 def without_urls(text: str) -> str:
     """For any text that we did not word ourselves: a URL may be a destination's, and so a secret."""
     return URL.sub(r"\1://...", text)
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows calls it an invalid argument."""
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)

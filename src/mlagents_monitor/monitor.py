@@ -15,7 +15,7 @@ from .results.files import Warn, cause
 from .roster import Known, Roster
 from .store import Database, Journal, Runs, StoreError, decode, encode
 from .tracking import stall
-from .tracking.events import CONSOLE_ONLY, Event
+from .tracking.events import CONSOLE_ONLY, FEW_RUNS, Event
 from .tracking.state import ENDED
 
 TICK = 1.0
@@ -26,7 +26,6 @@ PRUNE = 3600.0
 RETRY_STORE = 2.0
 DAY = 86400.0
 FORGET_RUNS_AFTER = 30 * DAY
-FEW_RUNS = 5
 SMALL_HISTORY = 16 << 20
 
 Place = tuple[str, str | None]  # A PATH, and a folder in it, or None for all of it.

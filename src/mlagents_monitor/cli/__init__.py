@@ -1,6 +1,5 @@
 """The command line: a file per command. Each imports what it needs only when it runs, to start fast."""
 
-import errno
 import gc
 import io
 import os
@@ -13,7 +12,7 @@ from contextlib import suppress
 import click
 
 from .. import __version__
-from ..errors import MonitorError, without_urls
+from ..errors import MonitorError, is_closed_pipe, without_urls
 from . import check, demo, init, log, replay, service, status, watch
 from .options import verbose
 
@@ -39,7 +38,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A Windows pipe has a code page, not UTF-8.
-    gc.set_threshold(50_000)  # Little here makes cycles, and looking for them took a tenth of the start.
+    gc.set_threshold(50_000)  # Little here makes cycles, so the first look need not search for them often.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = _run()
     try:
@@ -65,8 +64,7 @@ def _run() -> int:
         _say(usage.getvalue().rstrip() if sys.argv[1:] else error.format_message(), scrub=bool(sys.argv[1:]))
         return error.exit_code
     except Exception as error:
-        closed = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
-        if isinstance(error, OSError) and error.errno in (errno.EPIPE, closed) and not error.filename:
+        if isinstance(error, OSError) and is_closed_pipe(error) and not error.filename:
             return 0
         if "--verbose" in sys.argv:
             _say(traceback.format_exc())

@@ -52,7 +52,7 @@ def watch(
 
 
 def _import_structlog_without_rich() -> None:
-    """It would load rich and pygments for tracebacks that are never used here: a twentieth of the start."""
+    """It would load rich and pygments for tracebacks that are never used here, which slows the start."""
     sys.modules["rich"] = None  # type: ignore[assignment]
     try:
         importlib.import_module("structlog")

@@ -21,13 +21,12 @@ from structlog.typing import EventDict, Processor
 from ..alerts.figures import clipped, counted, local, plain, progress
 from ..alerts.wording import HEADLINES
 from ..config import Destination, Settings
-from ..errors import without_urls
-from ..tracking.events import Event
+from ..errors import is_closed_pipe, without_urls
+from ..tracking.events import FEW_RUNS, Event
 from ..tracking.state import ENDED
 from . import lines
 from .fields import event_fields, iso
 
-FEW_RUNS = 5
 LONGEST_QUEUE = 20_000
 WIDEST_NAME = 48
 SEVERITY_COLOURS = {"info": "cyan", "success": "green", "warning": "yellow", "failure": "red"}
@@ -146,7 +145,8 @@ class Console:
         self._place_width = max(self._place_width, len(line["place"]))
         about = f"{padded(name, self._name_width)}  {line['place'].rjust(self._place_width)}  " if name else ""
         label = painted(kind.replace("_", " ").ljust(11), kind)
-        return f"{self._clock(line['time'])}  {label}  {_wrapped(about + line['text'], self._clock(line['time']))}"
+        clock = self._clock(line["time"])
+        return f"{clock}  {label}  {_wrapped(about + line['text'], clock)}"
 
     def _render_diagnostic(self, _logger: object, level: str, line: EventDict) -> str:
         text = ": ".join([*(str(value) for key, value in line.items() if key != "event"), line["event"]])
@@ -170,10 +170,8 @@ class Console:
     def _echo(self, text: str, err: bool) -> None:
         try:
             click.echo(text, err=err)
-        except BrokenPipeError:
-            self.closed = self.closed or not err
-        except OSError as error:  # A full disk passes. Windows calls a closed pipe an invalid argument.
-            self.closed = self.closed or (not err and sys.platform == "win32" and error.errno == 22)
+        except OSError as error:  # A full disk passes.
+            self.closed = self.closed or (not err and is_closed_pipe(error))
 
 
 def warn_once() -> Callable[[str, str], None]:

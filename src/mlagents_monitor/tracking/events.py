@@ -27,6 +27,7 @@ Alert = Literal[
 Kind = Alert | Literal["found", "progress"]
 CONSOLE_ONLY = ("found", "progress")
 CHARTED = ("regression", "completed", "ended_early", "died")
+FEW_RUNS = 5  # So many are found and shown in full; more, as a count.
 SPARKLINE_WIDTH = 16
 
 

@@ -90,7 +90,7 @@ class Launch(Struct, omit_defaults=True):
     began: float = 0.0
     host: str | None = None
     pid: int | None = None
-    files: dict[str, str] = {}  # Event files by behavior. None if only the status file or models tell of it.
+    files: dict[str, str] = {}  # Event files by behavior. Empty if only the status file or models tell of it.
     before: State | None = None  # The run's state when it began.
     idle: bool = False  # It has nothing left to train.
     # A `resumed` waits for the first ELO and lessons, to say whether they went back.
