@@ -1,3 +1,5 @@
+import os
+import shutil
 import threading
 import time
 
@@ -93,6 +95,19 @@ def test_a_delete_during_the_copy_succeeds_and_the_copy_is_whole(watcher):
     model.with_suffix(".pt").unlink()
     copying.join()
     assert [path.stat().st_size for path in watcher.state.rglob("Walker-*")] == [40 << 20] * 2
+
+
+def test_a_slow_disk_does_not_keep_the_run_from_being_deleted(watcher, monkeypatch):
+    trainer = watcher.trainer().launch().train(rising(5), 5).exit()
+    deleted = []
+
+    def delete_meanwhile(_):  # On Windows a folder cannot go while a file in it is open.
+        shutil.rmtree(trainer.folder, ignore_errors=True)
+        deleted.append(not trainer.folder.exists())
+
+    monkeypatch.setattr(os, "fsync", delete_meanwhile)
+    watcher.look()
+    assert deleted == [True, True] and watcher.kept() == ["Walker-5000.onnx", "Walker-5000.pt"]
 
 
 def test_a_copy_is_mended_when_a_sync_tool_brings_the_rest(watcher):

@@ -1,17 +1,20 @@
 """Faults of files and file events, against the running command."""
 
 import ctypes
+import itertools
 import os
 import shutil
 import time
 
 import pytest
-from support.command import linux_only, wait_for
+from support.command import insist, linux_only, wait_for
 from support.training import REWARD, RealClock, Trainer, rising, scalar
 
+PIDS = itertools.count(1000, 10)  # Two launches with one pid in one second would be one run, renamed.
 
-def trainer_in(folder, **options):
-    return Trainer(folder, RealClock(), max_steps=options.pop("max_steps", 5000), **options)
+
+def trainer_in(folder, max_steps=5000):
+    return Trainer(folder, RealClock(), max_steps=max_steps, pid=next(PIDS))
 
 
 def whole_run(watch, folder):
@@ -23,7 +26,7 @@ def test_a_root_that_is_missing_then_deleted_and_made_again(home):
     root = home.folder / "not/yet"
     watch = home.watch(path=root)
     whole_run(watch, root / "one")
-    shutil.rmtree(root)
+    insist(lambda: shutil.rmtree(root))
     whole_run(watch, root / "two")
     assert (watch.story(), watch.errors) == ("started completed started completed", [])
 
@@ -61,7 +64,7 @@ def test_a_renamed_run_is_not_told_again(home):
     watch = home.watch()
     trainer = trainer_in(home.results / "old", max_steps=9000).launch().train(rising(5), 2).exit()
     watch.until("ended_early")
-    trainer.folder = trainer.folder.rename(home.results / "new")
+    trainer.folder = insist(lambda: trainer.folder.rename(home.results / "new"))
     trainer.status = trainer.folder / "run_logs/training_status.json"
     trainer.launch().train([80] * 4).exit()
     assert watch.until("completed")["run"] == "new"
@@ -72,7 +75,7 @@ def test_a_deleted_run_is_quiet(home):
     watch = home.watch("--stall-after", "2s")
     trainer = trainer_in(home.results / "run").launch().train(rising(2))
     watch.until_step(2000)
-    shutil.rmtree(trainer.folder)
+    insist(lambda: shutil.rmtree(trainer.folder))
     time.sleep(3.5)
     assert (watch.story(), watch.errors) == ("started", [])
 
@@ -98,7 +101,7 @@ def test_a_sync_tool_repeats_nothing(home, how):
     else:
         temporary = trainer.events.with_name(f".{trainer.events.name}.Xy12")
         temporary.write_bytes(content)
-        temporary.replace(trainer.events)
+        insist(lambda: temporary.replace(trainer.events))
     trainer.train([0] * 6).exit()
     watch.until("completed")
     assert [event["step"] for event in watch.of("progress")] == [*range(1000, 31_000, 1000)]
@@ -109,7 +112,7 @@ def test_an_earlier_launch_that_arrives_late_does_not_end_the_run(home):
     watch = home.watch()
     far = trainer_in(home.folder / "far").launch().train(rising(5)).exit()
     time.sleep(1.1)
-    trainer = trainer_in(home.results / "run", pid=9000, max_steps=7000).launch().train(rising(2))
+    trainer = trainer_in(home.results / "run", max_steps=7000).launch().train(rising(2))
     watch.until_step(2000)
     shutil.copytree(far.folder, trainer.folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     time.sleep(1)

@@ -101,17 +101,19 @@ class Keeper:
                 self._over_cap.append(target / model)
                 return False
             target.mkdir(parents=True, exist_ok=True)
-            for name, original in originals.items():
-                partial = target / (name + PARTIAL)
+            partials = {name: target / (name + PARTIAL) for name in originals}
+            for name, partial in partials.items():
                 stack.callback(partial.unlink, missing_ok=True)
-                with original, partial.open("wb") as copy:
+                with originals[name] as original, partial.open("wb") as copy:
                     shutil.copyfileobj(original, copy)
-                    copy.flush()
-                    os.fsync(copy.fileno())
                     if copy.tell() != sizes[name]:
                         return False  # It was overwritten meanwhile.
-            for name in originals:
-                os.replace(target / (name + PARTIAL), target / name)
+            # The originals are closed before this wait: on Windows an open file keeps its folder from being deleted.
+            for partial in partials.values():
+                with partial.open("r+b") as written:
+                    os.fsync(written.fileno())
+            for name, partial in partials.items():
+                os.replace(partial, target / name)
         return True
 
     def _has_room(self, size: int, target: Path) -> bool:

@@ -28,6 +28,18 @@ def wait_for(condition, seconds=40):
     return result
 
 
+def insist(action):
+    """Windows will not move, replace or remove what the monitor is reading at that instant. People try again."""
+    deadline = time.monotonic() + 10 * WINDOWS
+    while True:
+        try:
+            return action()
+        except OSError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.02)
+
+
 class Home:
     """A folder that stands for the user's home, with `results` in it."""
 
