@@ -215,6 +215,19 @@ def test_a_run_renamed_while_the_monitor_was_down_gives_its_name_to_a_new_one(wa
     assert (watcher.story("run"), watcher.story("run_old")) == ("started completed started", "")
 
 
+@pytest.mark.parametrize("unseen", ["Walker", "run_logs", "run_logs/timers.json", "configuration.yaml"])
+def test_a_run_renamed_in_the_middle_of_a_look_is_not_told_again(watcher, unseen):
+    folder = watcher.trainer().launch().train(rising(5), 2).exit().folder
+    watcher.look()
+    told, away = watcher.steps(), (folder / unseen).rename(watcher.folder / "away")
+    watcher.look()  # It sees what such a look would: only a part of the run.
+    away.rename(folder / unseen)
+    folder.rename(watcher.results / "new")
+    watcher.look(after=10)
+    watcher.look()
+    assert (watcher.story(), watcher.steps()) == ("started ended_early", told)
+
+
 @pytest.mark.parametrize(
     ("name", "key"), [("", "? ''\r\n  : trainer_type: ppo"), ("Café", '"Caf\\xE9":'), ("A b-2", "A b-2:")]
 )

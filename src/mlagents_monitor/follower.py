@@ -1,6 +1,7 @@
 """One run's reader joined to its tracker. `watch`, `status` and `replay` all go through here."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
@@ -55,6 +56,11 @@ class Follower:
     def is_due(self, now: float) -> bool:
         trainer, deadline = self.record.cursor.trainer, self.tracker.deadline
         return (deadline is not None and now >= deadline) or (trainer is not None and trainer.is_gone())
+
+    def mark(self, listing: Listing) -> str:
+        """What it will be known by if it is renamed. A listing made during the rename may lack the event files."""
+        newest = max(self.record.cursor.tails.values(), key=lambda tail: tail.file, default=None)
+        return os.path.join(newest.behavior, newest.file) if newest else listing.marks[-1]
 
     def take_as_history(self, listing: Listing, now: float) -> None:
         self.reader.survey(listing, now, history=True)

@@ -206,7 +206,7 @@ class Monitor:
             if training or shown:
                 follower.read_history(listing, now, self._listener.beat)
                 event = follower.found(listing, now)
-            self._runs.save(location.path, listing.marks[-1], encode(follower.record), now)
+            self._runs.save(location.path, follower.mark(listing), encode(follower.record), now)
         self._hold(follower, event.state in ENDED)
         return event
 
@@ -228,7 +228,7 @@ class Monitor:
                     self._journal.append(event, route(event, self._destinations, follower.record.pacing, now), now)
             record = encode(follower.record)
             if record != self._runs.load(path):
-                self._runs.save(path, listing.marks[-1], record, now)
+                self._runs.save(path, follower.mark(listing), record, now)
         self._hold(follower, known.finished if follower.record.unread else follower.run.ended)
         self._listener.committed(events)
 

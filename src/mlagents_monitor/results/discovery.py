@@ -51,8 +51,8 @@ class Listing(NamedTuple):
 
     @property
     def marks(self) -> list[str]:
-        """What a renamed run is known by, the newest last."""
-        names = [os.path.join(*key) for key in sorted(self.event_files, key=lambda key: key[1])]
+        """What a renamed run may be known by."""
+        names = [os.path.join(*key) for key in self.event_files]
         return names or ([f"{self.status.size} bytes at {self.status.modified}"] if self.status else [])
 
     def clock_offset(self) -> float:
