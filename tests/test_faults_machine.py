@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from datetime import datetime
 
 import pytest
 from support.command import WINDOWS, linux_only, wait_for
@@ -26,17 +27,23 @@ def other_hook():
         yield hook
 
 
-@pytest.mark.parametrize("jump", [86400, -86400])
-def test_a_jump_of_the_clock_is_no_stall_and_hides_none(home, trainer, process, jump):
+def clock_that_jumps(home, seconds):
+    """Gives the function that makes the command's clock jump."""
     flag = home.folder / "jumped"
     home.tamper(
-        f"import os, time\nreal = time.time\ntime.time = lambda: real() + {jump} * os.path.exists({str(flag)!r})"
+        f"import os, time\nreal = time.time\ntime.time = lambda: real() + {seconds} * os.path.exists({str(flag)!r})"
     )
+    return flag.touch
+
+
+@pytest.mark.parametrize("seconds", [86400, -86400])
+def test_a_jump_of_the_clock_is_no_stall_and_hides_none(home, trainer, process, seconds):
+    jump = clock_that_jumps(home, seconds)
     watch = home.watch("--stall-after", "4s")
     vars(trainer).update(process.identity)
     trainer.launch().train(rising(2))
     watch.until_step(2000)
-    flag.touch()
+    jump()
     time.sleep(2)
     trainer.train([50])
     watch.until_step(3000)
@@ -59,6 +66,14 @@ def test_a_pid_that_is_not_the_trainers_proves_no_death(home, process, host, off
     Trainer(home.results / "run", RealClock(offset), host=host, pid=process.pid).launch().train(rising(2))
     watch.until_step(2000)
     process.kill()
+    watch.until("stalled")
+    assert watch.story() == "started stalled"
+
+
+@pytest.mark.parametrize("pid", [2, 2**22 + 4], ids=["the system's", "nobody's"])
+def test_a_pid_in_a_container_that_has_the_hosts_name_proves_no_death(home, pid):
+    watch = home.watch("--stall-after", "3s")
+    Trainer(home.results / "run", RealClock(), host=socket.gethostname(), pid=pid).launch().train(rising(2))
     watch.until("stalled")
     assert watch.story() == "started stalled"
 
@@ -154,6 +169,20 @@ def test_alerts_wait_for_a_destination_that_fails_and_is_removed_for_a_time(home
     hook.status = 200
     home.watch("--notify", hook.url)
     wait_for(lambda: hook.about("started", "ended early"))
+
+
+def test_alerts_outlast_a_destination_that_is_down_for_a_day(home, trainer, hook):
+    pass_a_day, hook.status = clock_that_jumps(home, 86400), 503
+    home.config.write_text("keep_journal = '1h'")
+    watch = home.watch("--notify", hook.url)
+    trainer.launch().train(rising(20) + [0] * 10).exit()
+    ended = datetime.fromisoformat(watch.until("completed")["time"])
+    wait_for(lambda: watch.said("HTTP 503"))
+    pass_a_day()
+    time.sleep(2)  # For the journal to be pruned.
+    hook.status = 200
+    wait_for(lambda: hook.about("started", "regression", "completed", f"{ended:%H:%M}, {ended.day} {ended:%b}"), 90)
+    assert len(hook.messages) == 1 and len(watch.said("HTTP 503")) == 1
 
 
 @pytest.mark.parametrize(("fault", "said"), [("time.sleep(600)", "is stuck"), ("raise SystemExit", "crashed")])

@@ -1,5 +1,6 @@
 import codecs
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from support.training import rising, status_text
 
 from mlagents_monitor.results.files import Unreadable
-from mlagents_monitor.results.status_file import Status, newly_listed, parse_status
+from mlagents_monitor.results.status_file import LARGEST_FILE, Status, newly_listed, parse_status
 
 CLEAN = status_text([10, 20.5, None], final=True)
 
@@ -122,6 +123,23 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(saved):
 def test_a_refusal_names_its_cause(text, cause):
     with pytest.raises(Unreadable, match=cause):
         parse_status(text.encode())
+
+
+@pytest.mark.parametrize(
+    ("start", "filler", "cause"),
+    [("{", " " * 64, "4 MiB"), ('{"a": [', "[],", "objects and lists"), ('{"a": ' + "[" * 99, "   ", "nested")],
+    ids=["size", "count", "depth"],
+)
+def test_a_file_past_a_limit_is_refused_in_little_memory_and_stops_no_other_run(watcher, start, filler, cause):
+    (watcher.results / "training_status.json").write_text(start + filler * 1_000_000)
+    tracemalloc.start()
+    watcher.look()
+    watcher.look(after=3)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    watcher.save(status_text([1]))
+    assert [cause in problem for _, problem in watcher.warnings] == [True] and watcher.steps() == [500]
+    assert peak < 3 * LARGEST_FILE
 
 
 def test_a_curriculum_parameter_is_no_behavior():
