@@ -239,6 +239,17 @@ def test_with_no_event_file_max_steps_comes_from_the_configuration(watcher, name
     assert watcher.story() == "ended_early"
 
 
+@pytest.mark.parametrize("path", ["results", "results/run"])
+def test_a_behavior_with_no_name_belongs_to_its_run_and_not_to_the_folder_above(unstarted, path):
+    unstarted.paths = [unstarted.folder / path]
+    watcher = unstarted.start()
+    watcher.trainer(behavior="", max_steps=25_000).launch().train(rising(20) + [0] * 5, 5, after=watcher.look).exit()
+    watcher.look()
+    watcher.look(after=3600)
+    assert watcher.story() == watcher.story("run") == "started regression completed"
+    assert watcher.kept() == ["-20000.onnx", "-20000.pt"] and "(unnamed) fell to 0" in watcher.text("regression")
+
+
 def test_a_run_of_which_only_an_inference_has_an_event_file_is_not_completed(unstarted):
     trainer = unstarted.trainer().launch().train(rising(5)).exit()
     trainer.events.unlink()

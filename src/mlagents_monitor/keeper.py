@@ -137,4 +137,4 @@ def _size(path: Path) -> int:
 
 
 def _is_plain(name: str) -> bool:
-    return name not in ("", ".", "..") and os.path.basename(name) == name and "\0" not in name
+    return name not in (".", "..") and os.path.basename(name) == name and "\0" not in name

@@ -83,7 +83,8 @@ class Trainer:
     def launch(self, force=False):
         self.clock.advance(5)
         folder = self.folder / self.behavior
-        folder.mkdir(parents=True, exist_ok=True)
+        self.status.parent.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(exist_ok=True)
         if force:
             for path in folder.glob("events.*"):
                 path.unlink()

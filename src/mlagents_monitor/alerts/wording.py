@@ -49,7 +49,7 @@ def body(event: Event, now: float) -> list[str]:
         places = [_place(standing, event) for standing in shown if event.event not in ("started", "resumed")]
         lines.append(_sentence(", ".join([*filter(None, ["; ".join(places)]), when])))
         lines += filter(None, (_best_model(standing, event) for standing in shown))
-    return lines + [s.sparkline + f" {clipped(s.name)}" * (len(shown) > 1) for s in shown if s.sparkline]
+    return lines + [s.sparkline + f" {clipped(s.label)}" * (len(shown) > 1) for s in shown if s.sparkline]
 
 
 def gist(event: Event) -> str:
@@ -69,7 +69,7 @@ def unexported(event: Event) -> str | None:
 
 
 def _about_behavior(event: Event, standing: Standing) -> str:
-    name, metric, value, best = clipped(standing.name), METRICS[standing.metric], standing.value, standing.best
+    name, metric, value, best = clipped(standing.label), METRICS[standing.metric], standing.value, standing.best
     match event.event:
         case "regression" if value is not None and best is not None:
             since = f", since step {steps(event.since_step)}" if event.since_step else ""
@@ -95,11 +95,12 @@ def _about_behavior(event: Event, standing: Standing) -> str:
 def _about_run(event: Event) -> str:
     shown = event.behaviors[:MOST_BEHAVIORS]
     named = len(shown) > 1
-    at = ", ".join(progress(s.step, s.max_steps) + (f" ({clipped(s.name)})" if named else "") for s in shown) or "0"
+    at = ", ".join(progress(s.step, s.max_steps) + (f" ({clipped(s.label)})" if named else "") for s in shown) or "0"
     match event.event:
         case "started":
             goals = (
-                clipped(s.name) + (f" for {steps(s.max_steps)} steps (max_steps)" if s.max_steps else "") for s in shown
+                clipped(s.label) + (f" for {steps(s.max_steps)} steps (max_steps)" if s.max_steps else "")
+                for s in shown
             )
             return f"Training {', '.join(goals) or 'began afresh'}."
         case "resumed":
@@ -123,7 +124,7 @@ def _about_run(event: Event) -> str:
 
 
 def _place(standing: Standing, event: Event) -> str:
-    name = f"{clipped(standing.name)} at " if len(event.behaviors) > 1 else ""
+    name = f"{clipped(standing.label)} at " if len(event.behaviors) > 1 else ""
     text = f"{name}step {progress(standing.step, standing.max_steps)}"
     if not event.behavior and standing.value is not None:
         text += f", {METRICS[standing.metric]} {number(standing.value)}"
@@ -136,7 +137,7 @@ def _result(standing: Standing) -> str | None:
     if standing.value is None:
         return None
     best = "" if standing.best is None else f", best {number(standing.best)}"
-    return f"{clipped(standing.name)}: final {METRICS[standing.metric]} {number(standing.value)}{best}."
+    return f"{clipped(standing.label)}: final {METRICS[standing.metric]} {number(standing.value)}{best}."
 
 
 def _models(standing: Standing, event: Event) -> list[str]:

@@ -76,7 +76,7 @@ def log(
     last = journal.last_seq()
     most = ON_A_SCREEN if lines is None and sys.stdout.isatty() else lines
     entries = list(islice(filter(wanted, journal.backwards(last)), most))[::-1]
-    console.fit(f"{entry.event.run}/{s.name}" for entry in entries for s in entry.event.standings)
+    console.fit(f"{entry.event.run}/{s.label}" for entry in entries for s in entry.event.standings)
     if not (entries or follow or lines == 0):
         click.echo("The journal has no such events.", err=True)
     unsent: list[Entry] = []

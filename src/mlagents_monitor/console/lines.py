@@ -54,12 +54,12 @@ def _about_run(event: Event) -> list[str]:
     behaviors = event.behaviors
     models = ", ".join(filter(None, map(model_to_use, behaviors)))
     model = f"; model: {models}" if models else ""
-    results = [(f"{s.name}: " if len(behaviors) > 1 else "") + _with_best(s) for s in behaviors if s.value is not None]
+    results = [(f"{s.label}: " if len(behaviors) > 1 else "") + _with_best(s) for s in behaviors if s.value is not None]
     match event.event:
         case "found":
             return [(event.state or "").replace("_", " "), *results]
         case "started":
-            return [s.name + (f", max_steps {steps(s.max_steps)}" if s.max_steps else "") for s in behaviors]
+            return [s.label + (f", max_steps {steps(s.max_steps)}" if s.max_steps else "") for s in behaviors]
         case "resumed":
             return list(event.went_back)
         case "stalled":

@@ -81,8 +81,8 @@ class Console:
         if self.as_json:
             self._events.info(**{"event": event.event, **event_fields(event), **more})
             return
-        name = f"{event.run}/{event.behavior.name}" if event.behavior else event.run
-        self.fit(f"{event.run}/{standing.name}" for standing in event.behaviors)
+        name = f"{event.run}/{event.behavior.label}" if event.behavior else event.run
+        self.fit(f"{event.run}/{standing.label}" for standing in event.behaviors)
         self._line(event.event, event.time, name, lines.place(event), f"{lines.detail(event)}  {note}".strip())
 
     def remark(self, event: Event, text: str) -> None:
@@ -95,7 +95,7 @@ class Console:
     def found(self, events: list[Event]) -> None:
         few = len(events) <= FEW_RUNS
         shown = events if few or self.as_json else [event for event in events if event.state == "running"]
-        self.fit(f"{event.run}/{standing.name}" for event in shown for standing in event.behaviors)
+        self.fit(f"{event.run}/{standing.label}" for event in shown for standing in event.behaviors)
         if not (few or self.as_json):
             states = Counter(str(event.state) for event in events)
             counts = ", ".join(
@@ -108,7 +108,7 @@ class Console:
                 for saved in standing.checkpoints:
                     text = "  ".join(filter(None, [lines.measure(standing, saved.value), saved.file]))
                     place = progress(saved.step, standing.max_steps, "/")
-                    self._line("", event.time, f"{event.run}/{standing.name}", place, text)
+                    self._line("", event.time, f"{event.run}/{standing.label}", place, text)
 
     def watching(self, settings: Settings, destinations: list[Destination], now: float) -> None:
         names = [destination.name for destination in destinations]

@@ -20,7 +20,7 @@ def table(runs: list[tuple[Event, float]], width: int, sparklines: bool) -> Iter
             rows.append((event.run, state, [*_cells(event.behaviors[0], state, sparklines), last]))
         else:
             rows.append((event.run, state, [""] * 5 + [last]))
-            rows += [(f"  {s.name}", "", [*_cells(s, state, sparklines), ""]) for s in event.behaviors]
+            rows += [(f"  {s.label}", "", [*_cells(s, state, sparklines), ""]) for s in event.behaviors]
     widths = [max(len(cells[column]) for _, _, cells in rows) for column in range(len(HEADINGS))]
     state_width = max(len(state) for _, state, _ in rows)
     gap = " " if width < 100 else "  "

@@ -13,7 +13,7 @@ from .files import Warn, cause
 STATUS = "training_status.json"
 TIMERS = "timers.json"
 LOGS = "run_logs"
-MODEL = re.compile(r"(.+)-(\d{1,18})\.(onnx|nn|pt)")
+MODEL = re.compile(r"(.*)-(\d{1,18})\.(onnx|nn|pt)")
 
 
 class Location(NamedTuple):
@@ -65,9 +65,9 @@ def list_run(location: Location, known: Container[str] = ()) -> Listing:
     status = _file(location.status) if location.status else None
     if location.status == location.path:
         return Listing(status, None, {}, [], [])
-    timers, behaviors = None, []
+    timers, behaviors, entries = None, [], _entries(location.path)
     # The exit files come first: if they are there, so is all that the trainer wrote before them.
-    for entry in _entries(location.path):
+    for entry in entries:
         if entry.name.lower() == STATUS:
             status = status or _file(entry.path)
         elif entry.name == LOGS and entry.is_dir():
@@ -79,9 +79,11 @@ def list_run(location: Location, known: Container[str] = ()) -> Listing:
         elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
             behaviors.append(entry)
     listing = Listing(status, timers, {}, [], [])
+    if _has_logs(entries):  # A behavior whose name was left empty writes into the run's own folder.
+        _add_files(listing, "", entries)
     for behavior in behaviors:
         try:
-            _list_behavior(listing, behavior)
+            _list_subfolder(listing, behavior)
         except FileNotFoundError:
             continue
         except OSError:
@@ -139,22 +141,32 @@ def run_folder(path: str, is_folder: bool) -> str | None:
     if name.lower() in (STATUS, TIMERS):
         return _above_logs(parent)
     model = MODEL.fullmatch(name)
-    return os.path.dirname(parent) if origin(name) or (model and model[3] != "pt") else None
+    if not (origin(name) or (model and model[3] != "pt")):
+        return None
+    return parent if os.path.isdir(os.path.join(parent, LOGS)) else os.path.dirname(parent)
 
 
-def _list_behavior(listing: Listing, behavior: os.DirEntry[str]) -> None:
-    leads_on = False
-    for entry in _entries(behavior.path):
+def _list_subfolder(listing: Listing, folder: os.DirEntry[str]) -> None:
+    entries = _entries(folder.path)
+    if not _has_logs(entries):
+        _add_files(listing, folder.name, entries)
+    if any(entry.name.lower() == STATUS or entry.is_symlink() or entry.is_dir() for entry in entries):
+        listing.folders.append(folder.path)
+
+
+def _add_files(listing: Listing, behavior: str, entries: list[os.DirEntry[str]]) -> None:
+    for entry in entries:
         name = entry.name
         if name.startswith("events.") and origin(name):
             if file := _file(entry.path):
-                listing.event_files[behavior.name, name] = file
-        elif name.startswith(behavior.name) and name.endswith((".onnx", ".nn", ".pt")):
-            listing.models.append((behavior.name, name))
-        elif not leads_on:
-            leads_on = name.lower() == STATUS or entry.is_symlink() or entry.is_dir()
-    if leads_on:
-        listing.folders.append(behavior.path)
+                listing.event_files[behavior, name] = file
+        elif name.startswith(f"{behavior}-") and name.endswith((".onnx", ".nn", ".pt")):
+            listing.models.append((behavior, name))
+
+
+def _has_logs(entries: list[os.DirEntry[str]]) -> bool:
+    """The trainer makes this folder before all else, so it tells a run's folder from a behavior's."""
+    return any(entry.name == LOGS for entry in entries)
 
 
 def _above_logs(folder: str) -> str:

@@ -57,6 +57,10 @@ class Standing(Struct, omit_defaults=True):
     unexported: str | None = None
     picture: Picture | None = None
 
+    @property
+    def label(self) -> str:
+        return self.name or "(unnamed)"
+
 
 class Event(Struct, omit_defaults=True):
     event: Kind
