@@ -9,6 +9,7 @@ from support.command import COMMAND, WINDOWS, linux_only, wait_for
 from support.training import Clock, RealClock, Trainer, rising, status_text
 
 from mlagents_monitor import __version__
+from mlagents_monitor.cli.demo import PATIENCE
 
 COMMANDS = ["watch", "status", "replay", "log", "demo", "init", "check", "service"]
 
@@ -25,6 +26,15 @@ def test_the_demo_tells_a_whole_story_and_sends_it(home, hook):
     events = [event["event"] for event in home.json("demo", "--notify", hook.url) if event["event"] != "progress"]
     assert [e for e in events if e != "checkpoint"] == ["watching", "started", "regression", "recovered", "completed"]
     assert events.count("checkpoint") == 5 and hook.about("regression") and hook.about("completed")
+
+
+def test_the_demo_waits_for_a_slow_destination(home, hook):
+    hook.answering.clear()
+    demo = home.start("demo", "--json", "--notify", f"{hook.url}?rto=60")
+    demo.until("completed")
+    time.sleep(PATIENCE + 1)
+    hook.answering.set()
+    assert demo.ended(60) == 0 and hook.about("completed")
 
 
 @pytest.mark.parametrize("command", COMMANDS)

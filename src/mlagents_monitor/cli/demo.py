@@ -24,7 +24,7 @@ def demo(notify: tuple[str, ...], as_json: bool, config: str | None) -> None:
       mlagents-monitor demo
       mlagents-monitor demo --notify ntfy://a-topic-of-your-own
     """
-    from ..alerts.transport import Transport
+    from ..alerts.transport import SEND_TIMEOUT, Transport
     from ..config import destinations, load
     from ..console import Console
     from ..daemon import Daemon
@@ -48,9 +48,11 @@ def demo(notify: tuple[str, ...], as_json: bool, config: str | None) -> None:
         def is_over(database: Database) -> bool:
             if not trained:
                 return False
-            told = any(entry.event.event == "completed" for entry in Journal(database).after(0))
-            unsent = Outbox(database).unsent()
-            if time.monotonic() - trained[0] > PATIENCE:
+            entries, unsent = Journal(database).after(0), Outbox(database).unsent()
+            told = any(entry.event.event == "completed" for entry in entries)
+            failed = any(delivery.error for entry in entries for delivery in entry.deliveries)
+            # A send that is only slow gets all its time.
+            if time.monotonic() - trained[0] > PATIENCE + (0 if failed else SEND_TIMEOUT):
                 what = f"alerts did not reach {', '.join(unsent)}" if unsent else "the run's end was not seen"
                 raise MonitorError(f"{what}. See the warnings above")
             return told and not unsent
