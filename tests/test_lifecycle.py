@@ -206,6 +206,13 @@ def test_exit_files_that_come_before_their_launchs_event_file_are_judged_by_thei
     assert watcher.story() == "started completed resumed ended_early"
 
 
+def test_a_run_that_starts_right_after_the_first_look_is_news_though_file_times_lag(watcher):
+    lagging = watcher.clock.now - 0.016
+    os.utime(watcher.trainer().launch().events, (lagging, lagging))
+    watcher.look()
+    assert (watcher.story(), watcher.of("found")) == ("started", [])
+
+
 def test_a_run_renamed_while_the_monitor_was_down_gives_its_name_to_a_new_one(watcher):
     folder = watcher.trainer(max_steps=3000).launch().train(rising(3)).exit().folder
     watcher.look()

@@ -27,6 +27,7 @@ RETRY_STORE = 2.0
 DAY = 86400.0
 FORGET_RUNS_AFTER = 30 * DAY
 SMALL_HISTORY = 16 << 20
+FILE_TIME_LAG = 0.1  # Files are dated by a coarser clock: one made just after the first look can seem older.
 
 Place = tuple[str, str | None]  # A PATH, and a folder in it, or None for all of it.
 
@@ -82,7 +83,7 @@ class Monitor:
                     if self._roster.known[location.path].signature != listing.signature:
                         changed.append(location.path)
                     self._listener.beat()
-                self._runs.add_root(key, now)
+                self._runs.add_root(key, now - FILE_TIME_LAG)
         self._listener.found(found)
         self._last = dict.fromkeys(("sweep", "sweep finished"), now)
         self._due.update(changed, self._active)
