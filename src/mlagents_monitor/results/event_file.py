@@ -29,8 +29,8 @@ NUMERIC_HOST = re.compile(r"\d+\.\d+")  # An old name that ends in an IP address
 LESSON = re.compile(r"Environment/Lesson(?: Number)?(?:/(.*))?", re.DOTALL)
 # An encoded event with a step, and a histogram or a scalar that no curve needs: four records in five.
 DULL = re.compile(
-    rb"\x09.{8}\x10(?!\0)[\x80-\xff]*.\x2a(?:[\x80-\xff]|.\x0a.\x0a.(?!"
-    rb"Environment/(?:Group )?Cumulative Reward\x15|Environment/Lesson|Self-play/ELO|Policy/Entropy\x15))",
+    rb"\x09.{8}\x10(?!\0)[\x80-\xff]*.\x2a(?:[\x80-\xff]|.\x0a.\x0a.(?!Environment/Lesson|(?:%b)\x15))"
+    % b"|".join(re.escape(tag.encode()) for tag in MEASURES),
     re.DOTALL,
 )
 MAX_STEPS = re.compile(rb"\bmax_steps:?\s+(\d{1,19}(?:\.\d*)?(?:e\+?\d{1,2})?)", re.IGNORECASE)
