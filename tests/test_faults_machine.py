@@ -180,8 +180,10 @@ def test_alerts_outlast_a_destination_that_is_down_for_a_day(home, trainer, hook
     wait_for(lambda: watch.said("HTTP 503"))
     pass_a_day()
     time.sleep(2)  # For the journal to be pruned.
+    yesterday = f"{ended:%H:%M}, {ended.day} {ended:%b}"
+    wait_for(lambda: yesterday.encode() in hook.requests[-1], 90)  # A try from before the jump may be under way.
     hook.status = 200
-    wait_for(lambda: hook.about("started", "regression", "completed", f"{ended:%H:%M}, {ended.day} {ended:%b}"), 90)
+    wait_for(lambda: hook.about("started", "regression", "completed", yesterday), 90)
     assert len(hook.messages) == 1 and len(watch.said("HTTP 503")) == 1
 
 
