@@ -57,6 +57,10 @@ def _event(when, step, value):
     return framed(b"\x09" + struct.pack("<d", when) + b"\x10" + _varint(step) + _field(5, _field(1, value)))
 
 
+def version(when):
+    return framed(b"\x09" + struct.pack("<d", when) + _field(3, b"brain.Event:2"))
+
+
 def scalar(when, step, tag, value):
     return _event(when, step, _field(1, tag.encode()) + b"\x15" + struct.pack("<f", value))
 
@@ -92,7 +96,7 @@ class Trainer:
         self.pid += self.host == "gpu-box"
         self.events = folder / f"events.out.tfevents.{int(self.clock.now)}.{self.host}.{self.pid}.0"
         text = b"\ttrainer_type:\tppo\n\tmax_steps:\t%d\n" % self.max_steps
-        self.append(hyperparameters(self.clock.now, b"Hyperparameters/text_summary", text))
+        self.append(version(self.clock.now) + hyperparameters(self.clock.now, b"Hyperparameters/text_summary", text))
         return self
 
     def summary(self, reward, gap=10, tags=None):

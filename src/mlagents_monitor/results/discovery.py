@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from .event_file import clock_offset, origin
+from .event_file import clock_offset, is_foreign, origin
 from .files import Warn, cause
 
 STATUS = "training_status.json"
@@ -158,7 +158,7 @@ def _add_files(listing: Listing, behavior: str, entries: list[os.DirEntry[str]])
     for entry in entries:
         name = entry.name
         if name.startswith("events.") and origin(name):
-            if file := _file(entry.path):
+            if (file := _file(entry.path)) and not is_foreign(file.path, file.size):
                 listing.event_files[behavior, name] = file
         elif name.startswith(f"{behavior}-") and name.endswith((".onnx", ".nn", ".pt")):
             listing.models.append((behavior, name))

@@ -11,12 +11,13 @@ from google.protobuf.message import DecodeError
 from msgspec import Struct
 
 from ..tracking.facts import Measure, Opened, Scalar
-from .files import Warn
+from .files import Warn, read_at
 from .records import CHUNK, continues, last_event_time, read_records
 from .schema import EventMessage
 
 LATEST_TIME = 2.0**33
 SAME_CLOCK = 10.0
+OPENING = 4096  # The trainer writes its hyperparameters first, right after the "brain.Event" version record.
 LONGEST_SCALAR = 512  # Longer records are histograms or text.
 MEASURES: dict[str, Measure] = {
     "Environment/Cumulative Reward": "reward",
@@ -33,6 +34,7 @@ DULL = re.compile(
     % b"|".join(re.escape(tag.encode()) for tag in MEASURES),
     re.DOTALL,
 )
+TRAINERS_TAGS = (b"Hyperparameters", *(tag.encode() for tag in MEASURES))
 MAX_STEPS = re.compile(rb"\bmax_steps:?\s+(\d{1,19}(?:\.\d*)?(?:e\+?\d{1,2})?)", re.IGNORECASE)
 
 
@@ -64,6 +66,14 @@ def origin(name: str) -> Origin | None:
         return None
     pid = int(found[3]) if found[3] and not NUMERIC_HOST.fullmatch(found[2]) else None
     return Origin(int(found[1]), found[2], pid)
+
+
+def is_foreign(path: str, size: int) -> bool:
+    """Whether it is another tool's, or has yet to show whose it is. A broken file is left for the reader to report."""
+    try:
+        return _opens_as_foreign(path, min(size, OPENING))
+    except OSError:
+        return False
 
 
 def read_facts(path: str, tail: Tail, warn: Warn, skim: bool = False, chunk: int = CHUNK) -> Iterator[Opened | Scalar]:
@@ -111,6 +121,14 @@ def clock_offset(path: str, size: int, modified: float) -> float:
 def parse_max_steps(text: bytes) -> int | None:
     found = MAX_STEPS.search(text)
     return (int(float(found[1])) or None) if found else None
+
+
+@lru_cache(maxsize=1 << 14)  # Or each sweep would open every file.
+def _opens_as_foreign(path: str, size: int) -> bool:
+    opening = read_at(path, 0, size)
+    if len(opening) < size:
+        raise OSError("it is being replaced")  # So that no verdict is remembered.
+    return not opening or (b"brain.Event" in opening and not any(tag in opening for tag in TRAINERS_TAGS))
 
 
 def _opened(tail: Tail, time: float, max_steps: int | None) -> Opened:
