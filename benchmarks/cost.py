@@ -1,6 +1,6 @@
 """What the monitor costs, beside TensorBoard's data server: python benchmarks/cost.py [RESULTS]
 
-Without RESULTS it generates 874 runs. It takes about six minutes, and 2 GB in the temporary folder.
+Without RESULTS it generates 874 runs. It takes about eight minutes, and 2 GB in the temporary folder.
 """
 
 import json
@@ -22,7 +22,7 @@ from generate import RealClock, Trainer, finished_runs, grow, rising
 from support.command import COMMAND, wait_for
 from support.webhook import Webhook
 
-REPEATS = 7
+REPEATS = 41  # Fewer leave the ratio of two noisy times to chance.
 IDLE_SECONDS = 120
 SCRATCH = Path(tempfile.mkdtemp(prefix="cost-"))
 ENV = {**os.environ, "XDG_CONFIG_HOME": str(SCRATCH / "config"), "XDG_STATE_HOME": str(SCRATCH / "state")}
