@@ -1,9 +1,6 @@
 """Event files that other tools write among the trainer's: an evaluation script, or another library's logs."""
 
 import os
-import socket
-import subprocess
-import sys
 
 import psutil
 import pytest
@@ -37,12 +34,13 @@ def test_they_change_nothing_during_a_run_or_after_it(watcher, folder, same_proc
     assert [(event.run, event.state) for event in watcher.of("found")] == [("run", "completed")]
 
 
-def test_their_process_is_not_taken_for_the_trainer(unstarted):
-    with subprocess.Popen([sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE) as process:
-        unstarted.clock.now = psutil.Process(process.pid).create_time()
-        watcher, host = unstarted.start(), socket.gethostname()
-        watcher.trainer(host=host, pid=process.pid).launch().train(rising(3), after=watcher.look)
-        write_foreign_file(watcher, "run/eval", host, os.getpid())
+def test_their_process_is_not_taken_for_the_trainer(unstarted, process):
+    unstarted.clock.now = psutil.Process(process.pid).create_time()
+    watcher = unstarted.start()
+    watcher.trainer(**process.identity).launch().train(rising(3), after=watcher.look)
+    write_foreign_file(watcher, "run/eval", process.identity["host"], os.getpid())
+    process.kill()
+    process.wait()
     watcher.look(after=2)
     assert watcher.story() == "started died"
 
