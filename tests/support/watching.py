@@ -75,7 +75,9 @@ class Watcher:
         return "\n".join([wording.title(event), *wording.body(event, self.clock.now)])
 
     def kept(self):
-        return sorted(path.name for path in (self.state / "best").rglob("*") if path.is_file())
+        return sorted(
+            path.name for path in (self.state / "best").rglob("*") if path.is_file() and path.suffix != ".json"
+        )
 
     def warn(self, path, problem):
         if (path, problem) not in self.warnings:

@@ -3,7 +3,8 @@
 import glob
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -13,7 +14,8 @@ from ..results.model_files import model_files
 from ..results.trainer_settings import read_settings
 from ..tracking.measure import checkpoints
 from ..tracking.state import Behavior, Checkpoint, Run, better
-from ..watching.keeper import Keeper
+from ..watching.keeper import Keeper, as_checkpoint
+from ..watching.kept_models import KeptModels, kept_in
 from .levels import noise
 from .sightings import Sighting
 
@@ -42,8 +44,8 @@ class Loss(Struct, frozen=True):
 
 def find_best(run: Run, behavior: Behavior, listing: Listing, seen: list[Sighting]) -> tuple[Model | None, Loss | None]:
     """`seen` has the run's records since its last fresh start. Scores are given in the metric's own sign."""
-    kept = list(dict.fromkeys(_kept_folders(behavior, seen)))
-    best = _best_known(behavior, seen)
+    kept = list(dict.fromkeys(_kept_folders(run, behavior, seen)))
+    best = _best_known(behavior, seen, kept)
     model = _on_disk(best, os.path.join(run.path, behavior.name), kept) if best else None
     # After a change of metric, a monitor keeps the best of each part of the run, and no record names them all.
     if not model or any(sighting.run.behaviors.get(behavior.name, behavior).shelf for sighting in seen):
@@ -65,7 +67,7 @@ def find_before_fall(run: Run, behavior: Behavior, seen: list[Sighting]) -> Mode
     if not behavior.trend.baseline_step:
         return None
     known = (b.before_fall for b in (behavior, *(s.run.behaviors.get(behavior.name, behavior) for s in seen)))
-    own, kept = os.path.join(run.path, behavior.name), list(_kept_folders(behavior, seen))
+    own, kept = os.path.join(run.path, behavior.name), list(_kept_folders(run, behavior, seen))
     for checkpoint in sorted(filter(None, known), key=_merit, reverse=True):
         if better(checkpoint, behavior.best_checkpoint) is checkpoint and (model := _on_disk(checkpoint, own, kept)):
             return _in_own_sign(model, behavior)
@@ -77,8 +79,14 @@ def _in_own_sign(model: Model, behavior: Behavior) -> Model:
     return structs.replace(model, checkpoint=structs.replace(model.checkpoint, value=value, score=score))
 
 
-def _kept_folders(behavior: Behavior, seen: list[Sighting]) -> Iterator[str]:
+@lru_cache(maxsize=16)
+def _kept_models(folder: Path | None) -> KeptModels:
+    return KeptModels(folder)
+
+
+def _kept_folders(run: Run, behavior: Behavior, seen: list[Sighting]) -> Iterator[str]:
     for sighting in seen:
+        yield from map(str, _kept_models(sighting.best_folder).folders(run, behavior.name))
         keeper = Keeper(sighting.best_folder, 0, lambda *_: None)
         if place := keeper.place(sighting.run.lineage, behavior.name):
             shelved = sighting.run.behaviors.get(behavior.name, behavior).shelf
@@ -86,9 +94,10 @@ def _kept_folders(behavior: Behavior, seen: list[Sighting]) -> Iterator[str]:
             yield str(place)
 
 
-def _best_known(behavior: Behavior, seen: list[Sighting]) -> Checkpoint | None:
+def _best_known(behavior: Behavior, seen: list[Sighting], kept: list[str]) -> Checkpoint | None:
     """A monitor may know of a checkpoint that the trainer has deleted since, with every trace of it."""
     known = [behavior.best_checkpoint]
+    known += [c for c in _kept(behavior, kept) if c.step >= behavior.baseline_step and c.step not in behavior.told]
     for sighting in seen:
         then = sighting.run.behaviors.get(behavior.name)
         if then and (then.metric, then.goal) == (behavior.metric, behavior.goal):
@@ -108,9 +117,7 @@ def _best_left(run: Run, behavior: Behavior, listing: Listing, kept: list[str]) 
     # A model that the tracker was not told of is a leftover from before a --force.
     left = [c for c in _numbered([n for b, n in listing.models if b == behavior.name]) if c.step in behavior.told]
     left = [checkpoint for checkpoint in left if not _is_past_the_end(behavior, checkpoint)]
-    for folder in kept:
-        with suppress(OSError):
-            left += _numbered(os.listdir(folder))
+    left += _numbered([checkpoint.file for checkpoint in _kept(behavior, kept)])
     left += [Checkpoint(final.time, final.step, final.file)] if final and not MODEL.fullmatch(final.file) else []
     for checkpoint in left:
         checkpoints.score(behavior, checkpoint)
@@ -119,6 +126,10 @@ def _best_left(run: Run, behavior: Behavior, listing: Listing, kept: list[str]) 
         if model := _on_disk(checkpoint, own if MODEL.fullmatch(checkpoint.file) else run.path, kept):
             return model
     return None
+
+
+def _kept(behavior: Behavior, folders: list[str]) -> list[Checkpoint]:
+    return [as_checkpoint(behavior, *model) for folder in folders for model in kept_in(Path(folder)).items()]
 
 
 def _numbered(names: list[str]) -> Iterator[Checkpoint]:

@@ -83,7 +83,7 @@ class Summarizer:
         lag = follower.record.lag = max((sighting.lag for sighting in seen), default=0.0)
         found = follower.found(listing, now)
         state = seen_state(found.state or run.state, run.launch.id, run.updated, seen)
-        seen = seen or [Sighting(run, self._settings.best_folder)]
+        seen = [*seen, Sighting(run, self._settings.best_folder)]
         behaviors = [self._behavior(standing, listing, seen) for standing in found.behaviors]
         found = structs.replace(found, state=state, behaviors=[behavior.standing for behavior in behaviors])
         start = Start() if self._depth == "standing" else read_start(run.path)

@@ -20,8 +20,8 @@ from ..results.process import is_local
 from ..results.reader import Cursor, Reader
 from ..tracking.events import Event
 from ..tracking.facts import Fact, Opened
-from ..tracking.measure.checkpoints import note_which_exist
-from ..tracking.state import Behavior, Run
+from ..tracking.measure.checkpoints import adopt, note_which_exist
+from ..tracking.state import Behavior, Checkpoint, Run
 from ..tracking.tracker import Tracker
 from .news import first_news
 
@@ -55,6 +55,7 @@ class Follower:
         self.reader.tags = self.tracker.tags
         self.is_copy: Callable[[Listing], bool] = lambda _: False  # Only the monitor knows the other runs.
         self.is_kept: Callable[[Run, Behavior, str], bool] = lambda *_: True  # Likewise for the kept models.
+        self.kept: Callable[[Run, Behavior], list[Checkpoint]] = lambda *_: []
         # structlog prints every level until it is set up, which a program that imports this may never do.
         quiet = None if structlog.is_configured() else structlog.make_filtering_bound_logger(logging.INFO)
         self.log = structlog.wrap_logger(None, wrapper_class=quiet, run=location.name)
@@ -165,6 +166,9 @@ class Follower:
         def exists(behavior: Behavior, model: str) -> bool:
             return (behavior.name, model) in present or self.is_kept(self.run, behavior, model)
 
+        for behavior in self.run.behaviors.values():
+            for checkpoint in self.kept(self.run, behavior):
+                adopt(behavior, checkpoint)
         for name in self.run.behaviors.keys() & {name for name, _ in present}:
             note_which_exist(self.run.behaviors[name], partial(exists, self.run.behaviors[name]))
 

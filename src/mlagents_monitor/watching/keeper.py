@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import threading
+import time
 from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,10 +16,12 @@ from ..results.discovery import MODEL
 from ..results.files import Warn, cause, open_shared
 from ..results.model_files import model_files, sizes_of
 from ..tracking.events import Event, Standing, with_standings
-from ..tracking.measure.checkpoints import worth_keeping
-from ..tracking.state import Behavior, Run
+from ..tracking.measure import checkpoints
+from ..tracking.state import Behavior, Checkpoint, Run, better
+from .kept_models import Description, describe, description_file, kept_in, write_description
 
 PARTIAL = ".part"
+LONGEST_COPY = 600.0
 LONGEST_WAIT = 1.0  # How long an alert waits for a copy that is under way.
 UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
 AT_CAP = "the kept models are at their cap. Delete old ones there, or raise best_model.max_size"
@@ -27,6 +30,8 @@ AT_CAP = "the kept models are at their cap. Delete old ones there, or raise best
 class Job(NamedTuple):
     source: Path
     files: list[str]  # The best first.
+    descriptions: tuple[Description, ...] = ()  # Of those files.
+    beaten: tuple[tuple[str, Description | None], ...] = ()  # The copies that the best one is known to be better than.
 
 
 class Keeper:
@@ -49,19 +54,27 @@ class Keeper:
     def ask(self, run: Run) -> None:
         """Ask for the run's best models to be copied."""
         for behavior in run.behaviors.values():
-            files = [checkpoint.file for checkpoint in worth_keeping(run, behavior) if MODEL.fullmatch(checkpoint.file)]
-            # A name from a status file could lead anywhere.
-            if (
-                (target := self.place(run.lineage, behavior.name, behavior.shelf))
-                and files
-                and _is_plain(behavior.name)
-            ):
-                self._add({target: Job(Path(run.path, behavior.name), files)})
+            wanted = [c for c in checkpoints.worth_keeping(run, behavior) if MODEL.fullmatch(c.file)]
+            target = self.place(run.lineage, behavior.name, behavior.shelf)
+            if target and wanted and _is_plain(behavior.name):  # A name from a status file could lead anywhere.
+                files, descriptions = [c.file for c in wanted], tuple(describe(run, behavior, c) for c in wanted)
+                beaten = tuple(
+                    (model, description)
+                    for model, description in kept_in(target).items()
+                    if model not in files and _is_beaten(behavior, model, description, wanted[0])
+                )
+                self._add({target: Job(Path(run.path, behavior.name), files, descriptions, beaten)})
+
+    def copies(self, run: Run, behavior: Behavior) -> list[Checkpoint]:
+        """The behavior's kept models that have a score. Another monitor may have copied them."""
+        place = self.place(run.lineage, behavior.name, behavior.shelf)
+        found = (as_checkpoint(behavior, *kept) for kept in kept_in(place).items()) if place else ()
+        return [checkpoint for checkpoint in found if checkpoint.score is not None]
 
     def has(self, run: Run, behavior: Behavior, model: str) -> bool:
         """A copy that is under way counts. It is looked for first, since it is renamed when it is whole."""
         place = self.place(run.lineage, behavior.name, behavior.shelf)
-        return place is not None and any(os.path.isfile(place / name) for name in (model + PARTIAL, model))
+        return place is not None and any(os.path.isfile(place / name) for name in (_partial(model), model))
 
     def retry(self) -> bool:
         """Try the failed copies again, since room may have been made. Says whether there were any."""
@@ -125,9 +138,16 @@ class Keeper:
         """The copy that a model will replace does not count toward the cap."""
         before = _size_of(target)
         try:
+            for leftover in target.glob(f"*{PARTIAL}"):  # Of a monitor that was killed in the middle of a copy.
+                if time.time() - leftover.stat().st_mtime > LONGEST_COPY:
+                    leftover.unlink()
             kept = [self._copy(job.source, target, file, before) for file in job.files]
-            if kept[0]:
-                _remove_older(target, job.files)
+            present = kept_in(target)
+            for file, description in zip(job.files, job.descriptions, strict=False):
+                if file in present and present[file] != description:
+                    write_description(target, file, description)
+            if kept[0]:  # One whose description has changed meanwhile is judged again at the next look.
+                _remove(target, [model for model, told in job.beaten if present.get(model) == told], job.files[0])
         finally:
             if self._used is not None:
                 self._used += _size_of(target) - before
@@ -147,7 +167,7 @@ class Keeper:
                 return model in kept
             self._claim_room(sum(sizes.values()) - replaced)
             target.mkdir(parents=True, exist_ok=True)
-            partials = {name: target / (name + PARTIAL) for name in names}
+            partials = {name: target / _partial(name) for name in names}
             for name, partial in partials.items():
                 stack.callback(partial.unlink, missing_ok=True)
                 with originals[name] as original, partial.open("wb") as copy:
@@ -170,13 +190,36 @@ class Keeper:
             raise OSError(0, AT_CAP)
 
 
-def _remove_older(target: Path, models: list[str]) -> None:
-    stems = {Path(model).stem for model in models}
-    older = [p for p in target.iterdir() if (found := MODEL.match(p.name)) and f"{found[1]}-{found[2]}" not in stems]
-    # A sync tool may bring the .pt later, and until then the older model is the one to train on from.
-    if (target / models[0]).with_suffix(".pt").exists() or not any(path.suffix == ".pt" for path in older):
-        for path in older:
-            path.unlink()
+def as_checkpoint(behavior: Behavior, model: str, description: Description | None) -> Checkpoint:
+    """A kept model, scored by its description or, if it has none, by the curve."""
+    checkpoint = Checkpoint(0.0, int(model.rpartition("-")[2].partition(".")[0]), model)
+    if description:
+        return description.checkpoint(model, behavior) or checkpoint
+    checkpoints.score(behavior, checkpoint)
+    return checkpoint
+
+
+def _is_beaten(behavior: Behavior, model: str, description: Description | None, best: Checkpoint) -> bool:
+    """Whether a kept model is known to be worse than `best`. One that cannot be judged is not."""
+    kept = as_checkpoint(behavior, model, description)
+    if description and kept.score is None:
+        return False
+    if kept.step in behavior.told:  # The tracker has weighed it, unless it took it for lost.
+        return not any(c.gone and c.step == kept.step for c in (behavior.settled, *behavior.checkpoints) if c)
+    return description is not None and (kept.step < behavior.lesson_step or better(kept, best) is best)
+
+
+def _remove(target: Path, models: list[str], best: str) -> None:
+    for model in models:
+        # A sync tool may bring the .pt later, and until then the older model is the one to train on from.
+        if (target / best).with_suffix(".pt").exists() or not (target / model).with_suffix(".pt").exists():
+            for path in (*(target / name for name in sizes_of(str(target), model)), description_file(target, model)):
+                path.unlink(missing_ok=True)
+
+
+def _partial(name: str) -> str:
+    """Two monitors can copy one model at once."""
+    return f"{name}.{os.getpid()}{PARTIAL}"
 
 
 def _size_of(folder: Path) -> int:

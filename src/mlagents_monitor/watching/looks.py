@@ -144,7 +144,7 @@ class Looks:
     def _follower(self, location: Location, record: str | None) -> Follower:
         follower = Follower(location, self._settings, self._warn, decode(record, Record) if record else None)
         follower.is_copy = partial(self._is_copy, location.path)
-        follower.is_kept = self._keeper.has
+        follower.is_kept, follower.kept = self._keeper.has, self._keeper.copies
         return follower
 
     def _is_copy(self, path: str, listing: Listing) -> bool:

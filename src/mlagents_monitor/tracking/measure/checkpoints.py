@@ -107,6 +107,12 @@ def settle(behavior: Behavior) -> None:
     behavior.settled = best and structs.replace(best)
 
 
+def adopt(behavior: Behavior, kept: Checkpoint) -> None:
+    """Take in a kept model that the trainer deleted before this record began."""
+    if kept.step >= behavior.baseline_step and kept.step not in behavior.told:
+        behavior.settled = better(behavior.settled, kept)
+
+
 def note_which_exist(behavior: Behavior, exists: Callable[[str], bool]) -> None:
     """So that the next best model takes the place of one that the trainer deleted before it could be kept."""
     for checkpoint in filter(None, (behavior.settled, behavior.spare, *behavior.checkpoints)):

@@ -1,0 +1,95 @@
+"""Reads and writes the small JSON file that lies beside each kept model, so that any command can use the copy."""
+
+import os
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ..results.discovery import MODEL
+from ..results.files import read_at
+from ..store import decode, encode
+from ..tracking.state import Behavior, Checkpoint, Run
+
+PREFIX = "about-"
+LARGEST_FILE = 1 << 16
+SAME_START = 0.001
+
+
+class Description(Struct, frozen=True):
+    """What a kept model says of itself. These fields are stored."""
+
+    run: str
+    behavior: str
+    step: int
+    metric: str | None
+    score: float  # In the metric's own sign.
+    host: str | None
+    goal: Literal["max", "min"] = "max"
+    path: str = ""  # The run's folder.
+    began: float = 0.0  # The run's last fresh start, by its event file. It is the same on every machine.
+    saved: float = 0.0
+    value: float | None = None
+
+    def is_of(self, run: Run) -> bool:
+        """A run may be renamed, or mounted elsewhere. A copy that lies beside the original is another run."""
+        in_place = os.path.basename(self.path) == os.path.basename(run.path) or not os.path.exists(self.path)
+        return in_place and abs(self.began - run.began) < SAME_START
+
+    def checkpoint(self, model: str, behavior: Behavior) -> Checkpoint | None:
+        """As the tracker holds it, or None if it was scored by another metric."""
+        if (self.metric, self.goal) != (behavior.metric, behavior.goal):
+            return None
+        return Checkpoint(self.saved, self.step, model, behavior.signed(self.value), behavior.signed(self.score))
+
+
+def describe(run: Run, behavior: Behavior, checkpoint: Checkpoint) -> Description:
+    score = behavior.sign * (checkpoint.score or 0.0)
+    return Description(
+        *(run.name, behavior.name, checkpoint.step, behavior.metric, score, run.launch.host, behavior.goal),
+        *(run.path, run.began, checkpoint.time, behavior.signed(checkpoint.value)),
+    )
+
+
+def description_file(folder: Path, model: str) -> Path:
+    return folder / f"{PREFIX}{os.path.splitext(model)[0]}.json"
+
+
+def write_description(folder: Path, model: str, description: Description) -> None:
+    file = description_file(folder, model)
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        draft.write_text(encode(description), "ascii")
+        os.replace(draft, file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def kept_in(folder: Path) -> dict[str, Description | None]:
+    """The models in a folder, by file name. One that a release up to 0.2.0 copied has no description."""
+    models: dict[str, Description | None] = {}
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if (found := MODEL.fullmatch(name)) and found[3] != "pt":
+                models[name] = None
+                with suppress(OSError, ValueError, RecursionError):
+                    text = read_at(str(description_file(folder, name)), 0, LARGEST_FILE).decode("utf-8-sig")
+                    models[name] = decode(text, Description)
+    return models
+
+
+class KeptModels:
+    """Finds a run's kept models by their descriptions, whichever monitor or machine copied them."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._by_start: dict[tuple[str, int], list[tuple[Path, Description]]] = defaultdict(list)
+        for parent, _, names in os.walk(folder) if folder else ():
+            if any(name.startswith(PREFIX) for name in names):
+                for description in filter(None, kept_in(Path(parent)).values()):
+                    self._by_start[description.behavior, round(description.began)].append((Path(parent), description))
+
+    def folders(self, run: Run, behavior: str) -> list[Path]:
+        found = self._by_start.get((behavior, round(run.began)), ())
+        return sorted({folder for folder, description in found if description.is_of(run)})

@@ -1,0 +1,61 @@
+"""A kept model describes itself, so no monitor needs a record to know its worth."""
+
+import json
+import shutil
+
+import pytest
+from support.command import Home
+from support.training import rising
+
+GOOD = ["Walker-20000.onnx", "Walker-20000.pt"]
+
+
+def collapsed(watcher):
+    trainer = watcher.trainer().launch().train([*rising(18), *[100] * 5, *[10] * 50], 10, after=watcher.look).exit()
+    watcher.look()
+    assert watcher.kept() == GOOD
+    return trainer
+
+
+def forget(watcher):
+    watcher.close()
+    for file in watcher.state.glob("state.sqlite3*"):
+        file.unlink()
+    watcher.start()
+
+
+def test_a_copy_says_what_it_is(watcher):
+    collapsed(watcher)
+    [file] = watcher.state.rglob("about-*.json")
+    said = json.loads(file.read_text())
+    wanted = {"run": "run", "behavior": "Walker", "step": 20000, "metric": "reward", "score": 100, "host": "gpu-box"}
+    assert {key: said[key] for key in wanted} == wanted
+
+
+@pytest.mark.parametrize("description", ["whole", "missing", "damaged"])
+def test_a_monitor_with_no_record_keeps_the_good_copy_through_a_resume(watcher, description):
+    trainer = collapsed(watcher)
+    [file] = watcher.state.rglob("about-*.json")
+    {"whole": lambda: None, "missing": file.unlink, "damaged": lambda: file.write_text("{")}[description]()
+    forget(watcher)
+    trainer.launch().train([10] * 20, 10, after=watcher.look).exit()
+    watcher.look()
+    assert watcher.kept() == GOOD
+    assert watcher.of("ended_early")[-1].behaviors[0].best_model.file == GOOD[0]
+
+
+def test_a_copy_that_another_monitor_made_gives_way_to_a_better_model(watcher):
+    trainer = collapsed(watcher)
+    forget(watcher)
+    trainer.launch().train([200] * 20, 10, after=watcher.look)
+    assert watcher.kept() == ["Walker-90000.onnx", "Walker-90000.pt"]
+
+
+def test_best_finds_a_copy_from_a_machine_that_mounts_the_run_elsewhere(watcher, tmp_path_factory):
+    collapsed(watcher)
+    home = Home(tmp_path_factory.mktemp("other"))
+    shutil.copytree(watcher.results / "run", home.results / "project/run")
+    shutil.copytree(watcher.state / "best", home.folder / "shared")
+    home.config.write_text("paths = 'results'\nbest_model.folder = 'shared'")
+    [row] = home.json("best", "project/run", "--config", home.config)
+    assert (row["best_model"]["step"], row["best_model"]["score"], row["lost_model"]) == (20000, 100, None)
