@@ -17,9 +17,9 @@ import structlog
 from generate import Watcher
 from support.post import Post, table
 
-from mlagents_monitor.alerts.chart import draw_chart, draw_panels
-from mlagents_monitor.alerts.outcomes import SENT
-from mlagents_monitor.alerts.transport import Transport
+from mlagents_monitor.delivery.outcomes import SENT
+from mlagents_monitor.delivery.transport import Transport
+from mlagents_monitor.messages.chart import draw_chart, draw_panels
 
 MINUTE, HOUR = 60, 3600
 TICK, STEPS_A_TICK, TICKS_A_CHECKPOINT = 2 * MINUTE, 50_000, 10

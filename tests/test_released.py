@@ -1,20 +1,32 @@
 """Programs that were written against release 0.1.0 keep working."""
 
+import inspect
 import subprocess
 import sys
+from contextlib import suppress
 from importlib import import_module
-
-import pytest
+from operator import attrgetter
 
 from mlagents_monitor.config import Destination
-from mlagents_monitor.released import MOVED
 from mlagents_monitor.tracking.events import Event
 from mlagents_monitor.tracking.state import Run
 
 
-@pytest.mark.parametrize("name", MOVED)
-def test_an_old_module_can_be_imported(name):
-    assert any(not key.startswith("_") for key in vars(import_module(f"mlagents_monitor.{name}")))
+def parameters(thing):
+    """Their names, with a ? after each that may be left out."""
+    with suppress(TypeError, ValueError):
+        found = inspect.signature(thing).parameters.values()
+        return [p.name + ("" if p.default is p.empty and "VAR" not in p.kind.name else "?") for p in found]
+    return []
+
+
+def test_every_old_name_takes_its_old_arguments(data):
+    for line in (data / "format-1/python-names.txt").read_text().splitlines():
+        name, *was = line.split()
+        module, path = name.split(":")
+        now = parameters(attrgetter(path)(import_module(f"mlagents_monitor.{module}")))
+        assert [p.rstrip("?") for p in now[: len(was)]] == [p.rstrip("?") for p in was], name
+        assert {p for p in now if not p.endswith("?")} <= set(was), name
 
 
 def test_old_functions_do_what_they_did():

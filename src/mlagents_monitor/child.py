@@ -13,7 +13,7 @@ CHILD_FAILED = (OSError, subprocess.TimeoutExpired, ValueError)
 
 def start_child() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-m", "mlagents_monitor.alerts.sender"],
+        [sys.executable, "-m", "mlagents_monitor.delivery.sender"],
         cwd=Path(__file__).parents[1],  # -m imports from here, which must not be the user's folder.
         # Apprise keeps recipients in sets. With a fixed seed it spells a URL the same way each time, and a
         # destination's name comes from that spelling.

@@ -6,7 +6,7 @@ import sys
 from support.training import rising
 
 from mlagents_monitor.config import Destination
-from mlagents_monitor.daemon.duties import Context, optional_duties
+from mlagents_monitor.daemon.tasks import Context, optional_tasks
 from mlagents_monitor.store import Journal
 
 PAGE, METRICS = "[report]\nfile = 'out/report.html'", "[prometheus]\nfile = 'out/box.prom'"
@@ -15,7 +15,7 @@ PAGE, METRICS = "[report]\nfile = 'out/report.html'", "[prometheus]\nfile = 'out
 def start(watcher, config):
     watcher.start(config)
     context = Context(watcher.settings, watcher.destinations, watcher.database, watcher.monitor)
-    [export] = [duty for name, duty, _ in optional_duties(context) if name in ("the report", "the metrics")]
+    [export] = [duty for name, duty, _ in optional_tasks(context) if name in ("the report", "the metrics")]
     file = watcher.settings.report_file or watcher.settings.prometheus_file
 
     def step(after=120):

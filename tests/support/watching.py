@@ -2,8 +2,8 @@
 
 import os
 
-from mlagents_monitor.alerts import wording
 from mlagents_monitor.config import load
+from mlagents_monitor.messages import wording
 from mlagents_monitor.store import Database
 from mlagents_monitor.watching.keeper import Keeper
 from mlagents_monitor.watching.monitor import Monitor

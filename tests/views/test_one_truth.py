@@ -13,9 +13,9 @@ from support import tapes
 from support.command import linux_only, wait_for
 from support.training import Clock, RealClock, Trainer, rising
 
-from mlagents_monitor.alerts.figures import number
-from mlagents_monitor.daemon.duties import Context
 from mlagents_monitor.daemon.exports import metrics_export
+from mlagents_monitor.daemon.tasks import Context
+from mlagents_monitor.messages.figures import number
 
 ENDINGS = ("completed", "ended_early")
 

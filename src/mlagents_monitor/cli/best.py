@@ -28,14 +28,14 @@ def best(
     """
     import json
 
-    from ..alerts.figures import clipped, plain
     from ..config import load, values
     from ..console import Console, warn_once
     from ..errors import ConfigError, MonitorError
+    from ..messages.figures import clipped, plain
     from ..views import words
     from ..views.fields import best_fields
-    from ..views.handout import copy_model
-    from ..views.sightings import stored_records
+    from ..views.model_copy import copy_model
+    from ..views.stored_runs import stored_records
     from ..views.summary import Summarizer
     from .runs import find_run
 

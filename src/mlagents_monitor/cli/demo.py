@@ -28,10 +28,10 @@ def demo(notify: tuple[str, ...], as_json: bool, config: str | None) -> None:
     """
     from msgspec import structs
 
-    from ..alerts.transport import SEND_TIMEOUT, Transport
     from ..config import destinations, load
     from ..console import Console
     from ..daemon import Daemon
+    from ..delivery.transport import SEND_TIMEOUT, Transport
     from ..results.simulation import train
     from ..store import Database, Journal, Outbox
 

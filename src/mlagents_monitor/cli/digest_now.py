@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 from msgspec import structs
 
-from ..alerts.overviews import Progress
-from ..alerts.transport import Transport
 from ..config import Destination, Settings, destinations
 from ..daemon.couriers import fields_for
 from ..daemon.digests import digest_message
+from ..delivery.transport import Transport
 from ..errors import ConfigError, MonitorError
+from ..messages.overviews import Progress
 from ..tracking.events import Event, Picture
 from ..views.summary import DAY, RunSummary
 

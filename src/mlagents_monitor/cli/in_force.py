@@ -8,11 +8,11 @@ from datetime import time
 from difflib import get_close_matches
 from itertools import chain
 
-from ..alerts.figures import clipped, counted, duration, steps
 from ..config import Destination, Settings
 from ..config.criteria import Choice
 from ..config.paths import has_wildcard, matching
 from ..console import warn_once
+from ..messages.figures import clipped, counted, duration, steps
 from ..results.discovery import Listing, Location, locate, scan
 from ..results.event_file import tags_in
 from ..tracking.kinds import ALERTS

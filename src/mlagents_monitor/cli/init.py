@@ -80,9 +80,9 @@ def init(
       mlagents-monitor init
       mlagents-monitor init results --notify ntfy://a-topic-of-your-own --send --service
     """
-    from ..alerts.transport import Transport
     from ..config import default_config_file, destinations, load, reference, values
     from ..config.paths import pattern
+    from ..delivery.transport import Transport
     from ..service.presence import monitor_in
     from .check import send_sample
     from .service import install, is_ready
@@ -136,8 +136,8 @@ def _find_results() -> Path:
 
 
 def _ask_for_url() -> str:
-    from ..alerts.transport import Transport
     from ..config import destinations
+    from ..delivery.transport import Transport
 
     click.echo(f"\nWhere should alerts go?\n{GUIDE}\n")
     while url := click.prompt("Paste a URL, or press Enter for a new ntfy topic", "", show_default=False).strip("'\" "):

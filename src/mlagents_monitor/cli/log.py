@@ -128,7 +128,7 @@ def _reason(delivery: "Delivery") -> str | None:
 
 
 def _state(delivery: "Delivery") -> str:
-    from ..alerts.figures import moment
+    from ..messages.figures import moment
 
     name, until = delivery.destination, moment(delivery.held_until or 0, time.time())
     match delivery.state, _reason(delivery):

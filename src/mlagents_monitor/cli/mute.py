@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..alerts.figures import plain
 from ..errors import ConfigError, MonitorError
+from ..messages.figures import plain
 from . import options
 
 if TYPE_CHECKING:

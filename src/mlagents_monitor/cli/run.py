@@ -87,9 +87,9 @@ def _companion(
     state_dir: str | None,
     log_file: str | None,
 ) -> "Companion":
-    from ..alerts.transport import Transport
     from ..config import destinations, load
     from ..daemon.companion import Companion, for_run
+    from ..delivery.transport import Transport
 
     def validate() -> None:
         try:
@@ -126,7 +126,7 @@ def _console() -> "type[Console]":
 @contextmanager
 def _voice(relay: "Relay") -> Iterator[Callable[[str], None]]:
     """Says a line at once, on a thread: a terminal that is paused must not hold up a signal."""
-    from ..alerts.figures import plain
+    from ..messages.figures import plain
 
     lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 

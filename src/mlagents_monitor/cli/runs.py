@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from ..alerts.figures import plain
 from ..config import Settings, load, values
 from ..errors import ConfigError, without_urls
+from ..messages.figures import plain
 from ..results.discovery import Listing, Location, list_run, locate, scan
 from ..results.files import Warn, cause
 

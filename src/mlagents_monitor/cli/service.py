@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..alerts.figures import plain
 from ..errors import ConfigError, MonitorError, without_urls
+from ..messages.figures import plain
 from ..service import NAME
 from . import options
 
@@ -117,8 +117,8 @@ def _load(paths: tuple[str, ...], config: str | None, state_dir: str | None) -> 
 
 def _checked(paths: tuple[str, ...], config: str | None, state_dir: str | None) -> "Settings":
     """Raises the ConfigError with which the service's `watch` would exit."""
-    from ..alerts.transport import Transport
     from ..config.destinations import checked_for_a_service
+    from ..delivery.transport import Transport
 
     settings = _load(paths, config, state_dir)
     settings.refuse_writing_under_runs()

@@ -36,10 +36,10 @@ def stop(run: str, wait: str, config: str | None, state_dir: str | None) -> None
       mlagents-monitor stop worm-3
       mlagents-monitor stop results/sweep/lr-3 --wait 5m
     """
-    from ..alerts.figures import duration, plain
     from ..config import values
     from ..control.identity import NotStopped, trainer_of
     from ..control.interrupt import ask_to_stop
+    from ..messages.figures import duration, plain
     from ..results.discovery import list_run
     from .runs import settings_at_hand
 
@@ -108,10 +108,10 @@ def _found_in(settings: "Settings", paths: tuple[str, ...], name: str) -> "tuple
 
 
 def _show_models(settings: "Settings", location: "Location") -> None:
-    from ..alerts.figures import plain
-    from ..alerts.wording import model_to_use
-    from ..alerts.wording.places import steps_reached
     from ..console import Console, warn_once
+    from ..messages.figures import plain
+    from ..messages.wording import model_to_use
+    from ..messages.wording.places import steps_reached
     from ..results.discovery import list_run
     from ..tracking.state import ENDED
     from ..watching.follower import Follower

@@ -47,8 +47,8 @@ def watch(
 
         replace_stderr(log_file)
 
-    from ..alerts.transport import Transport
     from ..config import destinations, load
+    from ..delivery.transport import Transport
 
     load_with_flags = partial(load, config, paths, state_dir=state_dir, poll=poll, stall_after=stall_after)
     settings = load_with_flags()

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ..errors import ConfigError
-from .slips import as_meant, hint, with_plain_spaces
+from .typos import as_meant, hint, with_plain_spaces
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import URL, ConfigError
-from .slips import BACKSLASH_HINT, odd_character
+from .typos import BACKSLASH_HINT, odd_character
 
 # As PowerShell, a Unix shell and cmd write them.
 VARIABLE = re.compile(r"\$(?:env:)?([A-Za-z_]\w*)|\$\{(?:env:)?([A-Za-z_]\w*)\}|%([A-Za-z_][\w()]*)%", re.IGNORECASE)

@@ -10,7 +10,7 @@ from ..errors import ConfigError
 from ..tracking.kinds import ALERTS
 from .file import Amount, suggestion
 from .paths import path
-from .slips import with_plain_spaces
+from .typos import with_plain_spaces
 
 __all__ = ["alerts", "duration", "matches", "path", "size", "threshold"]
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..alerts.figures import local
-from ..alerts.wording import went_back
+from ..messages.figures import local
+from ..messages.wording import went_back
 from ..tracking.events import Event, Standing
 from ..tracking.state import Checkpoint
 

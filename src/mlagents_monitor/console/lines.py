@@ -1,8 +1,8 @@
 """An event as the cells of a console line. A kind with no short form here shows the first line of its alert."""
 
-from ..alerts.figures import duration, fall, local, metric_name, number, progress, signed, steps
-from ..alerts.wording import causes, gist, model_to_use, unexported, went_back
-from ..alerts.wording.learning import verdict
+from ..messages.figures import duration, fall, local, metric_name, number, progress, signed, steps
+from ..messages.wording import causes, gist, model_to_use, unexported, went_back
+from ..messages.wording.learning import verdict
 from ..tracking.events import Event, Standing
 from ..tracking.state import ENDED
 

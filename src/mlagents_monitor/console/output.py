@@ -20,10 +20,10 @@ import click
 import structlog
 from structlog.typing import EventDict, Processor
 
-from ..alerts.figures import clipped, counted, local, plain, progress
 from ..config import Destination, Settings
 from ..config.paths import has_wildcard, matching
 from ..errors import is_closed_pipe, without_urls
+from ..messages.figures import clipped, counted, local, plain, progress
 from ..tracking.events import FEW_RUNS, Event, severity
 from ..tracking.kinds import KINDS, traits
 from ..tracking.state import ENDED

@@ -16,8 +16,8 @@ from msgspec import structs
 from ..results.causes import Cause, error_line, request_to
 from ..results.command_line import Plan, is_the_trainer
 from ..results.process import Trainer
-from .attendance import Attendance, Launch
 from .identity import NotStopped
+from .launches import Launch, Launches
 from .outcome import outcome, shell_code
 from .relay import APART, Relay
 from .shield import Shield, new_mark, sigterm_blocked
@@ -36,7 +36,7 @@ class Training:
     ) -> None:
         """`say` must not block."""
         self._command, self._plan, self._relay, self._signals, self._say = command, plan, relay, signals, say
-        self._attendance: Attendance | None = None
+        self._launches: Launches | None = None
         self._shield: Shield | None = None
         self._stopping: Stopping | None = None
         self._forced = False
@@ -46,17 +46,17 @@ class Training:
 
     @property
     def launches(self) -> list[Launch]:
-        return self._attendance.launches if self._attendance else []
+        return self._launches.launches if self._launches else []
 
     @property
     def went_unseen(self) -> bool:
         """Nobody stopped the command, and yet no trainer wrote where it was expected to."""
-        return bool(self._attendance and not self._attendance.saw_training and not self.cause.stopped_by)
+        return bool(self._launches and not self._launches.saw_training and not self.cause.stopped_by)
 
     def run(self) -> int:
         """Until the command has ended. Gives its exit code."""
         with self._harmless():
-            self._attendance = Attendance(self._plan, self.began)
+            self._launches = Launches(self._plan, self.began)
         try:
             child = self._start()
         except OSError as error:
@@ -101,8 +101,8 @@ class Training:
         return child
 
     def _look(self) -> None:
-        if self._attendance:
-            self._attendance.look(time.time(), lambda launch: self._outcome(None, self._relay.take_tail(), launch))
+        if self._launches:
+            self._launches.look(time.time(), lambda launch: self._outcome(None, self._relay.take_tail(), launch))
         if self._shield:
             self._shield.look(time.monotonic())
 
@@ -147,7 +147,7 @@ class Training:
 
     def _close(self, ending: Callable[[Launch | None], Cause]) -> None:
         self.cause = ending(None)
-        if attendance := self._attendance:
+        if attendance := self._launches:
             attendance.look(time.time(), ending)
             for launch in attendance.under_way:
                 attendance.close(launch, cause := ending(launch), time.time())

@@ -1,4 +1,4 @@
-"""The duty of one [[action]]: follow the journal, and claim, do and tell what is due. At most once an event."""
+"""The task of one [[action]]: follow the journal, and claim, do and tell what is due. At most once an event."""
 
 import json
 import threading
@@ -45,13 +45,13 @@ class Backlog:
 def actors(
     settings: Settings, database: Database, tell: Callable[[Event], None], now: float, before: Iterable[object] = ()
 ) -> Iterator["Actor"]:
-    """Each has a thread, so that a slow command holds up no stop. They go on from the duties `before` a reload."""
+    """Each has a thread, so that a slow command holds up no stop. They go on from the tasks `before` a reload."""
     claims, distinct = Claims(database), {action.key: action for action in settings.actions}
     since = dict.fromkeys(distinct, now)
     with suppress(StoreError):  # With a full disk, each begins with what comes next.
         since = claims.enrol(distinct, now)
         claims.prune(now - max(settings.keep_journal, 2 * FRESH))
-    kept = {duty.action.key: duty.backlog for duty in before if isinstance(duty, Actor)}
+    kept = {task.action.key: task.backlog for task in before if isinstance(task, Actor)}
     # What was told before an action came into the config is not its business.
     backlogs = {key: kept.get(key) or Backlog(claims.last_seq_before(since[key]), now) for key in distinct}
     for key, action in distinct.items():

@@ -12,15 +12,15 @@ from pathlib import Path
 
 from msgspec import structs
 
-from ..alerts.figures import counted
 from ..config import Destination, Settings, heartbeat_url
 from ..config.file import HeartbeatTable
 from ..config.state_dirs import state_root
 from ..console import Console
-from ..control.attendance import Launch
+from ..control.launches import Launch
 from ..control.signals import Signals
 from ..control.training import Training
 from ..errors import ConfigError, MonitorError, without_urls
+from ..messages.figures import counted
 from ..results.command_line import Plan
 from ..results.discovery import list_run, locate
 from ..results.notes import shelf_of
@@ -145,7 +145,7 @@ class Companion:
                 self._daemon.monitor.tell(event)
                 report_failure(event)
         outbox, last, now = Outbox(database), Journal(database).last_seq(), time.time()
-        acting = any(isinstance(duty, Actor) and duty.done < last for duty in self._daemon.duties)
+        acting = any(isinstance(task, Actor) and task.done < last for task in self._daemon.tasks)
         with database.transaction():  # Or a courier could hold an alert back between these looks.
             self._repeats = self._daemon.before_exit(now)
             sending = any(outbox.due(destination.name, now, math.inf) for destination in self._destinations)

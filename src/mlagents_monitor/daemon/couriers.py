@@ -4,15 +4,15 @@ import hashlib
 from collections.abc import Callable
 from typing import Any
 
-from ..alerts.courier import Courier, Periodical
-from ..alerts.transport import Transport
 from ..config import Destination
 from ..console.fields import event_fields
+from ..delivery.courier import Courier, Periodical
+from ..delivery.transport import Transport
 from ..store import Database, Mutes, Notes, Outbox
 from ..tracking.events import Event
 from ..watching.roster import Known
 from ..watching.troubles import Troubles
-from .duties import Context
+from .tasks import Context
 
 FAILING_FOR = 3600.0
 

@@ -9,17 +9,17 @@ from typing import Any
 import structlog
 from msgspec import Struct, structs
 
-from ..alerts.messages import Message, Writer
-from ..alerts.overviews import Progress, digest
 from ..config import Destination
 from ..config.times import next_time
+from ..messages.compose import Message, Writer
+from ..messages.overviews import Progress, digest
 from ..store import Mutes, Notes, Runs, StoreError, decode
 from ..tracking.events import Event, about_run
 from ..tracking.state import Run
 from ..watching.follower import Record
 from ..watching.sharing import Sharing
-from .duties import Context
 from .neighbour import with_digest
+from .tasks import Context
 
 Fields = Callable[[Event], dict[str, Any]]
 SAVE_LAG = 600.0  # A record is dated by the start of the monitor's step, and may be stored some time later.

@@ -13,7 +13,7 @@ from ..store import Outbox, Runs, StoreError
 from ..views.board import Board
 from ..views.output_file import replace_file
 from ..views.summary import RunSummary
-from .duties import Context
+from .tasks import Context
 
 # Each second of CPU time runs up this many seconds of rest, which keeps it near 1% of a core. It takes that rest only
 # past an allowance, so that a few alerts on end are all shown at once.

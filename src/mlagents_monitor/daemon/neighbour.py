@@ -1,4 +1,4 @@
-"""A background monitor's duty toward `run`: to be known to it, and to tell the failures that only `run` can see."""
+"""A background monitor's task toward `run`: to be known to it, and to tell the failures that only `run` can see."""
 
 import threading
 from collections.abc import Callable

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import structlog
 from msgspec import structs
 
-from ..alerts.transport import Transport
 from ..config import Destination, Settings, default_config_file, destinations, heartbeat_url, values
 from ..config.file import ConfigFile
 from ..config.paths import has_wildcard, matching
+from ..delivery.transport import Transport
 from ..errors import ConfigError, MonitorError, without_urls
 from ..store import Runs, StoreError
 from ..tracking.events import Event
@@ -38,7 +38,7 @@ class Setup(NamedTuple):
 
 
 class Reloader:
-    """A duty that makes the next setup ready. The watching loop takes it between two of its steps."""
+    """A task that makes the next setup ready. The watching loop takes it between two of its steps."""
 
     def __init__(self, settings: Settings, load: Callable[..., Settings], notify: Sequence[str] = ()) -> None:
         """`load` reads the config with the command's flags over it, and takes a `state_dir` in place of theirs."""

@@ -6,15 +6,15 @@ from functools import cached_property
 
 from msgspec import structs
 
-from ..alerts.messages import Message, Writer
-from ..alerts.overviews import reminder
-from ..alerts.stories import behavior_name
 from ..config import Destination
+from ..messages.compose import Message, Writer
+from ..messages.importance import behavior_name
+from ..messages.overviews import reminder
 from ..store import Journal, Mutes, Notes, Runs
 from ..tracking.events import Event
 from ..watching.roster import Known
 from .digests import Fields, as_it_stands, stored_record
-from .duties import Context
+from .tasks import Context
 
 KINDS = ("stalled", "regression")
 DAY = 86400.0

@@ -10,12 +10,12 @@ from functools import partial
 import structlog
 from msgspec import structs
 
-from ..alerts.courier import Courier
-from ..alerts.figures import clipped, counted
-from ..alerts.messages import Message
-from ..alerts.transport import SEND_TIMEOUT
 from ..config import Destination, Settings
 from ..console import Console, warn_once
+from ..delivery.courier import Courier
+from ..delivery.transport import SEND_TIMEOUT
+from ..messages.compose import Message
+from ..messages.figures import clipped, counted
 from ..results.wakeups import Hints, Wakeup
 from ..store import Database, Outbox, Runs, StoreError
 from ..tracking.events import Event
@@ -23,9 +23,9 @@ from ..tracking.kinds import traits
 from ..watching.keeper import Keeper
 from ..watching.monitor import Monitor
 from .couriers import courier_for
-from .duties import Context, Duty, Leaving, optional_duties
 from .reload import Reloader, date_matches
 from .state_folder import announce, locked, set_aside
+from .tasks import Context, Leaving, Task, optional_tasks
 from .workers import Workers
 
 JUMP_IN_A_WAIT = 2.0
@@ -57,8 +57,8 @@ class Daemon:
         self._keeper = Keeper(settings.best_folder, settings.best_max_size, self._warn)
         self._couriers: list[Courier] = []
         self._wakes: list[threading.Event] = []
-        self.duties: list[Duty] = []
-        self._former: list[Duty] = []  # The duties under the config before.
+        self.tasks: list[Task] = []
+        self._former: list[Task] = []  # The tasks under the config before.
         self._hints = Hints()
         self._signalled = False
         self.watching = threading.Event()
@@ -134,9 +134,9 @@ class Daemon:
             old = self._settings
             self._settings, self._destinations, self._heartbeat = new, _, _ = self._reloader.take()
             self._workers.dismiss(new.stuck_after, "the console", "the watching loop")
-            # A second reload can come before the optional duties have started.
-            self._former = self.duties if self.monitor.settled else self._former
-            wakes, self._wakes, self.duties = self._wakes, [], []
+            # A second reload can come before the optional tasks have started.
+            self._former = self.tasks if self.monitor.settled else self._former
+            wakes, self._wakes, self.tasks = self._wakes, [], []
             for wake in (self._keeper.wake, *wakes):
                 wake.set()
             if (new.best_folder, new.best_max_size) != (old.best_folder, old.best_max_size):
@@ -158,7 +158,7 @@ class Daemon:
         for courier in self._couriers:
             self._start(f"delivery to {courier.destination.name}", courier, 2 * SEND_TIMEOUT)
         # These wait for the first look's last portion, since some need to know every run.
-        optional = optional_duties(Context(settings, self._destinations, database, monitor), self._former)
+        optional = optional_tasks(Context(settings, self._destinations, database, monitor), self._former)
         if self._heartbeat:
             workers.start("the heartbeat", partial(self._ping, self._heartbeat, monitor), patience=None)
         if reloader := self._reloader:
@@ -166,8 +166,8 @@ class Daemon:
             self._start("the reader of the config", reloader, SEND_TIMEOUT)
         wait = 0.0
         while workers.beat() and not (reloader and reloader.ready and monitor.healthy):
-            for name, duty, patience in optional if monitor.settled else ():
-                self._start(name, duty, patience)
+            for name, task, patience in optional if monitor.settled else ():
+                self._start(name, task, patience)
             stepped, waited_from = now, time.time()
             hints = self._hints.take(wait)
             now = time.time()
@@ -181,16 +181,16 @@ class Daemon:
         for wakeup in wakeups:
             wakeup.stop()
 
-    def _start(self, name: str, duty: Duty, patience: float | None) -> None:
-        self._wakes.append(duty.wake)
-        self.duties.append(duty)
-        self._workers.start(name, partial(self._do, duty), patience)
+    def _start(self, name: str, task: Task, patience: float | None) -> None:
+        self._wakes.append(task.wake)
+        self.tasks.append(task)
+        self._workers.start(name, partial(self._do, task), patience)
 
-    def _do(self, duty: Duty) -> None:
+    def _do(self, task: Task) -> None:
         while self._workers.beat():
-            if duty.wake.wait(min(LONGEST_REST, duty.step(time.time()))):
+            if task.wake.wait(min(LONGEST_REST, task.step(time.time()))):
                 self._workers.stopping.wait(GATHER)
-                duty.wake.clear()
+                task.wake.clear()
 
     def _keep(self) -> None:
         keeper = self._keeper
@@ -199,7 +199,7 @@ class Daemon:
                 keeper.wake.clear()
 
     def _ping(self, url: str, monitor: Monitor) -> None:
-        from ..alerts.heartbeat import ping  # Its imports cost memory, and most go without.
+        from ..delivery.heartbeat import ping
 
         every, reason = self._settings.heartbeat_every, None
         while self._workers.beat():
@@ -222,9 +222,9 @@ class Daemon:
         for wake in (self._keeper.wake, *self._wakes):
             wake.set()
         self._workers.join(LAST_SEND, but="the console")
-        for duty in self.duties:
-            if isinstance(duty, Leaving):
-                duty.leave(time.time())
+        for task in self.tasks:
+            if isinstance(task, Leaving):
+                task.leave(time.time())
         for courier in self._couriers:
             courier.transport.abort()
         self._console.close()

@@ -16,10 +16,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..alerts.figures import clipped, counted, moment, plain
 from ..config import Settings
 from ..config.state_dirs import state_root
 from ..errors import MonitorError
+from ..messages.figures import clipped, counted, moment, plain
 from ..results import notes
 from ..results.process import CLOCK_SLACK
 from ..store import Database, Mutes, Outbox, has_database

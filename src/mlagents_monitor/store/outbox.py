@@ -11,7 +11,7 @@ MOST_AT_ONCE = 10_000
 MOST_HISTORY = 2000
 LONGEST_HOLD = 2 * 86400.0
 
-# A row's `held` is the name of the last reason that held it back (see alerts/holds.py), until `held_until`.
+# A row's `held` is the name of the last reason that held it back (see delivery/holds.py), until `held_until`.
 OWED = "sent IS NULL AND held IS NOT 'muted'"
 IN_LINE = f"{OWED} AND held IS NOT 'set_aside'"
 # A hold longer than any that is made comes from a clock that was set back, and counts as over.

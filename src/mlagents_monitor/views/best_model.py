@@ -17,7 +17,7 @@ from ..tracking.state import Behavior, Checkpoint, Run, better
 from ..watching.keeper import Keeper, as_checkpoint
 from ..watching.kept_models import KeptModels, kept_in
 from .levels import noise
-from .sightings import Sighting
+from .stored_runs import Sighting
 
 MOST_GUESSES = 200
 

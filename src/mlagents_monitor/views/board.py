@@ -9,7 +9,7 @@ from ..config import Settings
 from ..results.discovery import list_run
 from ..store import Runs
 from ..watching.roster import Known
-from .sightings import Stored
+from .stored_runs import Stored
 from .summary import DAY, Depth, RunSummary, Summarizer, active_first
 
 # A run that wrote lately is looked at this often even with no change: it may have stalled, or a model been kept.

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ..alerts.figures import clipped, plain, steps
 from ..console.output import cell_len, padded
+from ..messages.figures import clipped, plain, steps
 from ..results.trainer_settings import Setting
-from . import remarks, words
+from . import comparison_notes, words
 from .comparison import Entry, Ranking
 from .table import flush_right, wrapped
 
@@ -27,7 +27,7 @@ def ranking_lines(ranking: Ranking, width: int) -> Iterator[str]:
     folder, entries = ranking.folder, ranking.entries
     names = Column("run", [plain(ranking.name(entry)) for entry in entries])
     columns = list(_figures(ranking))
-    settings = [Column(plain(name), [remarks.setting_of(e, name) for e in entries]) for name in ranking.usual]
+    settings = [Column(plain(name), [comparison_notes.setting_of(e, name) for e in entries]) for name in ranking.usual]
     in_columns = names.width + _width(columns + settings, 1) <= width
     columns += settings if in_columns else []
     gap = 2 if names.width + _width(columns, 2) <= width else 1
@@ -54,7 +54,7 @@ def ranking_lines(ranking: Ranking, width: int) -> Iterator[str]:
     if not in_columns:
         usual = {name: value for name, value in ranking.usual.items() if value is not None}
         yield from wrapped(f"Unless a run says otherwise: {_listed(usual)}" * bool(usual), width)
-    for remark in (*remarks.remarks(ranking), remarks.sameness(ranking)):
+    for remark in (*comparison_notes.remarks(ranking), comparison_notes.sameness(ranking)):
         yield from wrapped(remark, width)
 
 
@@ -67,7 +67,7 @@ def _figures(ranking: Ranking) -> Iterator[Column]:
     yield Column("after", [words.brief(entry.nearly[1]) for entry in entries])
     yield Column("verdict", [words.outcome(*entry) + "*" * _trains_on(entry) for entry in entries])
     if ranking.lessons_differ:
-        yield Column("lesson", [clipped(remarks.lesson(entry), 9) for entry in entries])
+        yield Column("lesson", [clipped(comparison_notes.lesson(entry), 9) for entry in entries])
     if ranking.repeats:
         yield Column("group", [repeats.label if (repeats := ranking.repeats_of(e)) else "" for e in entries])
 
@@ -77,7 +77,7 @@ def _trains_on(entry: Entry) -> bool:
 
 
 def _listed(settings: Mapping[str, Setting | None]) -> str:
-    return " ".join(f"{name}={remarks.setting(value)}" for name, value in settings.items())
+    return " ".join(f"{name}={comparison_notes.setting(value)}" for name, value in settings.items())
 
 
 def _width(columns: list[Column], gap: int) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from .. import __version__
-from ..alerts.figures import plain
+from ..messages.figures import plain
 from ..tracking.state import State
 from . import words
 from .summary import DAY, BehaviorSummary, RunSummary

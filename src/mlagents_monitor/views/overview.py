@@ -11,7 +11,7 @@ from msgspec import structs
 from ..config import Settings
 from ..results.discovery import Listing, Location
 from ..tracking.events import Event
-from .sightings import Stored, seen_state, sightings, stored_records
+from .stored_runs import Stored, seen_state, sightings, stored_records
 from .summary import Depth, RunSummary, Summarizer
 
 RUNS_A_PROCESS = 100  # Fewer are read sooner than a process starts.

@@ -5,7 +5,7 @@ import io
 import re
 from typing import Any
 
-from ..alerts.figures import plain
+from ..messages.figures import plain
 from .comparison import Ranking
 from .fields import comparison_fields
 

@@ -15,8 +15,8 @@ from ..tracking.state import ENDED, Behavior, State
 from ..watching.follower import Follower
 from . import levels
 from .best_model import Loss, Model, find_before_fall, find_best
-from .diary import Diary, Mark, Timeline
-from .sightings import Sighting, Stored, seen_state, sightings
+from .stored_runs import Sighting, Stored, seen_state, sightings
+from .timeline import Diary, Mark, Timeline
 
 DAY = 86400.0
 # How much is wanted: where a run stands, also what a comparison needs, or also its curves.

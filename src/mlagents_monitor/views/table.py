@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterator
 
-from ..alerts.figures import clipped, plain, progress
 from ..console.output import cell_len, padded, painted
+from ..messages.figures import clipped, plain, progress
 from ..tracking.events import FEW_RUNS, Event, Standing
 from . import words
 from .summary import RunSummary

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..alerts.figures import duration, metric_name, number, steps
-from ..alerts.wording.endings import before_fall
+from ..messages.figures import duration, metric_name, number, steps
+from ..messages.wording.endings import before_fall
 from ..tracking.events import Standing
 from .summary import BehaviorSummary, RunSummary
 

@@ -11,8 +11,8 @@ from functools import partial
 import structlog
 from msgspec import Struct, field, structs
 
-from ..alerts.schedule import Pacing
 from ..config import Settings
+from ..delivery.schedule import Pacing
 from ..results.discovery import Listing, Location, list_run
 from ..results.event_file import tags_in
 from ..results.files import Warn

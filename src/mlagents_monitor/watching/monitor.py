@@ -6,14 +6,14 @@ from itertools import islice
 
 from msgspec import structs
 
-from ..alerts.schedule import Pacing, schedule
 from ..config import Destination, Settings
+from ..delivery.schedule import Pacing, schedule
 from ..results.discovery import Listing, Location
 from ..results.files import Warn
 from ..store import Database, Journal, Notes, Runs, StoreError
 from ..tracking.events import FEW_RUNS, Event
+from .followers import Followers, Listener
 from .keeper import Keeper
-from .looks import Listener, Looks
 from .news import DAY, is_old
 from .roster import Known, Roster
 from .sharing import Sharing
@@ -46,7 +46,7 @@ class Monitor:
         self._roster = roster = Roster(self._runs, warn, settings.excludes)
         self._sharing = Sharing(settings)
         self.troubles = Troubles(self._journal, self.tell)
-        self._looks = Looks(settings, database, roster, keeper, self.troubles, listener, warn, self._audience)
+        self._followers = Followers(settings, database, roster, keeper, self.troubles, listener, warn, self._audience)
         self._timetable = Timetable()
         self._sweeps = Sweeps(roster, self._timetable, list(settings.paths), settings.poll)
         self._due: set[str] = set()  # To be looked at in the next step.
@@ -80,19 +80,19 @@ class Monitor:
         """
         self._before = structs.replace(self._settings, exclude=self._notes.load("exclude", tuple[str, ...]) or ())
         with self._database.transaction():
-            for root, key in self._looks.roots.items():
+            for root, key in self._followers.roots.items():
                 if self._runs.since(key) is None:
                     self._new_roots.add(root)
                     self._runs.add_root(key, now - FILE_TIME_LAG)
-        self._unseen = ((root, *run) for root in self._looks.roots for run in self._roster.unknown(root))
-        self._timetable.last = dict.fromkeys(Sweeps.DUTIES, now)
+        self._unseen = ((root, *run) for root in self._followers.roots for run in self._roster.unknown(root))
+        self._timetable.last = dict.fromkeys(Sweeps.TASKS, now)
         self.step(now)
         while not (in_portions or self.settled) and self.healthy:
             self.step(now)
 
     def step(self, now: float, hints: Iterable[Place] = ()) -> float:
         """Do what is due. Gives the seconds until more is, unless a hint comes first."""
-        active = self._looks.active
+        active = self._followers.active
         if self._store_failed_at is not None:
             if abs(now - self._store_failed_at) < RETRY_STORE:
                 return TICK
@@ -112,7 +112,7 @@ class Monitor:
             return 0
         if self._due or self._roster.arriving:
             return SOON
-        tick = TICK if active or not self._roster.known or self._looks.outages.pending else IDLE_TICK
+        tick = TICK if active or not self._roster.known or self._followers.outages.pending else IDLE_TICK
         return max(0.001, min(tick, self._settings.poll or tick) - max(0, now - self._timetable.last["tick"]))
 
     def tell(self, event: Event, but: str = "") -> None:
@@ -124,34 +124,34 @@ class Monitor:
     def time_jumped(self, now: float) -> None:
         """The machine slept, or its clock was set: trainers get their full time again before a stall."""
         self._timetable.bring_forward("sweep", "seek")
-        for follower in self._looks.active.values():
+        for follower in self._followers.active.values():
             follower.tracker.forgive(now)
 
     def _audience(self, event: Event) -> list[Destination]:
         return self._sharing.audience(event, self._destinations)
 
     def _step(self, now: float, hints: Iterable[Place]) -> None:
-        roster, looks, due, poll = self._roster, self._looks, self._due, self._settings.poll
+        roster, followers, due, poll = self._roster, self._followers, self._due, self._settings.poll
         is_time, models = self._timetable.is_time, str(self._settings.best_folder)
         places = self._take(hints)
         if self._unseen:
             self._see_portion(self._unseen, now)
         if is_time("tick", min(TICK, poll or TICK), now):
-            due.update(path for path, follower in looks.active.items() if follower.is_due(now))
+            due.update(path for path, follower in followers.active.items() if follower.is_due(now))
         if self.settled and is_time("sweep", poll or SWEEP, now):
-            due.update(self._sweeps.changed(now, places), looks.active)
+            due.update(self._sweeps.changed(now, places), followers.active)
             if not self._keeper.retry():
                 self.troubles.over("model_not_kept", models)
         self._seek(places, now)
         for path in sorted(due):
             if path in roster.known:
-                looks.look(path, now)
+                followers.look(path, now)
             else:
-                looks.active.pop(path, None)  # It was renamed.
-            if not (path in looks.active and looks.active[path].busy):
+                followers.active.pop(path, None)  # It was renamed.
+            if not (path in followers.active and followers.active[path].busy):
                 due.discard(path)
             self._listener.beat()
-        looks.outages.check(now)
+        followers.outages.check(now)
         while self._keeper.problems:
             self.troubles.tell("model_not_kept", models, self._keeper.problems.pop(), now)
         if self.settled and is_time("prune", PRUNE, now):
@@ -165,7 +165,7 @@ class Monitor:
         places: list[Place] = [(arrival.root, path) for path, arrival in self._roster.arriving.items()]
         for root, folder in hints:
             if folder is None:  # Events were lost.
-                self._timetable.bring_forward(*Sweeps.DUTIES)
+                self._timetable.bring_forward(*Sweeps.TASKS)
                 continue
             owner = next((path for path in (folder, os.path.dirname(folder)) if path in known), None)
             self._due.update(filter(None, [owner]))
@@ -180,13 +180,16 @@ class Monitor:
                 roster.known[location.path] = Known(location, root)
                 # What a run did while it was excluded is history.
                 left_alone = self._before.excludes(location.name)
-                record, since = None if left_alone else roster.stored(location, listing), self._looks.since(root)
+                record, since = None if left_alone else roster.stored(location, listing), self._followers.since(root)
                 # A file server's clock may be ahead, so in a new PATH only a change since the start is a change.
                 changed = since + FILE_TIME_LAG < listing.modified < now
                 was_there = listing.modified < since or (root in self._new_roots and not changed)
                 if record or was_there or left_alone or is_old(listing, since):
-                    self._found += self._looks.find(location, listing, record, now, few=runs_in_all <= FEW_RUNS)
-                if roster.known[location.path].signature != listing.signature or location.path in self._looks.active:
+                    self._found += self._followers.find(location, listing, record, now, few=runs_in_all <= FEW_RUNS)
+                if (
+                    roster.known[location.path].signature != listing.signature
+                    or location.path in self._followers.active
+                ):
                     self._due.add(location.path)
                 self._listener.beat()
         if len(runs) < RUNS_A_PORTION:
@@ -207,18 +210,18 @@ class Monitor:
 
     def _admit(self, root: str, location: Location, listing: Listing, now: float) -> bool:
         """Take in a run that has turned up. Says whether it needs a look."""
-        roster, looks = self._roster, self._looks
+        roster, followers = self._roster, self._followers
         record = roster.stored(location, listing)
         if not record and not roster.has_arrived(root, location, listing, now):
             return False
         arrival = roster.arriving.pop(location.path, None)
         roster.known[location.path] = Known(location, root)
-        looks.active.pop(location.path, None)  # Of a run that had this name before.
+        followers.active.pop(location.path, None)  # Of a run that had this name before.
         if record:
-            looks.welcome_back(location, record, now)
+            followers.welcome_back(location, record, now)
         elif arrival and arrival.advances:
-            looks.trust(location, max(0.0, now - arrival.moment.written))
-        elif is_old(listing, looks.since(root)):
-            self._listener.committed(looks.find(location, listing, None, now, few=False))
+            followers.trust(location, max(0.0, now - arrival.moment.written))
+        elif is_old(listing, followers.since(root)):
+            self._listener.committed(followers.find(location, listing, None, now, few=False))
             return False
         return True

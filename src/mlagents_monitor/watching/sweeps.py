@@ -17,21 +17,21 @@ Place = tuple[str, str | None]  # A PATH, and a folder in it, or None for all of
 
 class Timetable:
     def __init__(self) -> None:
-        self.last: dict[str, float] = {}  # When each periodic duty was last done.
+        self.last: dict[str, float] = {}  # When each periodic task was last done.
 
-    def is_time(self, duty: str, every: float, now: float) -> bool:
-        if duty in self.last and 0 <= now - self.last[duty] < every - 0.002:
+    def is_time(self, task: str, every: float, now: float) -> bool:
+        if task in self.last and 0 <= now - self.last[task] < every - 0.002:
             return False
-        self.last[duty] = now
+        self.last[task] = now
         return True
 
-    def bring_forward(self, *duties: str) -> None:
-        for duty in duties:
-            self.last.pop(duty, None)
+    def bring_forward(self, *tasks: str) -> None:
+        for task in tasks:
+            self.last.pop(task, None)
 
 
 class Sweeps:
-    DUTIES = ("sweep", "sweep dormant", "seek")
+    TASKS = ("sweep", "sweep dormant", "seek")
 
     def __init__(self, roster: Roster, timetable: Timetable, roots: list[str], poll: float | None) -> None:
         self._roster, self._timetable, self._roots, self._poll = roster, timetable, roots, poll
@@ -53,5 +53,5 @@ class Sweeps:
                 if listing.signature != known.signature:
                     yield path
 
-    def _is_time(self, duty: str, usual: float, by_size: float, now: float) -> bool:
-        return self._timetable.is_time(duty, self._poll or min(max(usual, by_size), SWEEP_AT_LEAST), now)
+    def _is_time(self, task: str, usual: float, by_size: float, now: float) -> bool:
+        return self._timetable.is_time(task, self._poll or min(max(usual, by_size), SWEEP_AT_LEAST), now)

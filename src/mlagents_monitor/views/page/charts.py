@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...alerts.figures import steps
+from ...messages.figures import steps
 from ...tracking.measure.curve import Curve
 from ..levels import levels
 

@@ -12,13 +12,13 @@ import jinja2
 from markupsafe import Markup
 
 from ... import __version__
-from ...alerts import figures
+from ...messages import figures
 from ...results.files import read_at
 from ...tracking.measure.curve import MOST_POINTS
-from .. import remarks, words
+from .. import comparison_notes, words
 from ..comparison import Entry, Ranking, rankings
-from ..diary import Mark
 from ..summary import RunSummary
+from ..timeline import Mark
 from . import story
 from .charts import Frame, Line
 
@@ -115,7 +115,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_printable
     )
-    environment.globals |= {"figures": figures, "words": words, "remarks": remarks, "story": story}
+    environment.globals |= {"figures": figures, "words": words, "remarks": comparison_notes, "story": story}
     environment.globals |= {"SETTING_COLUMNS": SETTING_COLUMNS, "OPEN_RANKINGS": OPEN_RANKINGS, "version": __version__}
     environment.globals |= {"style": Markup(source("page.css")), "script": Markup(source("page.js"))}
     # The template is indented for its readers. Repeated for each run, that would be a tenth of the page.

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...alerts.figures import clipped, counted, duration, local, number, progress, steps
+from ...messages.figures import clipped, counted, duration, local, number, progress, steps
 from ...tracking.kinds import Severity
 from .. import words
 from ..comparison import Entry
-from ..diary import Mark
 from ..summary import DAY, BehaviorSummary, RunSummary
+from ..timeline import Mark
 
 FRESH = 3 * DAY  # What went wrong on a Friday is still at the top on Monday.
 MOST_TOLD = 3

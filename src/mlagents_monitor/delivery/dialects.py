@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .figures import clipped
+from ..messages.figures import clipped
 
 # Services by Apprise's names for them. In these, a word that begins with @ calls a person or a whole channel.
 HAVE_MENTIONS = (

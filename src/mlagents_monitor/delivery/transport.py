@@ -8,7 +8,7 @@ import msgspec
 from ..child import CHILD_FAILED, answer_of, start_child
 from ..config import Destination
 from ..errors import ConfigError, MonitorError
-from .messages import LONGEST, Message, Writer
+from ..messages.compose import LONGEST, Message, Writer
 from .outcomes import Outcome
 
 SEND_TIMEOUT = 45.0

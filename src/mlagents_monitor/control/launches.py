@@ -30,7 +30,7 @@ class Launch:
     gone_since: float | None = None
 
 
-class Attendance:
+class Launches:
     def __init__(self, plan: Plan, now: float) -> None:
         self._plan, self._folder, self._began = plan, plan.folder, now
         self._witness = this_process()

@@ -8,8 +8,8 @@ and a part that is refused and cannot be split is the one to set aside.
 from collections import Counter
 from typing import NamedTuple
 
+from ..messages.compose import BRIEF, LONGEST
 from ..tracking.kinds import traits
-from .messages import BRIEF, LONGEST
 from .stages import Waiting
 
 

@@ -20,9 +20,9 @@ import apprise
 import msgspec
 from apprise.conversion import convert_between
 
+from ..messages.compose import Message
 from .diagnosis import listening
 from .dialects import Dialect
-from .messages import Message
 from .outcomes import SENT, Outcome
 from .transport import SEND_TIMEOUT
 
@@ -116,7 +116,7 @@ def _dialect(service: Any) -> Dialect:
 
 
 def _draw(message: Message, path: Path) -> None:
-    from .chart import draw_chart, draw_panels
+    from ..messages.chart import draw_chart, draw_panels
 
     assert message.chart and message.chart.picture
     if len(message.panels) > 1:

@@ -4,7 +4,7 @@ import pytest
 from support.post import Post, table, titles
 from support.training import rising
 
-from mlagents_monitor.alerts.messages import Message
+from mlagents_monitor.messages.compose import Message
 from mlagents_monitor.tracking.events import Event
 
 

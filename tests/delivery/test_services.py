@@ -15,8 +15,8 @@ from msgspec import structs
 from support.command import wait_for
 from support.training import RealClock, Trainer, rising
 
-from mlagents_monitor.alerts import sender
-from mlagents_monitor.alerts.messages import compose, sample
+from mlagents_monitor.delivery import sender
+from mlagents_monitor.messages.compose import compose, sample
 
 RUN = "@everyone _a_ [x](y) é走"
 BEHAVIOR = "<!channel> <b>*w*</b> <@123> @here"

@@ -8,11 +8,11 @@ import structlog
 
 from ..config import Destination
 from ..errors import MonitorError
+from ..messages.importance import is_alarm
 from ..tracking.events import Event
 from .holds import Hold
 from .repeats import LONGEST_PAUSE, Repeats, with_more_to_say
 from .schedule import BATCH_EVERY
-from .stories import is_alarm
 
 Waiting = list[tuple[int, Event]]  # Alerts with their numbers in the journal, in order.
 LOOK_AGAIN = 86400.0  # A mute may have no end, and a hold must have one.

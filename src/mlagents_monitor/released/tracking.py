@@ -1,11 +1,9 @@
-"""Functions of release 0.1.0 that have no successor of the same shape, in terms of today's code."""
+"""The names of release 0.1.0 for judging a run and keeping its models, in terms of today's code."""
 
 import math
 
 from msgspec import structs
 
-from ..alerts.schedule import Pacing, schedule
-from ..config import Destination, Settings
 from ..tracking.events import Event, about_behavior
 from ..tracking.facts import Listed, Saved, Scalar
 from ..tracking.measure import checkpoints, lessons, no_episodes, regression
@@ -14,29 +12,33 @@ from ..tracking.measure.judging import Criteria, Finding
 from ..tracking.measure.trend import Rule
 from ..tracking.state import Behavior, Run
 from ..tracking.tracker import Tracker
-from ..views.overview import with_deaths
 from ..watching import keeper
+from .in_place import overwrite
+
+MOVED = {
+    "console.table": ["views.table"],
+    "keeper": ["watching.keeper", "released.tracking"],
+    "tracking.checkpoints": ["released.tracking"],
+    "tracking.curve": ["tracking.measure.curve"],
+    "tracking.endings": ["tracking.lifecycle.endings"],
+    "tracking.health": ["tracking.measure.no_episodes", "released.tracking"],
+    "tracking.launches": ["tracking.lifecycle.resumes", "tracking.lifecycle.launches"],
+    "tracking.regression": ["tracking.measure.noise", "tracking.measure.margin", "tracking.measure.trend"],
+    "tracking.series": ["tracking.measure.series", "tracking.measure.checkpoints", "released.tracking"],
+    "tracking.stall": ["tracking.lifecycle.stall"],
+    "tracking.summaries": ["released.tracking"],
+}
 
 
 class Keeper(keeper.Keeper):
     def keep(self, run: Run, events: list[Event]) -> None:
         self.ask(run)
-        _overwrite(events, list(map(self.promised, events)))
+        overwrite(events, list(map(self.promised, events)))
 
     def confirm(self, events: list[Event]) -> None:
         confirmed = list(events)
         super().confirm(confirmed)
-        _overwrite(events, confirmed)
-
-
-def route(event: Event, destinations: list[Destination], pacing: Pacing, now: float) -> list[str]:
-    scheduled, names = schedule(event, destinations, pacing, now)
-    _overwrite([event], [scheduled])
-    return names
-
-
-def mark_deaths(found: list[Event], settings: Settings) -> None:
-    _overwrite(found, with_deaths(found, settings))
+        overwrite(events, confirmed)
 
 
 def scalar(run: Run, fact: Scalar, now: float, rule: Rule, progress: bool) -> list[Event]:
@@ -83,10 +85,3 @@ def incident_events(run: Run, behavior: Behavior, was_open: bool, time: float) -
 
 def _told(run: Run, behavior: Behavior, finding: Finding | None, time: float) -> list[Event]:
     return [about_behavior(run, behavior, finding.kind, time, **finding.details)] if finding else []
-
-
-def _overwrite(events: list[Event], changed: list[Event]) -> None:
-    """That release changed the events that it was given."""
-    for event, new in zip(events, changed, strict=True):
-        for name in Event.__struct_fields__:
-            setattr(event, name, getattr(new, name))

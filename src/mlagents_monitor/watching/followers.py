@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
-from ..alerts.schedule import schedule
 from ..config import Destination, Settings
+from ..delivery.schedule import schedule
 from ..errors import MonitorError
 from ..results.discovery import Listing, Location, list_run
 from ..results.files import Warn, cause
@@ -32,7 +32,7 @@ class Listener(Protocol):
     def beat(self) -> None: ...
 
 
-class Looks:
+class Followers:
     def __init__(
         self,
         settings: Settings,

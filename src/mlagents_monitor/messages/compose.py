@@ -10,9 +10,9 @@ from ..tracking.events import Event, Picture, Standing, severity
 from ..tracking.kinds import Severity, traits
 from ..tracking.measure.curve import Curve
 from ..tracking.state import ENDED
-from . import stories, wording
+from . import importance, wording
 from .figures import clipped, counted, moment
-from .stories import RESTATED, is_routine
+from .importance import RESTATED, is_routine
 
 LONGEST = 1750  # Title and body. Discord refuses more than 2,000 characters.
 BRIEF = 280
@@ -78,7 +78,7 @@ def sample(host: str) -> Message:
 
 
 def cause_of(event: Event) -> tuple[str | None, ...]:
-    return event.path, event.event, stories.behavior_name(event), event.cause, event.tag
+    return event.path, event.event, importance.behavior_name(event), event.cause, event.tag
 
 
 def headline(event: Event, count: int) -> str:
@@ -117,7 +117,7 @@ def _story(items: list[Item], lead: Item, now: float) -> str:
         last = [*dict.fromkeys(headline(item.event, item.count) for item in reversed(some))][:most]
         return ", then ".join(reversed(last))
 
-    back = stories.comeback([item.event for item in items])
+    back = importance.comeback([item.event for item in items])
     news = [item for item in items[back:] if not is_routine(item.event)]
     if not back:
         return told(news or [lead], 3)
@@ -137,7 +137,7 @@ def _alarms_first(items: list[Item]) -> list[Item]:
     first, last = [], []
     for item in items:
         event = item.event
-        if not is_routine(event) or (event.event in stories.LAUNCHES and event.path in alarmed):
+        if not is_routine(event) or (event.event in importance.LAUNCHES and event.path in alarmed):
             alarmed.add(event.path)
             first.append(item)
         else:
@@ -146,7 +146,7 @@ def _alarms_first(items: list[Item]) -> list[Item]:
 
 
 def _about_one_run(items: list[Item], now: float, room: int) -> Message:
-    first = stories.lead([item.event for item in items])
+    first = importance.lead([item.event for item in items])
     lead = next(item for item in reversed(items) if item.event is first)
     title = clipped(f"{wording.subject(first)}: {_story(items, lead, now)}", _title_room(room))
     others = [item for item in _alarms_first(items) if item is not lead]
@@ -167,8 +167,8 @@ def _about_several_runs(items: list[Item], _now: float, room: int) -> Message:
     runs: dict[str, list[Event]] = {}
     for item in items:
         runs.setdefault(item.event.path, []).append(item.event)
-    leads = [event for events in runs.values() for event in stories.still_true(events) or [stories.lead(events)]]
-    worst = max(reversed(leads), key=stories.rank)
+    leads = [event for events in runs.values() for event in importance.still_true(events) or [importance.lead(events)]]
+    worst = max(reversed(leads), key=importance.rank)
     more = counted(sum(item.count for item in items) - 1, "more alert")
     title = clipped(f"{wording.title(worst)}, and {more} from {counted(len(runs), 'run')}", _title_room(room))
     return Message(title, "".join(item.line for item in _alarms_first(items)).rstrip(), severity(worst))

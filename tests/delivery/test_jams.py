@@ -10,9 +10,9 @@ from support.post import InProcess, Post, table, titles
 from support.training import rising
 from support.webhook import Webhook
 
-from mlagents_monitor.alerts.diagnosis import seconds_until
-from mlagents_monitor.alerts.messages import Message
 from mlagents_monitor.config import Destination
+from mlagents_monitor.delivery.diagnosis import seconds_until
+from mlagents_monitor.messages.compose import Message
 
 CALM = "stall_after = '30d'\n"
 
@@ -170,5 +170,5 @@ def test_two_short_outages_an_hour_apart_are_no_trouble(unstarted, hook, post):
 
 
 def test_a_crash_of_the_process_that_checks_urls_exits_1_so_that_a_supervisor_restarts(home):
-    home.tamper("import os, sys\nif 'mlagents_monitor.alerts.sender' in sys.orig_argv: os._exit(9)")
+    home.tamper("import os, sys\nif 'mlagents_monitor.delivery.sender' in sys.orig_argv: os._exit(9)")
     assert "crashed" in home.run("watch", "--notify", "json://127.0.0.1:9/", code=1).err

@@ -13,8 +13,8 @@ from support.post import InProcess, Post, table, titles
 from support.training import Clock, Trainer, rising
 
 from mlagents_monitor.daemon.couriers import courier_for
-from mlagents_monitor.daemon.duties import Context
 from mlagents_monitor.daemon.neighbour import Neighbour
+from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.store import Journal
 
 CALM = "stall_after = '30d'\n"

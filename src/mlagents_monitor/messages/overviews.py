@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ..tracking.events import Event, Standing
 from ..tracking.kinds import traits
 from ..tracking.state import ENDED
-from . import stories, wording
+from . import importance, wording
+from .compose import LONGEST_TITLE, Message, cause_of, compose, cut, headline
 from .figures import clipped, counted, duration, metric_name, moment, number, plain, progress, steps
-from .messages import LONGEST_TITLE, Message, cause_of, compose, cut, headline
 from .wording.causes import never_trained
 
 MOST_PANELS = 12
@@ -49,8 +49,8 @@ def after_quiet(story: list[tuple[Event, bool]], now: float, room: int) -> Messa
         if len(taken) == len(waited):
             return message
     new = {id(event) for event in waited}
-    leads = {path: stories.lead(events) for path, events in runs.items()}
-    order = sorted(runs, key=lambda path: (id(leads[path]) not in new, -stories.rank(leads[path])))
+    leads = {path: importance.lead(events) for path, events in runs.items()}
+    order = sorted(runs, key=lambda path: (id(leads[path]) not in new, -importance.rank(leads[path])))
     first = leads[order[0]]
     if id(first) not in new or first.event == "checkpoint":
         title = f"During quiet hours: news of {counted(len(runs), 'run')}"
@@ -127,7 +127,7 @@ def _night(events: list[Event], lead: Event, now: float) -> Line:
         parts.append(counted(len(saves), "new checkpoint"))
     short = f"{wording.subject(lead)}: {', '.join(parts)}."
     # A run that has only trained on is best told by its newest checkpoint.
-    shown = saves[-1] if saves and traits(lead.event).subject == "run" and stories.is_routine(lead) else lead
+    shown = saves[-1] if saves and traits(lead.event).subject == "run" and importance.is_routine(lead) else lead
     details = wording.body(shown, now)[: 1 + len(shown.behaviors[:MOST_BEHAVIORS]) * (shown.event in ENDED)]
     return Line(" ".join([short, *details]), short)
 

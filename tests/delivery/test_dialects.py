@@ -7,10 +7,10 @@ import pytest
 from support.post import Post, table
 from support.training import rising
 
-from mlagents_monitor.alerts import sender
-from mlagents_monitor.alerts.messages import Message, sample
 from mlagents_monitor.config import destinations, load
+from mlagents_monitor.delivery import sender
 from mlagents_monitor.errors import ConfigError
+from mlagents_monitor.messages.compose import Message, sample
 
 DISCORD = f"discord://123456789012/{'a' * 40}"
 TWILIO = f"twilio://AC{'a' * 32}:{'b' * 32}@15551230000/15551231111"

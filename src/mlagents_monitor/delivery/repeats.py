@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ..messages.importance import LAUNCHES, behavior_name
 from ..tracking.events import Event
 from ..tracking.kinds import traits
 from ..tracking.state import ENDED
 from .holds import Hold
-from .stories import LAUNCHES, behavior_name
 
 FIRST_PAUSE = 600.0  # Between two messages about a loop. It doubles with each one.
 LONGEST_PAUSE = 6 * 3600.0

@@ -2,9 +2,9 @@ import pytest
 from PIL import Image
 from support.training import LESSON, rising, status_text
 
-from mlagents_monitor.alerts import figures
-from mlagents_monitor.alerts.chart import draw_chart
-from mlagents_monitor.alerts.messages import compose
+from mlagents_monitor.messages import figures
+from mlagents_monitor.messages.chart import draw_chart
+from mlagents_monitor.messages.compose import compose
 
 
 def alerts(watcher):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..alerts.figures import clipped, counted, number, steps
+from ..messages.figures import clipped, counted, number, steps
 from ..results.trainer_settings import Setting
 from . import words
 from .comparison import Entry, Ranking

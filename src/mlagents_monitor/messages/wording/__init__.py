@@ -3,9 +3,9 @@
 from ...tracking.events import Event
 from ...tracking.state import ENDED
 from ..figures import clipped, metric_name, moment
+from .by_kind import GISTS, went_back
 from .causes import action_headline
 from .endings import model_to_use, summing_up, unexported
-from .gists import GISTS, went_back
 from .learning import plateau_advice
 from .places import MOST_BEHAVIORS, best_model, place, sentence
 

@@ -11,12 +11,12 @@ from msgspec import structs
 
 from ..config import Destination
 from ..errors import MonitorError
+from ..messages.compose import BRIEF, LONGEST, Message, Writer, compose
+from ..messages.figures import counted, moment
 from ..tracking.events import Event
-from .figures import counted, moment
-from .messages import BRIEF, LONGEST, Message, Writer, compose
 from .outcomes import SENT, Outcome
+from .refusals import Part, Sifter
 from .retries import LONGEST_PAUSE, Retries, backoff
-from .sifting import Part, Sifter
 from .stages import Mutes, Outbox, Stages, Waiting
 from .transport import Transport
 
@@ -196,7 +196,7 @@ class Courier:
         return [row for row in waiting if row[0] in held] if waiting[0][0] in held else []
 
     def _send_night(self, night: Waiting, now: float) -> Outcome:
-        from .overviews import after_quiet
+        from ..messages.overviews import after_quiet
 
         events = self._confirmed(night)
         rows = [(seq, event, "new") for (seq, _), event in zip(night, events, strict=True)]

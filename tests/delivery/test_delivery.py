@@ -4,11 +4,11 @@ import pytest
 from support.command import Home
 from support.training import rising
 
-from mlagents_monitor.alerts import figures
-from mlagents_monitor.alerts.courier import Courier, backoff
-from mlagents_monitor.alerts.messages import sample
-from mlagents_monitor.alerts.transport import Transport
 from mlagents_monitor.config import Destination
+from mlagents_monitor.delivery.courier import Courier, backoff
+from mlagents_monitor.delivery.transport import Transport
+from mlagents_monitor.messages import figures
+from mlagents_monitor.messages.compose import sample
 from mlagents_monitor.store import Journal, Outbox
 from mlagents_monitor.tracking.events import Event
 

@@ -1,4 +1,4 @@
-"""Work that runs beside the watching loop, each on a thread of its own. A duty is imported only if it is set up."""
+"""Work that runs beside the watching loop, each on a thread of its own. A task is imported only if it is set up."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ class Context(NamedTuple):
     monitor: Monitor  # Other threads may use only its `tell`, `troubles`, `healthy`, `known` and `last_look`.
 
 
-class Duty(Protocol):
+class Task(Protocol):
     wake: threading.Event  # Set whenever an alert has been journaled, and at a stop.
 
     def step(self, now: float) -> float:
@@ -27,16 +27,16 @@ class Duty(Protocol):
 
 @runtime_checkable
 class Leaving(Protocol):
-    """A duty whose work can outlast the monitor."""
+    """A task whose work can outlast the monitor."""
 
     def leave(self, now: float) -> None:
         """Tell of what is still under way. The main thread calls this just before the monitor exits."""
 
 
-def optional_duties(context: Context, before: Sequence[Duty] = ()) -> Iterator[tuple[str, Duty, float | None]]:
+def optional_tasks(context: Context, before: Sequence[Task] = ()) -> Iterator[tuple[str, Task, float | None]]:
     """Each with its name, and the seconds that one step may take. None stands for no limit.
 
-    `before` has the duties under the config before.
+    `before` has the tasks under the config before.
     """
     settings, database, tell = context.settings, context.database, context.monitor.tell
     if not settings.under_run:

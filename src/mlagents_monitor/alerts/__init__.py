@@ -1,1 +1,0 @@
-"""From an event to a message at a destination."""

@@ -1,0 +1,1 @@
+"""Who hears what and when: the stages, the courier and the sender."""

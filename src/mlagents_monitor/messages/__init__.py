@@ -1,0 +1,1 @@
+"""Words and charts: what a message about an event says."""

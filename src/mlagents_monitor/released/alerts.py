@@ -1,0 +1,24 @@
+"""The names of release 0.1.0 for sending alerts, in terms of today's code."""
+
+from ..config import Destination
+from ..delivery.schedule import Pacing, schedule
+from ..tracking.events import Event
+from .in_place import overwrite
+
+MOVED = {
+    "alerts.chart": ["messages.chart"],
+    "alerts.courier": ["delivery.courier"],
+    "alerts.figures": ["messages.figures"],
+    "alerts.heartbeat": ["delivery.heartbeat"],
+    "alerts.messages": ["messages.compose"],
+    "alerts.routing": ["delivery.schedule", "released.alerts"],
+    "alerts.sender": ["delivery.sender"],
+    "alerts.transport": ["delivery.transport"],
+    "alerts.wording": ["messages.wording"],
+}
+
+
+def route(event: Event, destinations: list[Destination], pacing: Pacing, now: float) -> list[str]:
+    scheduled, names = schedule(event, destinations, pacing, now)
+    overwrite([event], [scheduled])
+    return names
