@@ -18,6 +18,12 @@ for number in signal.Signals:
         signal.signal(number, lambda *_: None)
 
 
+@pytest.fixture(autouse=True)
+def own_state_area(tmp_path_factory, monkeypatch):
+    """No test sees the claims of another, or those of the user."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state-area")))
+
+
 @pytest.fixture
 def data():
     return Path(__file__).parent / "data"

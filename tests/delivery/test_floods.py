@@ -60,7 +60,9 @@ def test_a_repeat_with_another_error_is_sent_before_the_monitor_exits(unstarted,
     left = []
     for error in ("port 5005", "port 5006", "port 5007", "no memory"):
         post.start()
-        failure = Event("ended_early", unstarted.clock.now, "run", "run", "", cause="crashed", error=error)
+        failure = Event(
+            "ended_early", unstarted.clock.now, "run", "run", "", cause="crashed", error=error, source=error
+        )
         unstarted.monitor.tell(failure)
         post.deliver()
         left.append(leave(post))

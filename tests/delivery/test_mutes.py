@@ -1,22 +1,13 @@
 import math
-import os
 import shutil
 import time
-from contextlib import closing, contextmanager
 
 import pytest
 from support.command import wait_for
 from support.post import Post, table, titles
 from support.training import RealClock, Trainer, rising
 
-from mlagents_monitor.cli.mute import mute, unmute
-from mlagents_monitor.config import default_config_file, load
-from mlagents_monitor.daemon.state_folder import announce, locked, set_aside
-from mlagents_monitor.errors import MonitorError
-from mlagents_monitor.service.presence import mute_lines
-from mlagents_monitor.store import Database, Mutes
 from mlagents_monitor.store.mutes import EVERYTHING
-from mlagents_monitor.watching.sharing import Sharing
 
 HOUR = 3600
 
@@ -85,61 +76,3 @@ def test_mute_names_its_problem_and_leaves_an_older_monitors_state_alone(home, d
     shutil.copy(data / "format-1/state.sqlite3", home.state)
     assert "older monitor" in home.run("mute", "--state-dir", home.state, code=1).err
     assert (home.state / "state.sqlite3").read_bytes() == (data / "format-1/state.sqlite3").read_bytes()
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch):
-    """`mute` or `unmute` in this process, for a user who has no config and no state yet."""
-    for place in ("config", "state"):
-        monkeypatch.setattr(f"platformdirs.user_{place}_path", lambda *_, place=place, **__: tmp_path / place)
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    monkeypatch.chdir(tmp_path)
-    return lambda command, *arguments: command.main(list(arguments), standalone_mode=False)
-
-
-@contextmanager
-def running(*paths):
-    settings = load(paths=paths)
-    with locked(settings.state_dir), closing(Database(settings.state_dir, set_aside)) as database:
-        announce(settings)
-        yield lambda: list(Mutes(database).at(time.time()))
-
-
-@pytest.mark.parametrize("paths", [("results", "more"), ("elsewhere",)])
-def test_mute_finds_the_one_monitor_that_runs_and_not_the_state_of_an_earlier_one(command, paths):
-    with running("results"):
-        pass
-    with running(*paths) as muted:
-        command(mute)
-        assert muted() == [EVERYTHING]
-        command(unmute)
-        assert muted() == []
-
-
-def test_a_mute_that_would_miss_the_running_monitor_names_it_and_changes_nothing(command):
-    with running("results"):
-        stopped = str(load().state_dir)
-    with running("results", "more") as muted:
-        with pytest.raises(MonitorError, match=f"pid {os.getpid()}, which watches .* give --state-dir"):
-            command(mute, "--state-dir", stopped)
-        with running("results", "other"), pytest.raises(MonitorError, match=r"more.*other|other.*more"):
-            command(mute)
-        assert muted() == []
-    Sharing(load(state_dir="own")).announce([], time.time())
-    with pytest.raises(MonitorError, match="the same --config or --state-dir as it has"):
-        command(mute)
-    assert mute_lines(load().state_dir, time.time()) == []
-
-
-def test_a_broken_config_does_not_keep_the_running_monitor_from_being_muted(command):
-    with running("results") as muted:
-        default_config_file().parent.mkdir(parents=True)
-        default_config_file().write_text("quite = 1")
-        command(mute)
-        assert muted() == [EVERYTHING]
-
-
-@pytest.mark.parametrize(("words", "hint"), [(["2h"], "write --for 2h"), (["--for", "2", "hours"], "such as 2h")])
-def test_a_length_of_time_that_is_typed_another_way_gets_a_hint(command, words, hint):
-    with running("results"), pytest.raises(MonitorError, match=hint):
-        command(mute, *words)

@@ -75,14 +75,15 @@ def test_a_migrated_file_has_the_tables_of_a_new_one_and_all_its_rows(upgraded, 
         return {name: database.query(f"PRAGMA table_info({name})") for name in tables}
 
     def rows(database):
-        return [database.query(f"SELECT * FROM {table}") for table in ("roots", "runs", "journal", "outbox")]
+        tables = {"roots": "*", "runs": "*", "journal": "seq, noted, event", "outbox": "*"}
+        return [database.query(f"SELECT {columns} FROM {table}") for table, columns in tables.items()]
 
     with closing(Database(upgraded.state)) as reader:
         before = rows(reader)
     with closing(Database(upgraded.state, os.remove)) as old, closing(Database(tmp_path, os.remove)) as new:
-        assert shape(old) == shape(new) and {"mutes", "notes", "actions"} <= shape(old).keys()
+        assert shape(old) == shape(new) and {"mutes", "notes", "claims"} <= shape(old).keys()
         assert rows(old) == before and all(before)
-    assert contents(upgraded.state)[0] == 2
+    assert contents(upgraded.state)[0] == 3
 
 
 def test_a_migration_that_fails_halfway_leaves_format_1(upgraded):

@@ -1,8 +1,12 @@
 """Which state folder is used when none is named: each config file has one, and with no config each set of PATHs."""
 
+import getpass
 import hashlib
 import os
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -15,6 +19,20 @@ CLAIM = "config-"
 
 def state_root() -> Path:
     return platformdirs.user_state_path(APP, appauthor=False)
+
+
+def shared_folder() -> Path:
+    """Where all of this user's processes meet. The system's systemd unit can write only to its own state folder."""
+    return _shared_folder(os.environ.get("XDG_STATE_HOME"))
+
+
+@cache  # Each ending of each run asks for it.
+def _shared_folder(_depends_on: str | None) -> Path:
+    if sys.platform == "linux":
+        with suppress(KeyError, OSError):  # A container's user may have no name.
+            if os.access(of_unit := Path("/var/lib", APP, getpass.getuser()), os.W_OK):
+                return of_unit / "shared"
+    return state_root() / "shared"
 
 
 def state_of(owners: Sequence[Path]) -> Path:

@@ -43,7 +43,7 @@ class SpareState:
         """One of an older monitor has no place for mutes and holds."""
         if self._usual is None and has_database(self._folder):
             self._usual = Database(self._folder)
-        return self._usual if self._usual and self._usual.is_current else None
+        return self._usual if self._usual and self._usual.version > 2 else None
 
 
 def remove_old() -> None:

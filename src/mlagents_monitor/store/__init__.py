@@ -1,5 +1,6 @@
 """All SQL: cursors, run state, the journal and the outbox."""
 
+from .claims import Claim, Claims
 from .database import Database, StoreError, decode, encode, has_database
 from .journal import Delivery, Entry, Journal
 from .mutes import Mutes
@@ -8,6 +9,8 @@ from .outbox import Outbox
 from .runs import Runs
 
 __all__ = [
+    "Claim",
+    "Claims",
     "Database",
     "Delivery",
     "Entry",

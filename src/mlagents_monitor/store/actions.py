@@ -2,44 +2,34 @@
 
 from collections.abc import Collection
 
+from . import claims
 from .database import Database
+from .journal import Journal
 
-# In place of an event's id, this marks the row that says since when an action has been in the config.
-CONFIGURED = "configured"
+CONFIGURED = "action configured "
 
 
 class Claims:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._claims, journal = claims.Claims(database), Journal(database)
+        self.last_seq_before, self.noted = journal.last_seq_before, journal.noted
 
     def claim(self, event_id: str, action: str, now: float) -> bool:
-        """Says whether it was the first."""
-        with self._database.transaction() as connection:
-            sql = "INSERT OR IGNORE INTO actions VALUES (?, ?, ?)"
-            return bool(connection.execute(sql, (event_id, action, now)).rowcount)
+        return self._claims.once(f"action {event_id} {action}", now)
 
     def has(self, event_id: str, action: str) -> bool:
-        return bool(self._database.query("SELECT 1 FROM actions WHERE event_id = ? AND action = ?", event_id, action))
+        return bool(self._claims.get(f"action {event_id} {action}"))
 
     def enrol(self, actions: Collection[str], now: float) -> dict[str, float]:
-        """Since when each of these has been in the config. Those that have left it are forgotten."""
-        with self._database.transaction() as connection:
-            rows = connection.execute("SELECT action, claimed FROM actions WHERE event_id = ?", (CONFIGURED,))
-            known = dict(rows.fetchall())
-            since = {action: min(now, known.get(action, now)) for action in actions}
-            connection.execute("DELETE FROM actions WHERE event_id = ?", (CONFIGURED,))
-            for action, time in since.items():
-                self.claim(CONFIGURED, action, time)
+        known = {claim.work.removeprefix(CONFIGURED): claim.time for claim in self._claims.starting_with(CONFIGURED)}
+        since = {action: min(now, known.get(action, now)) for action in actions}
+        for action in known:
+            self._claims.forget(CONFIGURED + action)
+        for action, time in since.items():
+            self._claims.finish(CONFIGURED + action, time)
         return since
 
-    def last_seq_before(self, time: float) -> int:
-        seq: int = self._database.query("SELECT coalesce(max(seq), 0) FROM journal WHERE noted < ?", time)[0][0]
-        return seq
-
-    def noted(self, seq: int) -> float:
-        """When an event came into the journal."""
-        time: float = self._database.query("SELECT coalesce(max(noted), 0) FROM journal WHERE seq = ?", seq)[0][0]
-        return time
-
     def prune(self, before: float) -> None:
-        self._database.query("DELETE FROM actions WHERE claimed < ? AND event_id != ?", before, CONFIGURED)
+        for claim in self._claims.starting_with("action "):
+            if claim.time < before and not claim.work.startswith(CONFIGURED):
+                self._claims.forget(claim.work)

@@ -1,72 +1,26 @@
-"""The SQLite file: its format, and how it is opened."""
+"""Opens the SQLite file, which any number of processes use at once."""
 
 import json
+import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from ..errors import MonitorError
+from ..tracking.events import Event
+from .formats import FORMAT_VERSION, MIGRATIONS, STAND_INS
+from .presence import Presence
 
 T = TypeVar("T")
-
 FILE_NAME = "state.sqlite3"
-FORMAT_VERSION = 2
-LONGEST_WAIT = 30.0  # For another process's transaction. A monitor's first look is a single one.
-# Format 1. A new file is made in it too, and then migrated like any other.
-# Paths are blobs, since a file's name need not be valid text.
-SCHEMA = """
-BEGIN;
-CREATE TABLE roots (path BLOB PRIMARY KEY, since REAL NOT NULL);
-CREATE TABLE runs (path BLOB NOT NULL UNIQUE, mark BLOB NOT NULL, seen REAL NOT NULL, record TEXT NOT NULL);
-CREATE INDEX runs_by_mark ON runs (mark);
-CREATE TABLE journal (seq INTEGER PRIMARY KEY AUTOINCREMENT, noted REAL NOT NULL, event TEXT NOT NULL);
-CREATE TABLE outbox (
-    seq INTEGER NOT NULL REFERENCES journal ON DELETE CASCADE,
-    destination TEXT NOT NULL,
-    path BLOB NOT NULL,
-    due REAL NOT NULL,
-    sent REAL,
-    attempts INTEGER NOT NULL DEFAULT 0,
-    error TEXT,
-    PRIMARY KEY (seq, destination)
-);
-CREATE INDEX unsent ON outbox (destination, seq) WHERE sent IS NULL;
-PRAGMA user_version = 1;
-COMMIT;
-"""
-TABLES_OF_2 = """
-CREATE TABLE mutes (path BLOB NOT NULL, since REAL NOT NULL, until REAL NOT NULL);
-CREATE TABLE notes (
-    destination TEXT NOT NULL, topic TEXT NOT NULL, note TEXT NOT NULL, PRIMARY KEY (destination, topic)
-);
-CREATE TABLE actions (
-    event_id TEXT NOT NULL, action TEXT NOT NULL, claimed REAL NOT NULL, PRIMARY KEY (event_id, action)
-);
-"""
-# The script at position N leads from format N to the next, in one transaction.
-MIGRATIONS = [
-    SCHEMA,
-    f"""
-BEGIN;
-ALTER TABLE outbox ADD COLUMN held TEXT;
-ALTER TABLE outbox ADD COLUMN held_until REAL;
-{TABLES_OF_2}
-PRAGMA user_version = 2;
-COMMIT;
-""",
-]
-# Only a monitor migrates, since it holds the folder's lock: an older monitor may still be running on the file.
-# Other commands see format 1 through these stand-ins, which are in memory and leave the file as it is.
-FORMAT_1_AS_2 = f"""
-PRAGMA temp_store = MEMORY;
-CREATE TEMP VIEW outbox AS SELECT *, NULL AS held, NULL AS held_until FROM main.outbox;
-{TABLES_OF_2.replace("CREATE TABLE", "CREATE TEMP TABLE")}
-"""
+LONGEST_WAIT = 30.0  # For another process's transaction.
+LONGEST_SHARED_WAIT = 5.0  # A Ctrl+C may be waiting behind it.
 
 
 class StoreError(MonitorError):
@@ -76,13 +30,16 @@ class StoreError(MonitorError):
 class Database:
     """One connection, which threads take in turn."""
 
-    def __init__(self, folder: Path, set_aside: Callable[[Path], None] | None = None) -> None:
-        """The monitor passes `set_aside`, which moves a corrupt file away. Without it, the file stays as it is."""
-        self.path = folder / FILE_NAME
+    def __init__(
+        self, folder: Path, set_aside: Callable[[Path], object] | None = None, *, between_hosts: bool = False
+    ) -> None:
+        """A monitor passes `set_aside`, which moves a corrupt file away. Without it, the file stays as it is.
+
+        `between_hosts` is for a file that may lie in a home folder which several machines share.
+        """
+        self.path, self.presence, self._between_hosts = folder / FILE_NAME, Presence(folder), between_hosts
         self._lock = threading.RLock()
-        self._depth = 0
-        # A transaction that has read cannot go on to write once another process has, as `mute` does.
-        # The monitor therefore takes the write lock first.
+        # A transaction that has read cannot go on to write once another process has, so a monitor locks first.
         self._begin = "BEGIN IMMEDIATE" if set_aside else "BEGIN"
         try:
             try:
@@ -99,58 +56,98 @@ class Database:
             raise StoreError(f"cannot open {self.path}: {error}. Check the disk, or use another --state-dir") from error
 
     def _open(self, write: bool) -> None:
-        connection = sqlite3.connect(self.path, timeout=LONGEST_WAIT, isolation_level=None, check_same_thread=False)
+        wait = LONGEST_SHARED_WAIT if self._between_hosts else LONGEST_WAIT
+        connection = sqlite3.connect(self.path, timeout=wait, isolation_level=None, check_same_thread=False)
         self._connection = connection
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
+        self.version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        if self.version > FORMAT_VERSION:
             connection.close()
             raise MonitorError(
-                f"{self.path} is from a newer release (format {version}; this one reads {FORMAT_VERSION}). "
+                f"{self.path} is from a newer release (format {self.version}; this one reads {FORMAT_VERSION}). "
                 "Upgrade mlagents-monitor, or use another --state-dir"
             )
         if not write:
-            connection.executescript(FORMAT_1_AS_2 if version == 1 else "")
-            self.is_current = version == FORMAT_VERSION
+            connection.executescript("PRAGMA temp_store = MEMORY;" + STAND_INS.get(self.version, ""))
             return
-        if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("it fails its check")
+        if not self._between_hosts:  # A write-ahead log needs memory that all of the file's users share.
+            if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("it fails its check")
+            connection.execute("PRAGMA journal_mode = WAL")
         # A power cut can undo the last transactions, cursors and all, so their events are found again.
         connection.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
             "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -256;"  # In KiB. The system caches it too.
         )
-        for script in MIGRATIONS[version:]:
-            connection.executescript(script)
-        self.is_current = True
+        if self.version < FORMAT_VERSION:
+            self._migrate(connection)
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        connection.create_function("id_of_event", 1, _id_of_event)
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            (version,) = connection.execute("PRAGMA user_version").fetchone()  # Another process may have been first.
+            for statement in "".join(MIGRATIONS[version:]).split(";"):
+                connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        self.version = FORMAT_VERSION
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """One inside another is part of it."""
-        with self._lock:
-            outermost, connection = self._depth == 0, self._connection
-            self._depth += 1
-            try:
-                if outermost:
-                    connection.execute(self._begin)
+        with self._in_turn() as connection:
+            if connection.in_transaction:
                 yield connection
-                if outermost:
-                    connection.execute("COMMIT")
-            except sqlite3.OperationalError as error:
-                raise StoreError(f"cannot use {self.path}: {error}") from error
-            except sqlite3.DatabaseError as error:
-                raise MonitorError(f"{self.path} is damaged ({error}). The next start sets it aside") from error
-            finally:
-                self._depth -= 1
-                if outermost and connection.in_transaction:
-                    connection.rollback()
+                return
+            connection.execute(self._begin)
+            with connection:
+                yield connection
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
-        with self.transaction() as connection:
+        with self._in_turn() as connection:
             return connection.execute(sql, parameters).fetchall()
+
+    def change(self, sql: str, *parameters: object) -> int:
+        """Gives the number of rows that were changed."""
+        with self._in_turn() as connection:
+            return connection.execute(sql, parameters).rowcount
+
+    def enter(self) -> None:
+        """Show other processes that this one is running, until it closes the database."""
+        try:
+            with self._lock:
+                self.presence.enter()
+        except OSError as error:
+            raise StoreError(f"cannot write to {self.path.parent}: {error.strerror}") from error
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+            self.presence.leave()
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                yield self._connection
+            except sqlite3.OperationalError as error:
+                raise StoreError(f"cannot use {self.path}: {error}") from error
+            except sqlite3.DatabaseError as error:
+                raise MonitorError(f"{self.path} is damaged ({error}). The next start sets it aside") from error
+
+
+def set_aside(path: Path) -> str:
+    """Rename a corrupt file, and give its new name."""
+    aside = f"{path.name}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    for suffix in ("-wal", "-shm", "-journal", ""):
+        with suppress(FileNotFoundError):
+            path.with_name(path.name + suffix).rename(path.with_name(aside + suffix))
+    return aside
+
+
+def _id_of_event(text: str) -> str | None:
+    with suppress(ValueError):
+        return decode(text, Event).id
+    return None
 
 
 def has_database(folder: Path) -> bool:
@@ -158,7 +155,7 @@ def has_database(folder: Path) -> bool:
     if not (folder / FILE_NAME).is_file():
         return False
     with closing(Database(folder)) as database:
-        return database.query("PRAGMA user_version") != [(0,)]
+        return database.version > 0
 
 
 def encode(value: object) -> str:

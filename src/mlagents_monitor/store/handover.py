@@ -29,7 +29,7 @@ def hand_over(spare: Database, usual: Database, *, watched: bool) -> None:
                 new = connection.execute("INSERT INTO journal (noted, event) VALUES (?, ?)", (noted, event)).lastrowid
                 rows = [(new, *delivery) for delivery in deliveries]
                 connection.executemany(f"INSERT INTO outbox (seq, {DELIVERY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        claims = spare.query("SELECT * FROM actions WHERE event_id != ?", CONFIGURED)
-        connection.executemany("INSERT OR IGNORE INTO actions VALUES (?, ?, ?)", claims)
+        claims = spare.query("SELECT * FROM claims WHERE work NOT LIKE ?", CONFIGURED + "%")
+        connection.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?, ?)", claims)
         if not watched:
             connection.executemany("REPLACE INTO runs VALUES (?, ?, ?, ?)", spare.query("SELECT * FROM runs"))

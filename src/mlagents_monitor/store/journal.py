@@ -51,13 +51,30 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def append(self, event: Event, destinations: list[str], now: float) -> None:
+    def append(self, event: Event, destinations: list[str], now: float) -> int:
+        """Gives the event's number. An event that is there already, by its id, only gains the destinations."""
         with self._database.transaction() as connection:
-            seq = connection.execute("INSERT INTO journal (noted, event) VALUES (?, ?)", (now, encode(event))).lastrowid
+            known = connection.execute("SELECT seq FROM journal WHERE id = ?", (event.id,)).fetchone()
+            sql, row = "INSERT INTO journal (noted, event, id) VALUES (?, ?, ?)", (now, encode(event), event.id)
+            seq: int = known[0] if known else connection.execute(sql, row).lastrowid or 0
+            self.owe(seq, event, destinations)
+        return seq
+
+    def owe(self, seq: int, event: Event, destinations: list[str]) -> None:
+        with self._database.transaction() as connection:
             connection.executemany(
-                "INSERT INTO outbox (seq, destination, path, due) VALUES (?, ?, ?, ?)",
+                "INSERT OR IGNORE INTO outbox (seq, destination, path, due) VALUES (?, ?, ?, ?)",
                 [(seq, name, fsencode(event.path), event.held_until or 0) for name in destinations],
             )
+
+    def last_seq_before(self, time: float) -> int:
+        seq: int = self._database.query("SELECT coalesce(max(seq), 0) FROM journal WHERE noted < ?", time)[0][0]
+        return seq
+
+    def noted(self, seq: int) -> float:
+        """When an event came into the journal."""
+        time: float = self._database.query("SELECT coalesce(max(noted), 0) FROM journal WHERE seq = ?", seq)[0][0]
+        return time
 
     def last_seq(self) -> int:
         seq: int = self._database.query("SELECT coalesce(max(seq), 0) FROM journal")[0][0]
