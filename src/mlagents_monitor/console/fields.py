@@ -5,6 +5,7 @@ from typing import Any
 from ..messages.figures import local
 from ..messages.wording import went_back
 from ..tracking.events import Event, Standing
+from ..tracking.facts import Recovery
 from ..tracking.state import Checkpoint
 
 DETAILS = (
@@ -28,8 +29,16 @@ def event_fields(event: Event) -> dict[str, Any]:
     fields |= {"cause": "unknown", "error": None} if event.event in ("ended_early", "died") else {}
     fields |= {key: value for key in DETAILS if (value := getattr(event, key)) is not None}
     fields |= {key: value for key in ("best_so_far", "edited", "at_resume") if (value := getattr(event, key))}
+    fields |= _recovery(event.recovery) if event.recovery else {}
     fields |= {"went_back": sentences} if (sentences := went_back(event)) else {}
     return fields | ({"held_until": iso(event.held_until)} if event.held_until else {})
+
+
+def _recovery(recovery: Recovery) -> dict[str, Any]:
+    if not recovery.goes_on:
+        return {"restarts": len(recovery.restarts), "gave_up": recovery.gave_up}
+    restart = recovery.restarts[-1]
+    return {"attempt": restart.attempt, "of": restart.of, "settings": restart.settings}
 
 
 def _standing(standing: Standing) -> dict[str, Any]:

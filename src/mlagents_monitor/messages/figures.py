@@ -3,7 +3,7 @@
 import math
 from datetime import datetime, timezone
 
-from ..tracking.facts import Metric
+from ..tracking.facts import Metric, Setting
 
 METRICS: dict[Metric | None, str] = {"reward": "reward", "group_reward": "group reward", "elo": "ELO", None: "reward"}
 
@@ -86,3 +86,17 @@ def clipped(text: str, most: int = 70) -> str:
     text = plain(text)
     head = (most - 1) // 3
     return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
+
+
+def setting(value: Setting | None) -> str:
+    """As people type it: 3e-4, 2048, 10M."""
+    if value is None or isinstance(value, bool):
+        return "-" if value is None else str(value).lower()
+    if isinstance(value, str):
+        return clipped(value, 40)
+    if isinstance(value, int):
+        return steps(value) if value >= 10_000 and float(f"{value:.3g}") == value else str(value)
+    if 0 < abs(value) < 0.01:
+        digits, _, power = f"{value:e}".partition("e")
+        return f"{digits.rstrip('0').rstrip('.')}e{int(power)}"
+    return f"{value:.7g}"

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct, structs
 
-from ..tracking.facts import Exited, Gone
+from ..tracking.facts import Exited, Gone, Recovery
 from . import notes
 from .command_line import recorded_secrets, without_secrets
 from .discovery import Listing
@@ -30,6 +30,7 @@ class Cause(Struct, frozen=True, omit_defaults=True):
     error: str | None = None
     stopped_by: str | None = None  # "ctrl_c", "stop", "action", or the name of a signal that `run` got.
     trigger: str | None = None  # The kind of event for which an action stopped it.
+    recovery: Recovery | None = None
 
 
 class Attended(Struct, frozen=True):

@@ -13,12 +13,11 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from ..tracking.facts import Setting
 from .event_file import OPENING
 from .files import read_at
 from .records import read_records
 from .schema import EventMessage
-
-Setting = bool | int | float | str
 
 LONGEST_TEXT = 64 << 10
 DEEPEST_NESTING = 8

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from .facts import Metric
+from .facts import Metric, Recovery
 from .kinds import Severity, traits
 from .measure.checkpoints import CHECKPOINTS_KEPT
 from .measure.curve import Curve
@@ -103,6 +103,7 @@ class Event(Struct, omit_defaults=True):
     usual_pace: float | None = None
     free_bytes: int | None = None
     checkpoint_bytes: int | None = None
+    recovery: Recovery | None = None  # Set in a `restarted`, and in the last ending under `run --recover`.
 
     @property
     def standings(self) -> list[Standing]:
@@ -122,7 +123,7 @@ def severity(event: Event) -> Severity:
     if event.event not in ("completed", "ended_early"):
         return "failure" if event.ok is False else traits(event.event).severity
     lost = not event.behaviors or any(s.poisoned or s.final_cut or s.final_model is None for s in event.behaviors)
-    if lost or event.cause in ("crashed", "killed"):
+    if lost or event.cause in ("crashed", "killed") or (event.recovery and event.recovery.gave_up):
         return "failure"
     verdicts = {standing.verdict for standing in event.behaviors}
     if verdicts & {"collapsed", "never_learned"} or event.unreadable:

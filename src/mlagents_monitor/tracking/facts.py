@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 Metric = str  # "reward", "group_reward", "elo", or the tag of another stat.
+Setting = bool | int | float | str  # The value of one of the trainer's settings.
 Measure = str  # One of the first three, or "lesson", "vital" or "other".
 
 
@@ -64,6 +65,27 @@ class Final(Struct, frozen=True, omit_defaults=True):
     cut: bool = False  # The model is not whole. `file` is then empty.
 
 
+class Restart(Struct, frozen=True, omit_defaults=True):
+    """One more start of the trainer by `run --recover`."""
+
+    attempt: int
+    of: int
+    trigger: str  # "crashed", "killed", "stalled", "regression" or "non_finite".
+    step: int | None = None  # From which it trains on.
+    model: str | None = None  # The model that it went back to, if it did.
+    settings: dict[str, Setting] = {}  # Those that this restart changed.
+    before: dict[str, Setting] = {}  # What they were.
+    notes: list[str] = []  # Sentences on what could not be taken back.
+
+
+class Recovery(Struct, frozen=True, omit_defaults=True):
+    """What `run --recover` has done up to an ending."""
+
+    restarts: list[Restart] = []
+    goes_on: bool = False  # The last of them follows this ending, which is therefore told as `restarted`.
+    gave_up: str | None = None  # Why a failure is not followed by a restart.
+
+
 class Exited(_Fact, frozen=True):
     """The trainer wrote its exit files, which it does after Ctrl+C and a crash too."""
 
@@ -80,6 +102,7 @@ class Exited(_Fact, frozen=True):
     error: str | None = None
     stopped_by: str | None = None
     trigger: str | None = None
+    recovery: Recovery | None = None
 
 
 class Gone(_Fact, frozen=True):
@@ -90,6 +113,7 @@ class Gone(_Fact, frozen=True):
     error: str | None = None
     stopped_by: str | None = None
     trigger: str | None = None
+    recovery: Recovery | None = None
 
 
 Fact = Opened | Scalar | Saved | Listed | Exited | Gone

@@ -36,6 +36,7 @@ KINDS = {
     "completed": Traits("run", "success", chart=True),
     "ended_early": Traits("run", "failure", chart=True, breaks_quiet=True),
     "died": Traits("run", "failure", chart=True, breaks_quiet=True),
+    "restarted": Traits("run", "warning", chart=True),
     "action": Traits("run"),
     "trouble": Traits("monitor", "warning", breaks_quiet=True),
     "found": Traits("run", sent=False),

@@ -210,6 +210,8 @@ class Launch(Struct, omit_defaults=True):
     pace: Pace = field(default_factory=Pace)
     disk: Disk = field(default_factory=Disk)
     displaced: "Launch | None" = None  # The launch before, if that had not ended. It may be training still.
+    cause: str | None = None  # Why it ended, as in an Event.
+    stopped_by: str | None = None
 
 
 class Run(Struct, omit_defaults=True):
@@ -228,6 +230,7 @@ class Run(Struct, omit_defaults=True):
     heard: float | None = None  # When progress was last seen, by the monitor's clock. None if it cannot stall.
     stall_told: bool = False
     repeats: dict[str, int] = {}  # How often each of its newest events has come with the same launch, kind and step.
+    restarting: bool = False  # A `restarted` has told of the next launch, which therefore needs no `resumed`.
 
     @property
     def ended(self) -> bool:

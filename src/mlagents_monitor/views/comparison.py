@@ -9,7 +9,7 @@ from math import hypot
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from ..results.trainer_settings import Setting
+from ..tracking.facts import Setting
 from . import words
 from .summary import BehaviorSummary, RunSummary
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..messages.figures import clipped, counted, number, steps
-from ..results.trainer_settings import Setting
+from ..messages.figures import clipped, counted, number, setting
 from . import words
 from .comparison import Entry, Ranking
 
@@ -66,17 +65,3 @@ def lesson(entry: Entry) -> str:
 def setting_of(entry: Entry, name: str) -> str:
     """A run with no event file has no known settings."""
     return setting(entry.behavior.settings.get(name)) if entry.behavior.settings else "?"
-
-
-def setting(value: Setting | None) -> str:
-    """As people type it: 3e-4, 2048, 10M."""
-    if value is None or isinstance(value, bool):
-        return "-" if value is None else str(value).lower()
-    if isinstance(value, str):
-        return clipped(value, 40)
-    if isinstance(value, int):
-        return steps(value) if value >= 10_000 and float(f"{value:.3g}") == value else str(value)
-    if 0 < abs(value) < 0.01:
-        digits, _, power = f"{value:e}".partition("e")
-        return f"{digits.rstrip('0').rstrip('.')}e{int(power)}"
-    return f"{value:.7g}"

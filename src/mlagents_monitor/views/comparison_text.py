@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..console.output import cell_len, padded
-from ..messages.figures import clipped, plain, steps
-from ..results.trainer_settings import Setting
+from ..messages.figures import clipped, plain, setting, steps
+from ..tracking.facts import Setting
 from . import comparison_notes, words
 from .comparison import Entry, Ranking
 from .table import flush_right, wrapped
@@ -77,7 +77,7 @@ def _trains_on(entry: Entry) -> bool:
 
 
 def _listed(settings: Mapping[str, Setting | None]) -> str:
-    return " ".join(f"{name}={comparison_notes.setting(value)}" for name, value in settings.items())
+    return " ".join(f"{name}={setting(value)}" for name, value in settings.items())
 
 
 def _width(columns: list[Column], gap: int) -> int:

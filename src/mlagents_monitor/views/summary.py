@@ -8,8 +8,9 @@ from msgspec import Struct, structs
 from ..config import Settings
 from ..results.discovery import Listing, Location
 from ..results.files import Warn
-from ..results.trainer_settings import Setting, Start, read_settings, read_start
+from ..results.trainer_settings import Start, read_settings, read_start
 from ..tracking.events import Event, Standing
+from ..tracking.facts import Setting
 from ..tracking.measure.curve import Curve
 from ..tracking.state import ENDED, Behavior, State
 from ..watching.follower import Follower

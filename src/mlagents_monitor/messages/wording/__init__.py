@@ -3,6 +3,7 @@
 from ...tracking.events import Event
 from ...tracking.state import ENDED
 from ..figures import clipped, metric_name, moment
+from . import restarts
 from .by_kind import GISTS, went_back
 from .causes import action_headline
 from .endings import model_to_use, summing_up, unexported
@@ -25,6 +26,8 @@ def headline(event: Event) -> str:
         return clipped(event.event.replace("_", " "))
     if event.event == "action":
         return action_headline(event)
+    if event.event == "restarted":
+        return restarts.headline(event)
     if event.cause == "second_start_failed":
         return "a second start failed"
     if event.learned is False:
@@ -44,9 +47,11 @@ def body(event: Event, now: float) -> list[str]:
     when = (f"on {clipped(event.host)} " if event.host else "") + f"at {moment(event.time, now)}"
     shown = event.standings[:MOST_BEHAVIORS]
     if event.event in ENDED:
-        lines += summing_up(event, when)
+        lines += restarts.summed_up(event) + summing_up(event, when)
     else:
-        places = [place(standing, event) for standing in shown if event.event not in ("started", "resumed")]
+        places = [
+            place(standing, event) for standing in shown if event.event not in ("started", "resumed", "restarted")
+        ]
         lines.append(sentence(", ".join([*filter(None, ["; ".join(places)]), when])))
         lines += filter(None, (best_model(standing, event) for standing in shown))
         lines += plateau_advice(event) if event.event == "plateau" else []

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ...tracking.events import Event, Standing
 from ...tracking.state import Setback
 from ..figures import clipped, duration, fall, metric_name, number, signed, size, steps
-from . import causes, endings, learning, troubles
+from . import causes, endings, learning, restarts, troubles
 from .places import MOST_BEHAVIORS, about, steps_reached
 
 
@@ -122,6 +122,7 @@ GISTS: dict[str, tuple[str, Callable[[Event], str]]] = {
     "completed": ("completed", endings.completed),
     "ended_early": ("ended early", endings.ended_early),
     "died": ("died", endings.died),
+    "restarted": ("restarted", restarts.restarted),
     "action": ("action", causes.action),
     "trouble": ("trouble with watching", troubles.trouble),
 }

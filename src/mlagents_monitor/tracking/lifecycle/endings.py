@@ -100,4 +100,9 @@ def _end(run: Run, trigger: Trigger, time: float, fact: Exited | Gone | None = N
         details["cause"] = (fact and fact.cause) or "unknown"
         # A resume would take up the weights that gave NaN.
         details["resume"] = None if any(behavior.poisoned for behavior in run.behaviors.values()) else run.resume
-    return [about_run(run, run.state, time, **details)]
+    run.launch.cause, run.launch.stopped_by = details.get("cause"), details.get("stopped_by")
+    details["recovery"] = recovery = fact.recovery if fact else None
+    run.restarting = bool(recovery and recovery.goes_on)
+    if recovery and recovery.goes_on:
+        details |= {"trigger": recovery.restarts[-1].trigger, "model": recovery.restarts[-1].model, "resume": None}
+    return [about_run(run, "restarted" if run.restarting else run.state, time, **details)]

@@ -44,6 +44,9 @@ def announce(run: Run) -> list[Event]:
     if not launch.unannounced:
         return []
     launch.unannounced, launch.awaiting = False, []
+    is_told, run.restarting = run.restarting, False
+    if is_told and not launch.setbacks:
+        return []
     return [about_run(run, "resumed", launch.began, went_back=launch.went_back, setbacks=launch.setbacks)]
 
 

@@ -1,0 +1,62 @@
+"""What `run --recover` did, in words: one restart, and all of them at the run's last ending."""
+
+from collections import Counter
+
+from ...tracking.events import Event
+from ...tracking.facts import Restart
+from ..figures import clipped, counted, metric_name, number, setting, steps
+
+TRIGGERS = {"crashed": "crash", "killed": "kill", "stalled": "hang", "regression": "collapse", "non_finite": "NaN"}
+
+
+def headline(event: Event) -> str:
+    restart = _last(event)
+    went_back = restart.trigger in ("regression", "non_finite")
+    return f"{'went back to its best model' if went_back else 'restarted'} ({restart.attempt} of {restart.of})"
+
+
+def restarted(event: Event) -> str:
+    restart = _last(event)
+    start = f" from step {steps(restart.step)}" if restart.step is not None else ""
+    model = f" ({clipped(restart.model)})" if restart.model else ""
+    changes = [
+        f"{clipped(key)} {setting(value)}"
+        + (f" in place of {setting(restart.before[key])}" if key in restart.before else "")
+        for key, value in restart.settings.items()
+    ]
+    changed = f", with {' and '.join(changes)}" if changes else ""
+    return " ".join([_what_happened(event, restart), f"It now trains on{start}{model}{changed}.", *restart.notes])
+
+
+def summed_up(event: Event) -> list[str]:
+    """For an ending."""
+    if not (recovery := event.recovery):
+        return []
+    lines = [f"It is not started again: {recovery.gave_up}."] if recovery.gave_up else []
+    if restarts := recovery.restarts:
+        counts = Counter(TRIGGERS.get(restart.trigger, restart.trigger) for restart in restarts)
+        causes = ", ".join(
+            f"a {cause}" if count == 1 else f"a {cause} {count} times" for cause, count in counts.items()
+        )
+        settings = {key: value for restart in restarts for key, value in restart.settings.items()}
+        changed = "".join(f" Its {clipped(key)} was last {setting(value)}." for key, value in settings.items())
+        lines.append(f"It was restarted {counted(len(restarts), 'time')}, after {causes}.{changed}")
+    return lines
+
+
+def _last(event: Event) -> Restart:
+    assert event.recovery
+    return event.recovery.restarts[-1]
+
+
+def _what_happened(event: Event, restart: Restart) -> str:
+    at = f"at step {steps(max((standing.step for standing in event.behaviors), default=0))}"
+    fallen = next((standing for standing in event.behaviors if standing.unhealthy), None)
+    if restart.trigger == "regression" and fallen and fallen.best is not None and fallen.value is not None:
+        fall = f"{metric_name(fallen.metric)} {number(fallen.best)} to {number(fallen.value)}"
+        return f"{clipped(fallen.label)} fell from {fall}, and was still down {at}."
+    if restart.trigger == "non_finite":
+        return f"{clipped(fallen.label) if fallen else 'It'} gave NaN or infinity {at}."
+    what = {"stalled": "hung", "killed": "was killed", "regression": "had collapsed"}.get(restart.trigger, "crashed")
+    error = f": {clipped(event.error, 320).rstrip('.')}" if event.error and restart.trigger != "stalled" else ""
+    return f"The trainer {what} {at}{error}."
