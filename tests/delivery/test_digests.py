@@ -7,15 +7,9 @@ import time
 from datetime import datetime
 
 import pytest
-from msgspec import structs
 from PIL import Image
-from support.post import InProcess, Post, table, titles
+from support.post import Post, table, titles
 from support.training import Clock, Trainer, rising
-
-from mlagents_monitor.daemon.couriers import courier_for
-from mlagents_monitor.daemon.neighbour import Neighbour
-from mlagents_monitor.daemon.tasks import Context
-from mlagents_monitor.store import Journal
 
 CALM = "stall_after = '30d'\n"
 HOUR = 3600
@@ -90,22 +84,6 @@ def test_a_monitor_that_starts_in_quiet_hours_has_that_night_in_its_first_digest
     unstarted.trainer(max_steps=3000).launch().train(rising(3), gap=600, after=post.deliver).exit()
     post.wait(9 * HOUR, every=HOUR)
     assert titles(hook) == ["Digest: run completed"]
-
-
-@pytest.mark.parametrize(("services", "sent"), [(3600.0, []), (None, ["Digest: run training"])])
-def test_run_sends_no_digest_of_a_run_that_is_in_a_services(unstarted, hook, monkeypatch, services, sent):
-    for variable in ("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
-        monkeypatch.setenv(variable, str(unstarted.folder / "xdg-state"))
-    post = Post(unstarted, CALM + table(hook.url, digest="1h", events=[]))
-    [destination], settings, monitor = unstarted.destinations, unstarted.settings, unstarted.monitor
-    theirs = [structs.replace(destination, digest=services)]
-    Neighbour(settings, theirs, Journal(unstarted.database), monitor.tell).step(time.time())
-    own = structs.replace(settings, under_run=True, state_dir=unstarted.folder / "spare")
-    context = Context(own, [destination], unstarted.database, monitor)
-    post.couriers = [courier_for(destination, context, unstarted.keeper.confirm, InProcess())]
-    unstarted.trainer().launch().train(rising(5), after=post.deliver)
-    post.deliver(after=HOUR)
-    assert titles(hook) == sent
 
 
 @pytest.fixture

@@ -17,8 +17,6 @@ from ..store import Mutes, Notes, Runs, StoreError, decode
 from ..tracking.events import Event, about_run
 from ..tracking.state import Run
 from ..watching.follower import Record
-from ..watching.sharing import Sharing
-from .neighbour import with_digest
 from .tasks import Context
 
 Fields = Callable[[Event], dict[str, Any]]
@@ -75,9 +73,6 @@ class Digests:
             for run in changed
             if self._destination.hears_of(run.name) and not self._mutes.until(run.path, now)
         ]
-        if self._settings.under_run:  # A service that watches the run has it in its own digest.
-            sharing, destinations = Sharing(self._settings), [with_digest(self._destination)]
-            runs = [run for run in runs if sharing.audience(run.event, destinations)]
         if not runs:
             structlog.get_logger().debug("digest_skipped", destination=self._destination.name, reason="nothing_trained")
             self.sent(now)
