@@ -1,33 +1,57 @@
-"""A copy of a model for a Unity project. It never overwrites a file."""
+"""A copy of a model that Unity reads right. It never overwrites a file."""
 
 import hashlib
 import os
-import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from ..errors import MonitorError
-from ..results.files import cause, open_shared
+from ..results.files import Unreadable, cause, open_shared
 from ..watching.keeper import UNSAFE
+from . import onnx_weights
 from .best_model import Model
+
+Content = Callable[[], Iterable[bytes]]
 
 
 def copy_model(model: Model, run_name: str, folder: Path) -> Path:
-    """Gives the path of the copy. Asked again, it finds the same copy.
+    """Copies the model into the folder, and gives the path of the copy. Asked again, it finds the same copy.
 
     A model names the file of its weights from inside, so no file is renamed. Where another run's model has the name
     already, the copy goes in a subfolder that is named after its run.
     """
     try:
-        digests = {name: _digest(Path(model.folder, name)) for name in model.files}
+        files = _files_for_unity(model)
+        digests = {name: _digest(content()) for name, content in files.items()}
         place = next(place for place in _places(folder, run_name) if _is_free(place, digests))
         place.mkdir(parents=True, exist_ok=True)
-        _copy_all(Path(model.folder), place, [name for name in model.files if not (place / name).exists()])
-    except OSError as error:
+        _write_all(place, {name: content for name, content in files.items() if not (place / name).exists()})
+    except (OSError, Unreadable) as error:
         raise MonitorError(f"cannot copy {model.path} to {folder}: {cause(error)}") from error
     return place / model.checkpoint.file
+
+
+def unity_warning(model: Model) -> str | None:
+    """What to tell someone who would put the model's own files into Unity, if Unity would get them wrong."""
+    try:
+        if _mended(model):
+            return "Unity would read its weights in the wrong order. Add --copy-to DIR, for a copy that it reads right."
+    except (OSError, Unreadable) as error:
+        return f"Unity may read this model wrongly: {cause(error)}."
+    return None
+
+
+def _mended(model: Model) -> list[onnx_weights.Piece] | None:
+    return onnx_weights.mended(model.path) if len(model.files) > 1 else None
+
+
+def _files_for_unity(model: Model) -> dict[str, Content]:
+    if pieces := _mended(model):
+        return {model.checkpoint.file: partial(onnx_weights.content, model.path, pieces)}
+    return {name: partial(_chunks, Path(model.folder, name)) for name in model.files}
 
 
 def _places(folder: Path, run_name: str) -> Iterator[Path]:
@@ -38,26 +62,31 @@ def _places(folder: Path, run_name: str) -> Iterator[Path]:
 
 def _is_free(place: Path, digests: dict[str, bytes]) -> bool:
     def fits(path: Path) -> bool:
-        return not os.path.lexists(path) or (path.is_file() and _digest(path) == digests[path.name])
+        return not os.path.lexists(path) or (path.is_file() and _digest(_chunks(path)) == digests[path.name])
 
     return all(fits(place / name) for name in digests)
 
 
-def _copy_all(source: Path, place: Path, names: list[str]) -> None:
+def _write_all(place: Path, files: dict[str, Content]) -> None:
     """Unity passes over a file whose name starts with a dot, so it sees none that is half written."""
-    partials = {name: place / f".{name}.{os.getpid()}.tmp" for name in names}
+    drafts = {name: place / f".{name}.{os.getpid()}.tmp" for name in files}
     with ExitStack() as stack:
-        for name, partial in partials.items():
-            stack.callback(partial.unlink, missing_ok=True)
-            with open_shared(str(source / name)) as original, partial.open("wb") as copy:
-                shutil.copyfileobj(original, copy)
-        for name, partial in partials.items():
-            partial.rename(place / name)
+        for name, draft in drafts.items():
+            stack.callback(draft.unlink, missing_ok=True)
+            with draft.open("wb") as copy:
+                copy.writelines(files[name]())
+        for name, draft in drafts.items():
+            draft.rename(place / name)
 
 
-def _digest(path: Path) -> bytes:
-    digest = hashlib.sha256()
+def _chunks(path: Path) -> Iterator[bytes]:
     with open_shared(str(path)) as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
+        while chunk := file.read(onnx_weights.CHUNK):
+            yield chunk
+
+
+def _digest(chunks: Iterable[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
     return digest.digest()
