@@ -1,8 +1,10 @@
 """The report and the metrics, as `watch` keeps them up to date."""
 
+import os
 import subprocess
 import sys
 
+from support.command import linux_only
 from support.training import rising
 
 from mlagents_monitor.config import Destination
@@ -69,6 +71,21 @@ def test_the_metrics_have_the_recent_runs_and_the_monitor_itself(unstarted):
     assert series['mlagents_monitor_last_look_timestamp_seconds{monitor="box"}'] == unstarted.clock.now
     assert not any('"old"' in name for name in series)
     assert 'state="stalled"} 1.0' in step(3600) and 'run="new"' not in step(86400)
+
+
+@linux_only("Windows has no umask")
+def test_under_the_services_umask_the_exporter_can_read_the_metrics_and_the_page_keeps_its_permissions(unstarted):
+    before = os.umask(0o077)
+    try:
+        step, metrics = start(unstarted, METRICS)
+        step()
+        step, page = start(unstarted, PAGE)
+        first = step()
+        page.chmod(0o640)
+        assert step(3600) != first
+    finally:
+        os.umask(before)
+    assert [path.stat().st_mode & 0o777 for path in (metrics.parent, metrics, page)] == [0o755, 0o644, 0o640]
 
 
 def test_runs_of_one_name_under_two_paths_have_series_of_their_own(unstarted):

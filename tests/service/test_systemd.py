@@ -29,7 +29,7 @@ def test_systemd_accepts_the_units(tmp_path, name):
     program = tmp_path / "100% odd $name"
     program.symlink_to(sys.executable)
     system = system_unit().replace("/opt/mlagents-monitor/bin/mlagents-monitor", sys.executable)
-    (tmp_path / name).write_text(system if "@" in name else user_unit([str(program), 'a "b" %z']))
+    (tmp_path / name).write_text(system if "@" in name else user_unit([str(program), 'a "b" %z'], "/a b/%z:/c"))
     done = subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", tmp_path / name], capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
 
@@ -90,6 +90,21 @@ def test_install_and_status_name_a_mistake_on_which_watch_would_exit(home, calls
     (home.folder / UNIT).write_text(user_unit(["python", "watch", "--config", str(home.config)]))
     home.config.write_text("[[destination]]\nurl_env = 'ONLY_THE_SERVICES'\nquiet = '23h-7h'")
     assert "until the config is mended: destination[0].quiet" in home.run("service", "status").out
+
+
+@linux_only("systemd is Linux's")
+def test_the_service_finds_the_programs_of_the_shell_that_installed_it_and_tells_of_others(home, calls):
+    action = "[[action]]\non = 'died'\ncommand = ['{}']\n"
+    home.config.write_text("".join(map(action.format, ["next", "later", "$TOOLS/x"])))
+    for program in ("bin/next", "venv/next", "venv/later"):
+        (home.folder / program).parent.mkdir(exist_ok=True)
+        (home.folder / program).touch(0o755)
+    said = with_the_unit_started(home, calls, "service", "install", "--config", home.config)
+    assert f'Environment="PATH={home.folder}/bin:' in (home.folder / UNIT).read_text()
+    assert "does not find later" in said and "find next" not in said and "set TOOLS in" in said
+    said = home.run("service", "status", PATH=f"{home.folder}/venv:{home.env['PATH']}").out
+    assert f"the service runs {home.folder}/bin/next, and this shell runs {home.folder}/venv/next" in said
+    assert "does not find later" in said
 
 
 def test_a_variable_that_only_the_service_has_is_no_mistake(home):

@@ -1,6 +1,8 @@
+import os
 import shutil
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,19 +71,21 @@ def is_ready() -> bool:
 
 
 def install(paths: tuple[str, ...], config: str | None, state_dir: str | None) -> None:
+    from ..config.paths import for_other_programs
     from ..service.presence import monitor_in
     from ..service.starting import START_TAKES, how_it_started
+    from ..service.supervisor import own_search_path
 
     supervisor = _supervisor()
     if not can_install():
         raise MonitorError(f"this machine has no {supervisor.TITLE}. {OTHER_WAYS}")
     settings = _checked(paths, config, state_dir)
-    text, file = supervisor.definition(_arguments(settings, paths, state_dir)), supervisor.file()
+    text, file = supervisor.definition(_arguments(settings, paths, state_dir), own_search_path()), supervisor.file()
     in_the_way = None if file.exists() else monitor_in(settings.state_dir)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, supervisor.ENCODING, "surrogateescape")
-    click.echo(f"Wrote {file}")
-    for line in supervisor.advice(_variables(settings)):
+    click.echo(f"Wrote {for_other_programs(file)}")
+    for line in (*supervisor.advice(_variables(settings)), *_program_warnings(supervisor, settings)):
         click.echo(line)
     asked = time.time()
     try:
@@ -89,6 +93,30 @@ def install(paths: tuple[str, ...], config: str | None, state_dir: str | None) -
     except MonitorError as error:
         raise MonitorError(f"the service was not started. {error}. {OTHER_WAYS}") from error
     click.echo(how_it_started(supervisor, settings.state_dir, asked, 0 if in_the_way else START_TAKES))
+
+
+def warnings_for(settings: "Settings") -> list[str]:
+    """For `check`: where the service, if it has this config, would not run the programs that this shell would."""
+    if not any(action.command for action in settings.actions) or not (supervisor := _supervisor()).file().exists():
+        return []
+    from ..config import default_config_file
+
+    config = _installed_with(supervisor)[1] or default_config_file()
+    is_its_config = settings.file and os.path.realpath(config) == os.path.realpath(settings.file)
+    return list(_program_warnings(supervisor, settings)) if is_its_config else []
+
+
+def _program_warnings(supervisor: "Supervisor", settings: "Settings") -> Iterator[str]:
+    search_path = supervisor.search_path_in(_installed(supervisor))
+    cure = f"Give its whole path, or run `{NAME} service install` in a shell that finds it."
+    for action in settings.actions:
+        if not action.command:
+            continue
+        name, theirs = plain(without_urls(action.command[0])), action.program_on(search_path or os.defpath)
+        if not theirs:
+            yield f"The service {'does' if search_path else 'may'} not find {name}, the program of an action. {cure}"
+        elif (ours := action.program_on(None)) and ours != theirs:
+            yield plain(f"For {name}, the service runs {theirs}, and this shell runs {ours}. {cure}")
 
 
 def _restart(supervisor: "Supervisor") -> None:
@@ -147,6 +175,7 @@ def _variables(settings: "Settings") -> list[str]:
     secrets = (*written.destination, written.heartbeat)
     places = [*as_list(written.paths), written.state_dir, written.best_model.folder, *(s.url_file for s in secrets)]
     places += [written.report.file, written.prometheus.file, *(d.apprise_config for d in written.destination)]
+    places += [action.command[0] for action in settings.actions if action.command]
     names = [s.url_env for s in secrets if s.url_env] + [name for p in places if p for name in variables_in(p)]
     return list(dict.fromkeys(names))
 
@@ -156,21 +185,26 @@ def _installed(supervisor: "Supervisor") -> str:
 
 
 def _show(supervisor: "Supervisor", paths: tuple[str, ...], config: str | None, state_dir: str | None) -> None:
+    from ..service.supervisor import own_search_path
+
     if supervisor.file().exists() and not (paths or config or state_dir):
         click.echo(_installed(supervisor), nl=False)
         click.echo(f"\nThis is {supervisor.file()}", err=True)
         return
-    click.echo(supervisor.definition(_arguments(_load(paths, config, state_dir), paths, state_dir)), nl=False)
+    arguments = _arguments(_load(paths, config, state_dir), paths, state_dir)
+    click.echo(supervisor.definition(arguments, own_search_path()), nl=False)
     advice = "`service install` writes this" if can_install() else f"There is no {supervisor.TITLE} here. {OTHER_WAYS}"
     click.echo(f"\n{advice}.", err=True)
 
 
 def _status(supervisor: "Supervisor") -> None:
+    from ..config.paths import for_other_programs
+
     try:
         state = supervisor.state()
     except MonitorError as error:
         state = str(error)
-    click.echo(f"The service's file: {supervisor.file()}\n{supervisor.TITLE} says: {state}")
+    click.echo(f"The service's file: {for_other_programs(supervisor.file())}\n{supervisor.TITLE} says: {state}")
     click.echo(f"Its warnings and errors: {supervisor.diagnostics()}")
     _show_monitor(*_installed_with(supervisor))
 
@@ -200,7 +234,7 @@ def _show_monitor(paths: tuple[str, ...], config: str | None, state_dir: str | N
             click.echo(f"A monitor is still running, with the config from before (pid {monitor.pid}).")
         return
     click.echo(f"Folders: {', '.join(settings.given)}")
-    click.echo("\n".join(monitor_lines(settings, time.time())))
+    click.echo("\n".join([*monitor_lines(settings, time.time()), *warnings_for(settings)]))
 
 
 def _default_log() -> str:

@@ -35,15 +35,23 @@ class Action(Struct, frozen=True):
         """For `check`. A program that cannot be found is no error: it may be installed by the time it is needed."""
         if not self.command:
             return f"on {', '.join(self.on)}: stop the trainer"
-        missing = "" if shutil.which(self.program) else " (NOT FOUND, or it cannot be run)"
+        missing = "" if self.program_on(None) else " (NOT FOUND, or it cannot be run)"
         command = without_urls(shlex.join(self.command))
         return f"on {', '.join(self.on)}: run {command}{missing} in {self.folder}, for at most {self.timeout:g} s"
 
     @property
     def program(self) -> str:
         """By itself, Windows would look for a relative path in our folder, and would find only .exe files."""
+        return self.program_on(None) or self._program_as_named
+
+    def program_on(self, search_path: str | None) -> str | None:
+        """The program that is found with this as $PATH, or with our own."""
+        return shutil.which(self._program_as_named, path=search_path)
+
+    @property
+    def _program_as_named(self) -> str:
         name = os.path.expanduser(with_variables(self.command[0], self.folder))
-        return str(self.folder / name) if os.path.dirname(name) else shutil.which(name) or name
+        return str(self.folder / name) if os.path.dirname(name) else name
 
     def applies_to(self, event: Event) -> bool:
         if event.event not in self.on or (event.run and not values.matches(event.run, self.runs)):

@@ -64,6 +64,12 @@ def variables_in(text: str) -> list[str]:
     return [name for name in names if name.upper() not in HOME_VARIABLES]
 
 
+def for_other_programs(path: Path) -> Path:
+    """Where a file really is. Python from the Microsoft Store moves what it writes in AppData, unseen by itself."""
+    real = Path(os.path.realpath(path))
+    return real if "LocalCache" in real.parts else path
+
+
 def has_wildcard(path: str) -> bool:
     names = os.path.splitdrive(path)[1]  # A long path on Windows has a ? in its drive.
     return ("*" in names or "?" in names) and not os.path.lexists(path)

@@ -46,9 +46,11 @@ class Export:
         board: Board,
         rhythm: Rhythm,
         render: Callable[[list[RunSummary], float], Iterable[bytes]],
+        *,
+        public: bool = False,
     ) -> None:
         self._file, self._monitor, self._board = file, context.monitor, board
-        self._rhythm, self._render = rhythm, render
+        self._rhythm, self._render, self._public = rhythm, render, public
         self.wake = threading.Event()
         self._looked = self._written = -float("inf")
         self._owed = 0.0  # The seconds of rest that it owed after the last step.
@@ -66,7 +68,7 @@ class Export:
             began = time.thread_time() if self._shown is None else began  # All runs are read only the first time.
             shown = [(run.name, run.state, run.last_activity, run.behaviors) for run in runs]
             if shown != self._shown or abs(now - self._written) >= rhythm.at_most - rhythm.on_change:
-                replace_file(self._file, self._render(runs, now))
+                replace_file(self._file, self._render(runs, now), public=self._public)
                 self._shown, self._written = shown, now
         except (OSError, StoreError) as error:
             self._failed(cause(error), now)
@@ -100,4 +102,5 @@ def metrics_export(file: Path, context: Context) -> Export:
         by_destination = {destination.name: waiting.get(destination.name, 0) for destination in context.destinations}
         return [metrics(runs, Health(file.stem, context.monitor.last_look, by_destination), now)]
 
-    return Export(file, context, Board(context.settings, Runs(context.database), "standing", RECENT), METRICS, render)
+    board = Board(context.settings, Runs(context.database), "standing", RECENT)
+    return Export(file, context, board, METRICS, render, public=True)  # The exporter runs as a user of its own.

@@ -13,6 +13,7 @@ import platformdirs
 
 from .. import __version__
 from ..config import values
+from ..config.paths import for_other_programs
 from ..errors import MonitorError
 from . import NAME
 
@@ -21,7 +22,7 @@ OLD_FILES = 2
 
 
 def default_file() -> Path:
-    return platformdirs.user_log_path(NAME, appauthor=False) / "monitor.log"
+    return for_other_programs(platformdirs.user_log_path(NAME, appauthor=False) / "monitor.log")
 
 
 class RotatingStream(io.TextIOBase):

@@ -25,11 +25,14 @@ def file() -> Path:
     return Path.home() / "Library/LaunchAgents" / f"{NAME}.plist"
 
 
-def definition(arguments: Sequence[str]) -> str:
+def definition(arguments: Sequence[str], search_path: str) -> str:
     agent = {
         "Label": NAME,
         # launchd's own StandardErrorPath would grow for ever.
         "ProgramArguments": [sys.executable, *arguments, "--log-file", str(default_file())],
+        "EnvironmentVariables": {"PATH": search_path},
+        # With any other type, launchd throttles the monitor and a training that an action starts.
+        "ProcessType": "Interactive",
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
         "ThrottleInterval": 30,
@@ -45,6 +48,12 @@ def arguments_in(definition: str) -> list[str]:
     with suppress(ValueError, ExpatError, KeyError, TypeError):
         return list(plistlib.loads(definition.encode())["ProgramArguments"][1:])
     return []
+
+
+def search_path_in(definition: str) -> str | None:
+    with suppress(ValueError, ExpatError, KeyError, TypeError):
+        return str(plistlib.loads(definition.encode())["EnvironmentVariables"]["PATH"])
+    return None
 
 
 def install() -> None:

@@ -1,6 +1,7 @@
 """What `service` needs of a supervisor, and how a supervisor's own program is called."""
 
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,10 +20,13 @@ class Supervisor(Protocol):
     def file(self) -> Path:
         """Where the service's definition is, once it is installed."""
 
-    def definition(self, arguments: Sequence[str]) -> str:
-        """The text that makes it run this Python with these arguments."""
+    def definition(self, arguments: Sequence[str], search_path: str) -> str:
+        """The text that makes it run this Python with these arguments, and with `search_path` as $PATH."""
 
     def arguments_in(self, definition: str) -> list[str]: ...
+
+    def search_path_in(self, definition: str) -> str | None:
+        """None if it sets no $PATH, as the definitions of earlier releases do not."""
 
     def install(self) -> None:
         """Make it take up the file, and start the monitor anew."""
@@ -40,6 +44,12 @@ class Supervisor(Protocol):
 
     def advice(self, variables: Sequence[str]) -> list[str]:
         """What is left for the user to do, given the environment variables that the config names."""
+
+
+def own_search_path() -> str:
+    """This process's $PATH, for a service. Its own has no virtual environment, and may have no `python`."""
+    folders = (folder for folder in os.get_exec_path() if os.path.isabs(folder) and folder.isprintable())
+    return os.pathsep.join(dict.fromkeys(folder for folder in folders if not re.search('"|%.+%', folder)))
 
 
 def call(*command: str) -> str:

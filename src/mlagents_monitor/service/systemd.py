@@ -48,14 +48,19 @@ def file() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", f"systemd/user/{NAME}.service")
 
 
-def definition(arguments: Sequence[str]) -> str:
-    return user_unit([sys.executable, *arguments])
+def definition(arguments: Sequence[str], search_path: str) -> str:
+    return user_unit([sys.executable, *arguments], search_path)
 
 
 def arguments_in(definition: str) -> list[str]:
     line = "".join(re.findall(r"^ExecStart=(.*)", definition, re.MULTILINE))
     words = re.findall(r'"((?:\\.|[^"\\])*)"', line)[1:]
     return [re.sub(r'\\(["\\])|%(%)|\$(\$)', r"\1\2\3", word) for word in words]
+
+
+def search_path_in(definition: str) -> str | None:
+    found = re.search(r'^Environment="PATH=(.*)"$', definition, re.MULTILINE)
+    return re.sub(r'\\(["\\])|%(%)', r"\1\2", found[1]) if found else None
 
 
 def install() -> None:
@@ -92,8 +97,10 @@ def advice(variables: Sequence[str]) -> list[str]:
     return lines
 
 
-def user_unit(command: Sequence[str] | None = None) -> str:
+def user_unit(command: Sequence[str] | None = None, search_path: str | None = None) -> str:
     start = _command_line(command) if command else f"%h/.local/bin/{NAME} watch"
+    if search_path:
+        start += f"\n# Where the programs of actions are looked for.\nEnvironment={_quoted(f'PATH={search_path}')}"
     return _UNIT.format(
         header=f"# A user unit. `{NAME} service install` writes it with the right paths; see docs/background.md.",
         after="",
@@ -126,10 +133,14 @@ CapabilityBoundingSet=""",
 
 
 def _command_line(command: Sequence[str]) -> str:
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "%": "%%"})
     # systemd expands $ in the arguments, but not in the program's path.
     words = [command[0], *(argument.replace("$", "$$") for argument in command[1:])]
-    return " ".join(f'"{word.translate(escapes)}"' for word in words)
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "%": "%%"})
+    return f'"{word.translate(escapes)}"'
 
 
 def _systemctl(*arguments: str) -> str:

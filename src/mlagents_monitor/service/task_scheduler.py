@@ -5,13 +5,17 @@ import getpass
 import os
 import re
 import sys
+import sysconfig
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from xml.sax.saxutils import escape, unescape
 
+import psutil
+
 from ..config import default_config_file
+from ..config.paths import for_other_programs
 from ..errors import MonitorError
 from . import NAME
 from .diagnostics import default_file
@@ -21,6 +25,12 @@ TITLE = "Task Scheduler"
 PROGRAM = "schtasks"
 ENCODING = "utf-16"
 END_TAKES = 1.0
+# A task can set no variables, and may start the base of our environment. So this sets both up, and then acts as -m.
+_STARTER = (
+    "import os, runpy, site, sys; "
+    "sys.executable, packages, os.environ['PATH'], _, module = sys.argv[1:6]; del sys.argv[1:6]; "
+    "site.addsitedir(packages); runpy.run_module(module, run_name='__main__', alter_sys=True)"
+)
 
 # Only an administrator may make a trigger for any user's login, or a task that runs while nobody is logged in.
 # RestartOnFailure gives up after Count tries, and cannot be relied on for a program that started and then failed.
@@ -77,25 +87,49 @@ def file() -> Path:
     return default_config_file().with_name("task.xml")
 
 
-def definition(arguments: Sequence[str]) -> str:
-    python = str(Path(sys.executable).with_name("pythonw.exe"))  # It opens no window.
-    for word in (python, *arguments):
+def definition(arguments: Sequence[str], search_path: str) -> str:
+    python = str(windowless_python(Path(sys.executable)))
+    words = ["-c", _STARTER, sys.executable, sysconfig.get_path("purelib"), search_path, *arguments]
+    for word in (python, *words):
         if any(name in os.environ for name in re.findall(r"(?=%([^%]+)%)", word)):
             raise MonitorError(f"Task Scheduler would take a part of {word} for a variable. Put the path in the config")
     # A path on Windows has no quote in it, and only backslashes before the closing quote need doubling.
-    line = " ".join('"' + re.sub(r"(\\+)$", r"\1\1", word) + '"' for word in arguments)
-    user = "\\".join(filter(None, [os.environ.get("USERDOMAIN"), _user()]))
-    return _TASK.format(user=escape(user), python=escape(python), arguments=escape(line))
+    line = " ".join('"' + re.sub(r"(\\+)$", r"\1\1", word) + '"' for word in words)
+    # Not $USERDOMAIN: over SSH that can be WORKGROUP, which is no account's domain.
+    account = psutil.Process().username()
+    return _TASK.format(user=escape(account), python=escape(python), arguments=escape(line))
 
 
-def arguments_in(definition: str) -> list[str]:
+def windowless_python(python: Path) -> Path:
+    """The pythonw.exe to start. That of an environment which uv made can open a console, so its base is taken."""
+    with suppress(OSError):
+        lines = (python.parent.parent / "pyvenv.cfg").read_text("utf-8", "replace").splitlines()
+        environment = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
+        if "uv" in environment and (base := Path(environment.get("home", ""), "pythonw.exe")).is_file():
+            return base
+    return python.with_name("pythonw.exe")
+
+
+def words_in(definition: str) -> list[str]:
+    """All of the arguments that Python gets."""
     line = unescape("".join(re.findall("<Arguments>(.*)</Arguments>", definition)))
     return [re.sub(r"(\\+)\1$", r"\1", word) for word in re.findall('"([^"]*)"', line)]
 
 
+def arguments_in(definition: str) -> list[str]:
+    """A task that an earlier release wrote has no starter."""
+    words = words_in(definition)
+    return words[5:] if words[:1] == ["-c"] else words
+
+
+def search_path_in(definition: str) -> str | None:
+    words = words_in(definition)
+    return words[4] if words[:1] == ["-c"] and len(words) > 4 else None
+
+
 def install() -> None:
     _end()
-    _schtasks("/Create", "/XML", str(file()), "/F")
+    _schtasks("/Create", "/XML", str(for_other_programs(file())), "/F")
     _schtasks("/Run")
 
 

@@ -1,21 +1,34 @@
 """Files that are written for people and for other programs to read."""
 
 import os
+import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 
-def replace_file(path: Path, pieces: Iterable[bytes]) -> None:
-    """A reader sees the old file or the new one, never a part."""
+def replace_file(path: Path, pieces: Iterable[bytes], *, public: bool = False) -> None:
+    """Writes a file so that a reader sees the old one or the new one, never a part. It keeps its permissions.
+
+    Every user can read a `public` file, and enter the folders that are made for it, whatever the umask is.
+    """
     if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
         path.write_bytes(b"".join(pieces))
         return
     path = Path(os.path.realpath(path))
+    new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".~{path.name}.{os.getpid()}.tmp")
     try:
         with partial.open("wb") as file:
             file.writelines(pieces)
+        with suppress(OSError):  # There may be no old file, and some drives have no permissions.
+            if public:
+                partial.chmod(0o644)
+                for folder in new_folders:
+                    folder.chmod(0o755)
+            else:
+                shutil.copymode(path, partial)
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
