@@ -13,6 +13,7 @@ from itertools import pairwise, product
 from pathlib import Path
 from statistics import fmean, median
 
+from mlagents_monitor.tracking.criteria import Sensitivity
 from mlagents_monitor.tracking.measure import plateau, trend
 
 GRID = {
@@ -44,7 +45,7 @@ class Case:
 
         judge, self.points, self.open_fall = trend.Trend(), [], []
         for at, (step, value) in enumerate(zip(curve["steps"], values, strict=True)):
-            if change := judge.judge(step, value, trend.Rule(), self.elo, "dense"):
+            if change := judge.judge(step, value, Sensitivity(), self.elo, "dense"):
                 self.open_fall = [at] if change == "regression" else []
             self.points.append((step, self.gaps[at], value, judge.incident is not None))
 

@@ -11,6 +11,7 @@ import sys
 from itertools import product
 from pathlib import Path
 
+from mlagents_monitor.tracking.criteria import Sensitivity
 from mlagents_monitor.tracking.measure import margin, trend
 
 IN_TIME = 13  # Points from the onset.
@@ -30,7 +31,7 @@ GENERATED = {
 
 
 def alarms(values, elo=False, density="dense"):
-    judge, rule = trend.Trend(), trend.Rule()
+    judge, rule = trend.Trend(), Sensitivity()
     return [at for at, value in enumerate(values) if judge.judge(at + 1, value, rule, elo, density) == "regression"]
 
 

@@ -6,7 +6,7 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
-from mlagents_monitor.tracking.measure import slowdown
+from mlagents_monitor.tracking.rules import slowdown
 
 
 def main():

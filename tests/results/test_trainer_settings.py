@@ -1,7 +1,6 @@
 import pytest
-from support.training import hyperparameters, version
 
-from mlagents_monitor.results.trainer_settings import read_settings
+from mlagents_monitor.results.trainer_settings import parse_settings
 
 TEXT = (
     b"\ttrainer_type:\tppo\n\thyperparameters:\t\n\t  learning_rate:\t1e-05\n"
@@ -16,14 +15,9 @@ TABLE = (
 )
 
 
-def settings(folder, *cells):
-    (folder / "events").write_bytes(version(1) + hyperparameters(1, b"Hyperparameters", *cells))
-    return read_settings(str(folder / "events"))
-
-
 @pytest.mark.parametrize("cells", [[TEXT], TABLE])
-def test_the_text_of_today_and_the_table_of_old_releases_give_the_same(tmp_path, cells):
-    assert settings(tmp_path, *cells) == {
+def test_the_text_of_today_and_the_table_of_old_releases_give_the_same(cells):
+    assert parse_settings(tuple(cells)) == {
         "trainer_type": "ppo",
         "learning_rate": 1e-5,
         "normalize": True,
@@ -33,7 +27,6 @@ def test_the_text_of_today_and_the_table_of_old_releases_give_the_same(tmp_path,
     }
 
 
-def test_what_cannot_be_parsed_stays_text(tmp_path):
+def test_what_cannot_be_parsed_stays_text():
     cells = (b"a", b"{<Enum.X: 1>: 2}", b"b", b"nan", b"c", b"\xff", b"odd")
-    assert settings(tmp_path, *cells) == {"a": "{<Enum.X: 1>: 2}", "b": "nan", "c": "\ufffd"}
-    assert read_settings(str(tmp_path / "missing")) == {}
+    assert parse_settings(tuple(cells)) == {"a": "{<Enum.X: 1>: 2}", "b": "nan", "c": "\ufffd"}

@@ -1,64 +1,90 @@
-"""A tracker that is fed facts by hand, with no files."""
+"""One run for the tests of a rule. Its numbers go through real files, the real reader and the stored state."""
 
-from mlagents_monitor.tracking.facts import Exited, Final, Gone, Opened, Saved, Scalar
-from mlagents_monitor.tracking.measure.judging import Criteria
-from mlagents_monitor.tracking.state import Run
-from mlagents_monitor.tracking.tracker import Tracker
-from support.training import REWARD
+from mlagents_monitor.config import load
+from mlagents_monitor.messages import wording
+from mlagents_monitor.results.discovery import Location, list_run
+from mlagents_monitor.store import decode, encode
+from mlagents_monitor.tracking.facts import Gone
+from mlagents_monitor.watching.follower import Follower, Record
+
+from .training import Clock, Trainer
 
 
 class Feeder:
-    def __init__(self, max_steps=10**6, stall_after=None, **criteria):
-        self.run, self.max_steps = Run("run", "/results/run"), max_steps
-        self.tracker = Tracker(self.run, lambda _: Criteria(**criteria), stall_after)
-        self.events, self.now, self.step, self.launches = [], 1_700_000_000.0, 0, 0
+    def __init__(self, folder, config="", max_steps=10**6, **settings):
+        """`config` is the monitor's, and `settings` are the trainer's."""
+        (folder / "config.toml").write_text(config, "utf-8")
+        self.settings = load(str(folder / "config.toml"), [str(folder)], str(folder.parent / "state"))
+        self.clock, self.events, self.follower = Clock(), [], None
+        self.trainer = Trainer(folder / "run", self.clock, max_steps=max_steps)
+        self.trainer.settings = "".join(f"\t{name}:\t{value}\n" for name, value in settings.items()).encode()
         self.launch()
 
-    def feed(self, fact):
-        self.events += self.tracker.feed(fact, self.now)
+    @property
+    def run(self):
+        return self.follower.run
+
+    @property
+    def behavior(self):
+        return self.run.behaviors["Walker"]
+
+    def look(self):
+        """As a monitor that has just been restarted. It skims, which drops every stat that no rule has asked for."""
+        record = self.follower and decode(encode(self.follower.record), Record)
+        location = Location(str(self.trainer.folder), "run")
+        follower = self.follower = Follower(location, self.settings, _fail, record, patient=False)
+        listing = list_run(location)
+        follower.reader.survey(listing, self.clock.now, history=True)
+        follower.reader.survey_old_models(listing, self.clock.now + 1)
+        for fact in follower.reader.drain(skim=True):
+            self.events += follower.tracker.feed(fact, fact.time)
         return self
 
     def wait(self, seconds):
-        self.now += seconds
-        self.events += self.tracker.tick(self.now)
+        self.clock.advance(seconds)
+        self.events += self.follower.tracker.tick(self.clock.now)
         return self
 
     def launch(self):
-        self.now, self.launches = self.now + 5, self.launches + 1
-        self.file = f"events-{self.launches}"
-        return self.feed(
-            Opened(self.now, "Walker", self.file, "box", self.launches, self.max_steps, self.launches == 1)
-        )
+        self.trainer.launch()
+        return self.look()
 
-    def number(self, measure, tag, value):
-        return self.feed(Scalar(self.now, "Walker", self.file, self.step, measure, tag, value))
+    def train(self, rewards, stats=None, gap=10):
+        """A summary for each reward. `stats` has, by tag, a value for each summary, or one for all.
 
-    def train(self, rewards, gap=10):
-        """A summary for each reward. None stands for one in which no episode ended."""
-        for reward in rewards:
-            self.wait(gap)
-            self.step += 1000
-            self.number("vital", "Policy/Entropy", 1.4)
-            if reward is not None:
-                self.number("reward", REWARD, reward)
-        return self
+        A reward of None is a summary in which no episode ended. A list is the rewards of a summary's episodes.
+        """
+        for at, reward in enumerate(rewards):
+            tags = {tag: value[at] if isinstance(value, list) else value for tag, value in (stats or {}).items()}
+            self.trainer.summary(reward, gap, tags)
+        return self.look()
 
     def stats(self, tag, values):
-        for value in values:
-            self.train([1]).number("other", tag, value)
-        return self
+        return self.train([1] * len(values), {tag: values})
 
-    def save(self):
-        return self.feed(Saved(self.now, "Walker", self.step, f"Walker-{self.step}.onnx"))
+    def save(self, size=100):
+        self.trainer.checkpoint(size)
+        return self.look()
 
     def exit(self):
-        return self.feed(Exited(self.now, {"Walker": Final(self.now, self.step, "Walker.onnx")}))
+        self.trainer.exit()
+        return self.look()
 
     def kill(self):
-        return self.feed(Gone(self.now, self.file))
+        self.events += self.follower.tracker.feed(Gone(self.clock.now, self.trainer.events.name), self.clock.now)
+        return self
 
     def of(self, kind):
         return [event for event in self.events if event.event == kind]
 
+    def text(self, kind):
+        """The last alert of that kind."""
+        event = self.of(kind)[-1]
+        return "\n".join([wording.title(event), *wording.body(event, self.clock.now)])
+
     def story(self):
         return " ".join(event.event for event in self.events if event.event not in ("progress", "checkpoint"))
+
+
+def _fail(path, problem):
+    raise AssertionError(f"{path}: {problem}")

@@ -69,6 +69,12 @@ def histogram(when, step, size):
     return _event(when, step, _field(1, b"Environment/Cumulative Reward_hist") + _field(5, _field(7, b"\x40" * size)))
 
 
+def episodes(when, step, tag, rewards):
+    head = (min(rewards), max(rewards), len(rewards), sum(rewards), sum(reward**2 for reward in rewards))
+    figures = b"".join(bytes([at << 3 | 1]) + struct.pack("<d", x) for at, x in enumerate(head, 1) if x)
+    return _event(when, step, _field(1, f"{tag}_hist".encode()) + _field(5, figures + _field(7, b"\x40" * 800)))
+
+
 def hyperparameters(when, tag, *texts):
     return _event(when, 0, _field(1, tag) + _field(8, b"".join(_field(8, text) for text in texts)))
 
@@ -101,10 +107,13 @@ class Trainer:
         return self
 
     def summary(self, reward, gap=10, tags=None):
+        """`reward` can be a list, with the reward of each episode."""
         self.clock.advance(gap)
+        rewards, reward = (reward, sum(reward) / len(reward)) if isinstance(reward, list) else (None, reward)
         self.step, self.reward = self.step + self.every, reward
         values = {ENTROPY: 1.4, **({} if reward is None else {REWARD: reward}), **(tags or {})}
-        self.append(b"".join(scalar(self.clock.now, self.step, tag, value) for tag, value in values.items()))
+        records = [scalar(self.clock.now, self.step, tag, value) for tag, value in values.items() if value is not None]
+        self.append(b"".join(records) + (episodes(self.clock.now, self.step, REWARD, rewards) if rewards else b""))
 
     def train(self, rewards, checkpoint_every=None, gap=10, after=lambda: None):
         for reward in rewards:

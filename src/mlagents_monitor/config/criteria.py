@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..errors import ConfigError
-from ..tracking.measure.judging import Bound, Criteria
+from ..tracking.criteria import Bound, Criteria
 from . import values
 from .file import Amount, BoundTable, ConfigFile, MetricTable, OverrideTable, as_list
 

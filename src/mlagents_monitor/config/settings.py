@@ -9,7 +9,7 @@ import platformdirs
 from msgspec import Struct, structs
 
 from ..errors import ConfigError
-from ..tracking.measure.judging import Criteria
+from ..tracking.criteria import Criteria
 from ..tracking.measure.trend import Rule
 from . import values
 from .actions import Action, actions

@@ -29,6 +29,7 @@ def event_fields(event: Event) -> dict[str, Any]:
     fields |= {"cause": "unknown", "error": None} if event.event in ("ended_early", "died") else {}
     fields |= {key: value for key in DETAILS if (value := getattr(event, key)) is not None}
     fields |= {key: value for key in ("best_so_far", "edited", "at_resume") if (value := getattr(event, key))}
+    fields |= event.details
     fields |= _recovery(event.recovery) if event.recovery else {}
     fields |= {"went_back": sentences} if (sentences := went_back(event)) else {}
     return fields | ({"held_until": iso(event.held_until)} if event.held_until else {})

@@ -4,12 +4,14 @@ import math
 
 from msgspec import structs
 
+from ..tracking.criteria import Criteria
+from ..tracking.criteria import Sensitivity as Rule
 from ..tracking.events import Event, about_behavior
 from ..tracking.facts import Listed, Saved, Scalar
-from ..tracking.measure import checkpoints, lessons, no_episodes, regression
-from ..tracking.measure import non_finite as non_finite_rule
-from ..tracking.measure.judging import Criteria, Finding
-from ..tracking.measure.trend import Rule
+from ..tracking.measure import checkpoints
+from ..tracking.rules import lessons, no_episodes, regression
+from ..tracking.rules import non_finite as non_finite_rule
+from ..tracking.rules.rule import Finding
 from ..tracking.state import Behavior, Run
 from ..tracking.tracker import Tracker
 from ..watching import keeper
@@ -21,9 +23,14 @@ MOVED = {
     "tracking.checkpoints": ["released.tracking"],
     "tracking.curve": ["tracking.measure.curve"],
     "tracking.endings": ["tracking.lifecycle.endings"],
-    "tracking.health": ["tracking.measure.no_episodes", "released.tracking"],
+    "tracking.health": ["tracking.rules.no_episodes", "released.tracking"],
     "tracking.launches": ["tracking.lifecycle.resumes", "tracking.lifecycle.launches"],
-    "tracking.regression": ["tracking.measure.noise", "tracking.measure.margin", "tracking.measure.trend"],
+    "tracking.regression": [
+        "tracking.measure.noise",
+        "tracking.measure.margin",
+        "tracking.measure.trend",
+        "released.tracking",
+    ],
     "tracking.series": ["tracking.measure.series", "tracking.measure.checkpoints", "released.tracking"],
     "tracking.stall": ["tracking.lifecycle.stall"],
     "tracking.summaries": ["released.tracking"],

@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 from msgspec import Struct
 
-from ..tracking.facts import Measure, Opened, Scalar
+from ..tracking.facts import Episodes, Measure, Opened, Scalar, Setting
 from .files import Warn, read_at
 from .records import CHUNK, continues, last_event_time, read_records
 from .schema import EventMessage
+from .trainer_settings import count_in, parse_settings
 
 LATEST_TIME = 2.0**33
 SAME_CLOCK = 10.0
@@ -26,6 +27,9 @@ MEASURES: dict[str, Measure] = {
     "Self-play/ELO": "elo",
     "Policy/Entropy": "vital",
 }
+HISTOGRAMS = {f"{tag}_hist": measure for tag, measure in MEASURES.items() if "reward" in measure}
+LONG_AND_WANTED = re.compile(rb"Hyperparameters|Cumulative Reward_hist")
+MOST_EPISODES = 2**53
 NAME = re.compile(r"events\.out\.tfevents\.(\d{1,10})\.(.*?)(?:\.(\d{1,10})\.\d+)?(?:\.v2)?")
 # Unity, editors and sync tools put files beside an event file that begin with its name.
 SIDE_FILE = re.compile(r"\.\d+\.\d+[^\d.]|\.\d+\.\d+\.(?!v2)\D|[ ~:]|\.(?:meta|bak|tmp|part|gz|zip)$")
@@ -33,9 +37,6 @@ NUMERIC_HOST = re.compile(r"\d+\.\d+")  # An old name that ends in an IP address
 LESSON = re.compile(r"Environment/Lesson(?: Number)?/(.+)", re.DOTALL)  # With no parameter, it is a user's own stat.
 TRAINERS_TAGS = (b"Hyperparameters", *(tag.encode() for tag in MEASURES))
 MAX_STEPS = re.compile(rb"\bmax_steps:?\s+(\d{1,19}(?:\.\d*)?(?:e\+?\d{1,2})?)", re.IGNORECASE)
-SUMMARY_FREQ = re.compile(rb"\bsummary_freq:?\s+(\d{1,18})")
-SELF_PLAY = re.compile(rb"\bself_play:?\s+(?!None)\S")
-INIT_PATH = re.compile(rb"\binit_path:?\s+(?!None)\S")
 
 
 class Origin(NamedTuple):
@@ -78,37 +79,43 @@ def is_foreign(path: str, size: int) -> bool:
 
 def read_facts(
     path: str, tail: Tail, warn: Warn, skim: bool = False, chunk: int = CHUNK, tags: frozenset[str] = frozenset()
-) -> Iterator[Opened | Scalar]:
+) -> Iterator[Opened | Scalar | Episodes]:
     """The tail moves past a fact when the next is asked for, so a reader may stop anywhere.
 
-    `skim` is for history, where it is enough to know the curve. `tags` are the stats to read beside the usual ones.
+    `tags` are the stats to read beside the usual ones. Without `skim`, any other stat can begin a summary too.
     """
     if not continues(path, tail.offset, tail.seal):
         tail.offset, tail.seal = 0, None
-    message, last_step = EventMessage(), None
+    message, last_step, behavior, file = EventMessage(), None, tail.behavior, tail.file
     for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk, _dull(tags) if skim else None):
-        if len(data) <= LONGEST_SCALAR or data.find(b"Hyperparameters", 0, 64) >= 0:
+        if len(data) <= LONGEST_SCALAR or LONG_AND_WANTED.search(data, 0, 80):
             try:
                 message.ParseFromString(data)
             except DecodeError:
                 warn(path, "a record that is no event was skipped")
                 message.Clear()
+            step, time = message.step, message.wall_time
+            time = time if 0 < time < LATEST_TIME else tail.modified
             for value in message.summary.value:
+                measure, tag = _measure(value.tag)
                 if value.HasField("simple_value"):
-                    measure, tag = _measure(value.tag)
-                    step, number = message.step, value.simple_value
+                    number = value.simple_value
                     if not tail.opened:
-                        yield _opened(tail, _time(message, tail), b"")
+                        yield _opened(tail, time, {})
                         tail.opened = True
-                    matters = measure != "other" and (measure != "vital" or not math.isfinite(number))
-                    matters = matters or tag in tags
+                    matters = tag in tags or (measure != "other" and (measure != "vital" or not math.isfinite(number)))
                     if measure == "lesson" and step >= 0 and (whole := value.tag.decode(errors="replace")) in tags:
-                        yield Scalar(_time(message, tail), tail.behavior, tail.file, step, "other", whole, number)
+                        yield Scalar(time, behavior, file, step, "other", whole, number)
                     if (matters or step != last_step) and step >= 0:
-                        yield Scalar(_time(message, tail), tail.behavior, tail.file, step, measure, tag, number)
+                        yield Scalar(time, behavior, file, step, measure, tag, number)
                         last_step = step
-                elif value.tag.startswith(b"Hyperparameters") and not tail.opened:
-                    yield _opened(tail, _time(message, tail), b" ".join(value.tensor.string_val))
+                elif tag in HISTOGRAMS:
+                    head = value.histo
+                    figures = head.min, head.max, head.sum, head.squares
+                    if 1 <= head.num < MOST_EPISODES and math.isfinite(sum(figures)):
+                        yield Episodes(time, behavior, file, step, HISTOGRAMS[tag], int(head.num), *figures)
+                elif tag.startswith("Hyperparameters") and not tail.opened:
+                    yield _opened(tail, time, parse_settings(tuple(value.tensor.string_val)))
                     tail.opened = True
         tail.offset, tail.seal = offset, seal
     tail.caught_up = True
@@ -155,29 +162,28 @@ def _opens_as_foreign(path: str, size: int) -> bool:
 
 @lru_cache(maxsize=64)
 def _dull(tags: frozenset[str]) -> re.Pattern[bytes] | None:
-    """An encoded event with a step, and a histogram or a scalar that no rule needs: four records in five."""
-    wanted = [tag.encode(errors="replace") for tag in (*MEASURES, *tags)]
+    """Matches an encoded event with a step, and a histogram or a scalar that no rule needs: three records in four."""
+    wanted = [tag.encode(errors="replace") for tag in (*MEASURES, *HISTOGRAMS, *tags)]
     if max(map(len, wanted)) > 100:
-        return None  # The pattern would take a record with so long a tag for a histogram.
-    scalar = rb".\x0a.\x0a.(?!Environment/Lesson|(?:%b)\x15)" % b"|".join(map(re.escape, wanted))
-    return re.compile(rb"\x09.{8}\x10(?!\0)[\x80-\xff]*.\x2a(?:[\x80-\xff]|%b)" % scalar, re.DOTALL)
-
-
-def _opened(tail: Tail, time: float, settings: bytes) -> Opened:
-    source = origin(tail.file)
-    assert source
-    gap = SUMMARY_FREQ.search(settings)
-    return Opened(
-        *(time, tail.behavior, tail.file, source.host, source.pid, parse_max_steps(settings), tail.first),
-        summary_gap=int(gap[1]) if gap else 0,
-        self_play=bool(SELF_PLAY.search(settings)),
-        init_path=bool(INIT_PATH.search(settings)),
+        return None  # The pattern knows only tags whose length takes one byte.
+    length = rb"[\x80-\xff]*[\0-\x7f]"
+    lost_loss = rb"Losses/[^\x15]*\x15..[\x80-\xff][\x7f\xff]"  # A float whose exponent is all ones.
+    needed = rb"Environment/Lesson|%b|(?:%b)[\x15\x2a]" % (lost_loss, b"|".join(map(re.escape, wanted)))
+    return re.compile(
+        rb"\x09.{8}\x10(?!\0)%b\x2a%b\x0a%b\x0a[\0-\x7f](?!%b)" % (length, length, length, needed), re.DOTALL
     )
 
 
-def _time(message: Any, tail: Tail) -> float:
-    time: float = message.wall_time
-    return time if 0 < time < LATEST_TIME else tail.modified
+def _opened(tail: Tail, time: float, settings: dict[str, Setting]) -> Opened:
+    source = origin(tail.file)
+    assert source
+    return Opened(
+        *(time, tail.behavior, tail.file, source.host, source.pid, count_in(settings, "max_steps"), tail.first),
+        summary_gap=count_in(settings, "summary_freq") or 0,
+        self_play=any(name.startswith("self_play") for name in settings),
+        init_path="init_path" in settings,
+        settings=settings,
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -7,7 +7,13 @@ from google.protobuf import descriptor_pb2, message_factory
 _Field = descriptor_pb2.FieldDescriptorProto
 _MESSAGES: dict[str, list[tuple[str, int, Any]]] = {  # A field's name, number and type; a list repeats.
     "Tensor": [("string_val", 8, [_Field.TYPE_BYTES])],
-    "Value": [("tag", 1, _Field.TYPE_BYTES), ("simple_value", 2, _Field.TYPE_FLOAT), ("tensor", 8, "Tensor")],
+    "Head": [(name, at, _Field.TYPE_DOUBLE) for at, name in enumerate(("min", "max", "num", "sum", "squares"), 1)],
+    "Value": [
+        ("tag", 1, _Field.TYPE_BYTES),
+        ("simple_value", 2, _Field.TYPE_FLOAT),
+        ("histo", 5, "Head"),
+        ("tensor", 8, "Tensor"),
+    ],
     "Summary": [("value", 1, ["Value"])],
     "Event": [("wall_time", 1, _Field.TYPE_DOUBLE), ("step", 2, _Field.TYPE_INT64), ("summary", 5, "Summary")],
 }

@@ -11,16 +11,12 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from google.protobuf.message import DecodeError
-
 from ..tracking.facts import Setting
-from .event_file import OPENING
 from .files import read_at
-from .records import read_records
-from .schema import EventMessage
 
 LONGEST_TEXT = 64 << 10
 DEEPEST_NESTING = 8
+MOST_SETTINGS = 300
 # These sections are left out of a name, since the names in them are unique and are what people call them.
 SECTIONS = ("hyperparameters", "network_settings", "reward_signals")
 UNUSED = "extrinsic.network_settings."  # The trainer writes these, but that reward has no network.
@@ -35,16 +31,6 @@ class Start(NamedTuple):
     surroundings: int | None = None  # A checksum of the environment's parameters and arguments, and the first weights.
 
 
-def read_settings(event_file: str) -> dict[str, Setting]:
-    """By names such as `batch_size` and `curiosity.strength`. One that is not set is left out."""
-    with suppress(OSError, DecodeError):
-        for data, _, _ in islice(read_records(event_file, 0, LONGEST_TEXT, lambda *_: None, OPENING), 4):
-            for value in EventMessage.FromString(data).summary.value:
-                if value.tag.startswith(b"Hyperparameters"):
-                    return _parsed(tuple(value.tensor.string_val))
-    return {}
-
-
 def read_start(run_folder: str) -> Start:
     """Patterns are enough here, and a YAML parser would take longer than the rest of the run does."""
     try:
@@ -56,10 +42,17 @@ def read_start(run_folder: str) -> Start:
 
 
 @lru_cache(maxsize=64)  # Runs that lie side by side often have the same.
-def _parsed(cells: tuple[bytes, ...]) -> dict[str, Setting]:
-    texts = [cell.decode(errors="replace") for cell in cells]
-    pairs = _from_text(texts[0]) if len(texts) == 1 else _from_table(texts)
+def parse_settings(cells: tuple[bytes, ...]) -> dict[str, Setting]:
+    """The text that opens an event file, by names such as `curiosity.strength`. One that is not set is left out."""
+    texts = [cell[:LONGEST_TEXT].decode(errors="replace") for cell in cells[: 2 * MOST_SETTINGS]]
+    pairs = islice(_from_text(texts[0]) if len(texts) == 1 else _from_table(texts), MOST_SETTINGS)
     return {name: value for path, text in pairs if (name := _name(path)) and (value := _typed(text)) is not None}
+
+
+def count_in(settings: dict[str, Setting], name: str) -> int | None:
+    """A setting that is a number of steps."""
+    value = settings.get(name)
+    return int(value) if not isinstance(value, str | None) and 1 <= value < 2**64 else None
 
 
 def _from_text(text: str) -> Iterator[tuple[list[str], str]]:

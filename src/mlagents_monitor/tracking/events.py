@@ -104,6 +104,7 @@ class Event(Struct, omit_defaults=True):
     free_bytes: int | None = None
     checkpoint_bytes: int | None = None
     recovery: Recovery | None = None  # Set in a `restarted`, and in the last ending under `run --recover`.
+    details: dict[str, Any] = {}  # Those of a rule's finding that have no field above. A new rule needs none.
 
     @property
     def standings(self) -> list[Standing]:
@@ -116,6 +117,9 @@ class Event(Struct, omit_defaults=True):
         step = max((standing.step for standing in self.standings), default=0)
         source = ascii((self.path, self.launch, name, self.event, step, self.tag)) + self.source
         return hashlib.sha256(source.encode()).hexdigest()[:16]
+
+
+FIELDS = frozenset(Event.__struct_fields__) - {"details"}
 
 
 def severity(event: Event) -> Severity:
@@ -182,4 +186,6 @@ def with_standings(event: Event, change: Callable[[Standing], Standing]) -> Even
 
 
 def _event(run: Run, kind: str, time: float, **details: Any) -> Event:
-    return Event(kind, time, run.name, run.path, run.launch.id, run.lineage, run.launch.host, **details)
+    fields = {key: details.pop(key) for key in FIELDS.intersection(details)}
+    launch = run.launch
+    return Event(kind, time, run.name, run.path, launch.id, run.lineage, launch.host, **fields, details=details)

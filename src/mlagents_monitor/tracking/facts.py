@@ -1,5 +1,7 @@
 """What the trainer's files say, one statement at a time. Times are those in the files."""
 
+import math
+
 from msgspec import Struct
 
 Metric = str  # "reward", "group_reward", "elo", or the tag of another stat.
@@ -23,10 +25,11 @@ class Opened(_Fact, frozen=True):
     summary_gap: int = 0  # The steps between two summaries, or 0 if its settings do not say.
     self_play: bool = False
     init_path: bool = False  # It began from another model's weights.
+    settings: dict[str, Setting] = {}  # By names such as `batch_size` and `curiosity.strength`.
 
 
 class Scalar(_Fact, frozen=True):
-    """One number of a summary. A vital one (a loss, the entropy) matters only if it is not finite."""
+    """One number of a summary. A vital one (a loss, the entropy) is read if it is not finite, or a rule names it."""
 
     behavior: str
     file: str
@@ -34,6 +37,26 @@ class Scalar(_Fact, frozen=True):
     measure: Measure
     tag: str
     value: float
+
+
+class Episodes(_Fact, frozen=True):
+    """The episodes behind a summary's reward, from the head of its histogram. It follows that reward's Scalar."""
+
+    behavior: str
+    file: str
+    step: int
+    measure: Measure  # "reward" or "group_reward".
+    count: int
+    lowest: float
+    highest: float
+    total: float
+    squares: float  # The sum of their squares.
+
+    @property
+    def scatter(self) -> float:
+        """The standard deviation of their rewards."""
+        mean = self.total / self.count
+        return math.sqrt(max(0.0, self.squares / self.count - mean * mean))
 
 
 class Saved(_Fact, frozen=True):
@@ -116,4 +139,4 @@ class Gone(_Fact, frozen=True):
     recovery: Recovery | None = None
 
 
-Fact = Opened | Scalar | Saved | Listed | Exited | Gone
+Fact = Opened | Scalar | Episodes | Saved | Listed | Exited | Gone

@@ -2,22 +2,21 @@
 
 from functools import reduce
 from statistics import median_low
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct, convert, field
 
-from .facts import Exited, Final, Metric
-from .measure.bounds import Excursion
+from .facts import Exited, Final, Metric, Setting
 from .measure.curve import Curve
-from .measure.low_disk import Disk
+from .measure.margin import YOUNG_POINTS, Density
 from .measure.plateau import Plateau
-from .measure.slowdown import Pace
-from .measure.trend import YOUNG_POINTS, Density, Trend
+from .measure.trend import Trend
 
 State = Literal["running", "stalled", "completed", "ended_early", "died"]
 Verdict = Literal["improving", "level", "collapsed", "never_learned"]
 SPARSE_SUMMARIES = 20
 ENDED = ("completed", "ended_early", "died")
+S = TypeVar("S", bound=Struct)
 
 
 class Checkpoint(Struct, omit_defaults=True):
@@ -84,12 +83,25 @@ class Behavior(Struct, omit_defaults=True):
     model_bytes: int = 0  # The size of its last checkpoint.
     plateau: Plateau = field(default_factory=Plateau)
     target_told: float | None = None
-    excursions: dict[str, Excursion] = {}
-    awaited: dict[str, int] = {}  # For how many summaries each stat of the config has not come, until it is told.
-    missing: list[str] = []  # Those that have been found to be missing.
+    missing: list[str] = []  # The stats that the config names, and that it does not write.
     fell_at: int | None = None  # The step of a fall at a resume, whose low level became the baseline.
     before_fall: Checkpoint | None = None  # Its best model until then.
     spare: Checkpoint | None = None  # As `settled`, among those that are not gone.
+    settings: dict[str, Setting] = {}  # The trainer's, in its newest launch.
+    rule_states: dict[str, Any] = {}  # See `state`.
+
+    # Release 0.2.0 stored these. They are moved when they are read.
+    old_excursions: Any = field(default=None, name="excursions")
+
+    def __post_init__(self) -> None:
+        if self.old_excursions:
+            self.rule_states["Excursions"], self.old_excursions = {"by_bound": self.old_excursions}, None
+        if self.missing:
+            self.rule_states.setdefault("Waits", {"alerted": self.missing})
+
+    def state(self, kind: type[S]) -> S:
+        """A rule's own state, which lasts until a fresh start. It is stored under the name of its struct."""
+        return _state(self.rule_states, kind)
 
     @property
     def value(self) -> float | None:
@@ -207,11 +219,23 @@ class Launch(Struct, omit_defaults=True):
     setbacks: list[Setback] = []
     doubted: Exited | None = None  # Exit files that came while its process lived on, and so may be another's.
     unreadable: bool = False  # It ended with a status file that could not be read.
-    pace: Pace = field(default_factory=Pace)
-    disk: Disk = field(default_factory=Disk)
     displaced: "Launch | None" = None  # The launch before, if that had not ended. It may be training still.
     cause: str | None = None  # Why it ended, as in an Event.
     stopped_by: str | None = None
+    rule_states: dict[str, Any] = {}  # See `state`.
+
+    # Release 0.2.0 stored these. They are moved when they are read.
+    old_pace: Any = field(default=None, name="pace")
+    old_disk: Any = field(default=None, name="disk")
+
+    def __post_init__(self) -> None:
+        if self.old_pace or self.old_disk:
+            self.rule_states |= {"Pace": self.old_pace, "Disk": self.old_disk}
+            self.old_pace = self.old_disk = None
+
+    def state(self, kind: type[S]) -> S:
+        """A rule's own state, for a rule about the whole run. Each launch has a new one."""
+        return _state(self.rule_states, kind)
 
 
 class Run(Struct, omit_defaults=True):
@@ -254,6 +278,14 @@ class Run(Struct, omit_defaults=True):
         if name not in self.behaviors:
             self.behaviors[name] = Behavior(name)
         return self.behaviors[name]
+
+
+def _state(states: dict[str, Any], kind: type[S]) -> S:
+    """A state that has just been read is plain JSON, since only its rule knows its type."""
+    state = states.get(kind.__name__)
+    if not isinstance(state, kind):
+        state = states[kind.__name__] = kind() if state is None else convert(state, kind)
+    return state
 
 
 def better(earlier: Checkpoint | None, later: Checkpoint | None) -> Checkpoint | None:

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 from msgspec import structs
 
+from .criteria import Criteria, Sensitivity
 from .events import Event, about_behavior, about_run
-from .facts import Exited, Fact, Gone, Listed, Opened, Saved, Scalar
+from .facts import Episodes, Exited, Fact, Gone, Listed, Opened, Saved, Scalar
 from .kinds import traits
 from .lifecycle import endings, launches, resumes, saves, stall, summaries
-from .measure import checkpoints, missing_tags, regression, rules, series
-from .measure.judging import Criteria, Finding
-from .measure.trend import Rule
+from .measure import checkpoints, series
+from .rules import RULES, regression
+from .rules.rule import Finding, Judge, Rule
 from .state import Behavior, Run
 
 REPEATS_KEPT = 32
@@ -20,18 +21,31 @@ ROUTINE = ("progress", "checkpoint")
 
 
 class Tracker:
-    def __init__(self, run: Run, rule_for: Callable[[str], Rule], stall_after: float | None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        rule_for: Callable[[str], Sensitivity],
+        stall_after: float | None,
+        rules: tuple[Rule, ...] = RULES,
+    ) -> None:
         """`rule_for` gives a behavior's Criteria, or only their part for regressions."""
-        self.run, self.stall_after = run, stall_after
+        self.run, self.stall_after, self._rules = run, stall_after, rules
         self._unwanted: tuple[str, ...] = ()  # The kinds of event that are not made of the present fact.
+        self._at_summary = [rule.at_summary for rule in rules if rule.at_summary]
+        self._at_point = [rule.at_point for rule in rules if rule.at_point]
+        self._at_episodes = [rule.at_episodes for rule in rules if rule.at_episodes]
+        # With `self` in them, these would be cycles.
         self._criteria = criteria = cache(lambda behavior: Criteria(**structs.asdict(rule_for(behavior))))
-        self.tags = cache(lambda behavior: criteria(behavior).tags)  # With `self` in it, this would be a cycle.
+        self._at_number = lru_cache(1024)(lambda behavior, *stat: _judges_of(rules, criteria(behavior), *stat))
+        self.tags = cache(lambda behavior: criteria(behavior).tags.union(*(rule.tags for rule in rules)))
 
     def feed(self, fact: Fact, now: float, progress: bool = True) -> list[Event]:
         """`progress` and `checkpoint` events are most of the work, so history is fed without them."""
         run, self._unwanted = self.run, () if progress else ROUTINE
         if isinstance(fact, Scalar):
             events = self._scalar(fact, now)
+        elif isinstance(fact, Episodes):
+            events = self._episodes(fact)
         elif isinstance(fact, Opened):
             joins = fact.pid == run.launch.pid and fact.behavior not in run.launch.files
             events = [] if joins else resumes.announce(run)
@@ -63,7 +77,8 @@ class Tracker:
         if behavior is None or self.run.ended:
             return []
         fact = Scalar(now, behavior.name, "", behavior.step, "other", "", free)
-        findings = self._ask(rules.AT_EACH_LOOK, behavior, fact, self._in_force(behavior))
+        judges = [rule.at_free_space for rule in self._rules if rule.at_free_space]
+        findings = self._ask(judges, behavior, fact, self._in_force(behavior))
         return self._announced(self._tell(behavior, findings, now))
 
     def forgive(self, now: float) -> None:
@@ -75,9 +90,9 @@ class Tracker:
         self.run.heard = now if alive else None
         # What still holds when it trains on is worth telling then.
         for behavior in self.run.behaviors.values():
-            behavior.plateau.unheard, behavior.plateau.zeros_told = behavior.plateau.open, False
-            behavior.excursions = {}
-            missing_tags.tell_again(behavior)
+            for rule in self._rules:
+                if rule.after_history:
+                    rule.after_history(behavior)
 
     def found(self, now: float, modified: float, absent: bool) -> Event:
         """`absent`: this is the trainer's host, and has no such process. A short silence is then enough."""
@@ -97,13 +112,13 @@ class Tracker:
         if fact.step != behavior.summary_step:
             events = summaries.began(run, behavior, fact, now, criteria)
             series.choose_metric(behavior, criteria)
-            findings = self._ask(rules.AT_EACH_SUMMARY, behavior, fact, chosen)
+            if behavior.dry and not self._unwanted:  # A summary is shown when its reward comes, and this may have none.
+                findings.append(Finding.of("progress", summaries=behavior.dry, source="dry"))
+            findings += self._ask(self._at_summary, behavior, fact, chosen)
         finite = math.isfinite(fact.value)
         if finite and run.launch.unannounced:
             resumes.compare(run, behavior, fact)
-        findings += self._ask(rules.AT_EACH_NUMBER, behavior, fact, criteria)
-        if fact.tag in self.tags(behavior.name):
-            findings += self._ask(rules.AT_EACH_CHOSEN, behavior, fact, chosen)
+        findings += self._ask(self._at_number(behavior.name, fact.measure, fact.tag), behavior, fact, chosen)
         if finite and series.take(behavior, fact):
             values = behavior.curve.values
             if not self._unwanted:
@@ -111,6 +126,13 @@ class Tracker:
             point = fact if behavior.sign > 0 else structs.replace(fact, value=values[-1])
             findings += self._judge_point(behavior, point, criteria)
         return events + self._tell(behavior, findings, fact.time) if findings else events
+
+    def _episodes(self, fact: Episodes) -> list[Event]:
+        behavior = self.run.behaviors.get(fact.behavior)
+        if not behavior or (behavior.file, behavior.summary_step) != (fact.file, fact.step):
+            return []
+        findings = [judge(self.run, behavior, fact, self._in_force(behavior)) for judge in self._at_episodes]
+        return self._tell(behavior, list(filter(None, findings)), fact.time)
 
     def _saved(self, fact: Saved, now: float) -> list[Event]:
         run = self.run
@@ -133,7 +155,8 @@ class Tracker:
         numbers = [] if behavior.file else [_number(fact, "lesson", *lesson) for lesson in fact.lessons.items()]
         reward = None if fact.value is None else _number(fact, fact.metric, "checkpoint reward", fact.value)
         for number in filter(None, [*numbers, reward]):
-            events += self._tell(behavior, self._ask(rules.AT_EACH_NUMBER, behavior, number, criteria), fact.time)
+            judges = self._at_number(behavior.name, number.measure, number.tag)
+            events += self._tell(behavior, self._ask(judges, behavior, number, criteria), fact.time)
         findings = self._listed_point(behavior, reward, criteria) if reward and math.isfinite(reward.value) else None
         if not checkpoints.is_told(behavior, fact.step):
             events += self._checkpoint(behavior, fact, now)
@@ -155,7 +178,7 @@ class Tracker:
 
     def _checkpoint(self, behavior: Behavior, fact: Saved | Listed, now: float) -> list[Event]:
         events = saves.progressed(self.run, behavior, fact, now)
-        return events + self._tell(behavior, [checkpoints.add(behavior, fact)], fact.time)
+        return events + self._tell(behavior, [Finding("checkpoint", checkpoints.add(behavior, fact))], fact.time)
 
     def _end(self, fact: Exited | Gone, now: float) -> list[Event]:
         if isinstance(fact, Gone):
@@ -172,13 +195,11 @@ class Tracker:
         return criteria
 
     def _judge_point(self, behavior: Behavior, point: Scalar, criteria: Criteria) -> list[Finding]:
-        findings = self._ask(rules.AT_EACH_POINT, behavior, point, criteria)
+        findings = self._ask(self._at_point, behavior, point, criteria)
         checkpoints.score_newest(behavior)
         return findings
 
-    def _ask(
-        self, judges: Iterable[rules.Judge], behavior: Behavior, fact: Scalar, criteria: Criteria
-    ) -> list[Finding]:
+    def _ask(self, judges: Iterable[Judge], behavior: Behavior, fact: Scalar, criteria: Criteria) -> list[Finding]:
         findings = []
         for judge in judges:
             if finding := judge(self.run, behavior, fact, criteria):
@@ -212,6 +233,13 @@ class Tracker:
         if len(repeats) > REPEATS_KEPT:
             del repeats[next(iter(repeats))]
         return event if count == 1 else structs.replace(event, source=f"{event.source}#{count}")
+
+
+def _judges_of(rules: tuple[Rule, ...], criteria: Criteria, measure: str, tag: str) -> list[Judge]:
+    def reads(rule: Rule) -> bool:
+        return measure in rule.measures or tag in rule.tags or (rule.configured_tags and tag in criteria.tags)
+
+    return [rule.at_number for rule in rules if rule.at_number and reads(rule)]
 
 
 def _number(fact: Listed, measure: str, tag: str, value: float) -> Scalar:

@@ -11,7 +11,6 @@ from msgspec import Struct, structs
 
 from ..results.discovery import MODEL, Listing
 from ..results.model_files import model_files
-from ..results.trainer_settings import read_settings
 from ..tracking.measure import checkpoints
 from ..tracking.state import Behavior, Checkpoint, Run, better
 from ..watching.keeper import Keeper, as_checkpoint
@@ -157,7 +156,7 @@ def _rotated_unseen(run: Run, behavior: Behavior, left: Checkpoint) -> Loss | No
     least = score + max(noise(behavior), abs(score) / 100)  # A smaller loss is none to speak of.
     if best <= least:
         return None
-    interval = read_settings(os.path.join(run.path, behavior.name, behavior.file)).get("checkpoint_interval")
+    interval = behavior.settings.get("checkpoint_interval")
     if not isinstance(interval, int) or interval <= 0:
         return None
     steps = range(interval, behavior.told[0] - interval // 2, interval)

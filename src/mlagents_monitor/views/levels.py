@@ -1,7 +1,7 @@
 """Figures that are read off a behavior's curve. The tracker holds it so that higher is always better."""
 
+from ..tracking.measure.margin import YOUNG_POINTS
 from ..tracking.measure.noise import median_noise
-from ..tracking.measure.trend import YOUNG_POINTS
 from ..tracking.state import Behavior
 
 REACH = 2  # A level is the median of a point and this many on each side.

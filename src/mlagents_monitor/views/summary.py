@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from ..config import Settings
 from ..results.discovery import Listing, Location
 from ..results.files import Warn
-from ..results.trainer_settings import Start, read_settings, read_start
+from ..results.trainer_settings import Start, read_start
 from ..tracking.events import Event, Standing
 from ..tracking.facts import Setting
 from ..tracking.measure.curve import Curve
@@ -125,8 +125,7 @@ class Summarizer:
         step = levels.nearly_there(behavior, summary.noise)
         if step is not None and summary.standing.verdict != "never_learned":
             summary.nearly_step, summary.nearly_seconds = step, timeline.seconds_at(step)
-        if behavior.file:
-            summary.settings = read_settings(os.path.join(self._follower.run.path, behavior.name, behavior.file))
+        summary.settings = behavior.settings
         if self._depth == "curves":
             summary.curve = Curve([*behavior.curve.steps], [behavior.sign * value for value in behavior.curve.values])
             summary.checkpoints = [*behavior.told]

@@ -25,7 +25,7 @@ def learning(count, seed=0, noise=1.2):
 def test_a_curve_that_levels_off_is_told_with_its_level_and_since_when(seed):
     [(change, at), *_] = feed(learning(200, seed))[1]
     plateau, _ = feed(learning(at, seed))
-    assert (change, plateau.told, plateau.seconds) == ("plateau", 1, 2400)
+    assert (change, plateau.alerts, plateau.seconds) == ("plateau", 1, 2400)
     assert plateau.open and plateau.learned and plateau.level == pytest.approx(100, abs=2)
     assert 25_000 <= plateau.since_step == (at - 40) * 1000 <= 90_000
 
@@ -56,13 +56,13 @@ def test_one_long_gap_is_not_hours_of_training():
 
 def test_a_reminder_comes_each_time_the_plateau_has_doubled():
     plateau, told = feed([5.0] * 500)
-    assert ([at - 3 for _, at in told], plateau.told) == ([60, 120, 240, 480], 4)
+    assert ([at - 3 for _, at in told], plateau.alerts) == ([60, 120, 240, 480], 4)
 
 
 def test_a_late_bloomer_is_improving_and_can_level_off_again():
     plateau, told = feed([1.0] * 80 + learning(110))
     assert [change for change, _ in told] == ["plateau", "improving", "plateau"]
-    assert plateau.learned and plateau.told == 1
+    assert plateau.learned and plateau.alerts == 1
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -4,12 +4,15 @@ import msgspec
 import pytest
 from support.training import rising
 
-from mlagents_monitor.tracking.measure.trend import Fall, Rule, Trend
+from mlagents_monitor.tracking.criteria import Sensitivity
+from mlagents_monitor.tracking.measure.trend import Fall, Trend
 
 
 def feed(values, trend=None, first=1, elo=False, **rule):
     trend = trend or Trend()
-    changes = ((trend.judge(at, value, Rule(**rule), elo, "dense"), at) for at, value in enumerate(values, first))
+    changes = (
+        (trend.judge(at, value, Sensitivity(**rule), elo, "dense"), at) for at, value in enumerate(values, first)
+    )
     return [(change, at) for change, at in changes if change]
 
 

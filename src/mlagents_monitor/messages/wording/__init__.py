@@ -1,8 +1,8 @@
 """One event in words, main facts first."""
 
-from ...tracking.events import Event
+from ...tracking.events import FIELDS, Event
 from ...tracking.state import ENDED
-from ..figures import clipped, metric_name, moment
+from ..figures import clipped, metric_name, moment, number
 from . import restarts
 from .by_kind import GISTS, went_back
 from .causes import action_headline
@@ -39,7 +39,16 @@ def gist(event: Event) -> str:
     """What happened, in a line that can stand alone."""
     if event.event not in GISTS:
         return "This release of mlagents-monitor does not know this kind of event."
-    return GISTS[event.event][1](event)
+    wording = GISTS[event.event][1]
+    if not isinstance(wording, str):
+        return wording(event)
+    details = {key: getattr(event, key) for key in FIELDS} | event.details
+    shown = {
+        key: number(value) if isinstance(value, float) else clipped(str(value))
+        for key, value in details.items()
+        if f"{{{key}}}" in wording
+    }
+    return wording.format_map(shown | {"name": clipped(event.behavior.label) if event.behavior else subject(event)})
 
 
 def body(event: Event, now: float) -> list[str]:

@@ -102,7 +102,8 @@ def _stalled(event: Event) -> str:
     return f"No progress for {duration(event.seconds or 0)}. It may hang, be paused, or have been killed."
 
 
-GISTS: dict[str, tuple[str, Callable[[Event], str]]] = {
+# In a plain text, {name} is the behavior, and any other name is a detail that the rule gave.
+GISTS: dict[str, tuple[str, str | Callable[[Event], str]]] = {
     "started": ("started", _started),
     "resumed": ("resumed", _resumed),
     "checkpoint": ("new checkpoint", _checkpoint),
@@ -118,7 +119,7 @@ GISTS: dict[str, tuple[str, Callable[[Event], str]]] = {
     "slowdown": ("slowdown", _slowdown),
     "low_disk": ("low disk space", _low_disk),
     "stalled": ("stalled", _stalled),
-    "unstalled": ("unstalled, moving again", lambda _: "It is making progress again."),
+    "unstalled": ("unstalled, moving again", "It is making progress again."),
     "completed": ("completed", endings.completed),
     "ended_early": ("ended early", endings.ended_early),
     "died": ("died", endings.died),

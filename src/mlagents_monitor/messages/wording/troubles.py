@@ -1,7 +1,7 @@
 """What the monitor cannot do, in words: a line for each cause of a `trouble`."""
 
 from ...tracking.events import Event
-from ..figures import clipped
+from ..figures import clipped, steps
 
 CAUSES = {
     "destination_failing": "The destination {place} has failed for an hour: {error}. Its alerts wait.",
@@ -17,9 +17,14 @@ CAUSES = {
     "second_start_failed": "Only a second start of this run failed, and the first has not ended. Error: {error}.",
     "config_broken": "The changed config was refused, and the one before stays in force: {error}.",
 }
+STOPPED = {
+    "metric_missing": "{name} has written no {tag} since step {step}, so its usual metric now chooses its model.",
+    "tag_missing": "{name} has written no {tag} since step {step}, so that bound is no longer watched.",
+}
 
 
 def trouble(event: Event) -> str:
-    text = CAUSES.get(event.cause or "", "{place}: {error}.")
+    text = (STOPPED if event.since_step else CAUSES).get(event.cause or "", "{place}: {error}.")
     name, error = clipped(event.behavior.label if event.behavior else ""), clipped(event.error or "", 400).rstrip(".")
-    return text.format(place=clipped(event.path, 200), error=error, name=name, tag=clipped(event.tag or ""))
+    tag, step = clipped(event.tag or ""), steps(event.since_step or 0)
+    return text.format(place=clipped(event.path, 200), error=error, name=name, tag=tag, step=step)

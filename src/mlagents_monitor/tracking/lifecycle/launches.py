@@ -31,7 +31,7 @@ def opened(run: Run, fact: Opened, now: float) -> list[Event]:
     run.began = min(run.began, fact.time)
     behavior.max_steps = fact.max_steps or behavior.max_steps
     behavior.summary_gap = fact.summary_gap or behavior.summary_gap
-    behavior.self_play, behavior.init_path = fact.self_play, fact.init_path
+    behavior.self_play, behavior.init_path, behavior.settings = fact.self_play, fact.init_path, fact.settings
     if behavior.file != fact.file:
         behavior.file, behavior.summary_step, behavior.paced_at = fact.file, None, None
     if launch.idle and (behavior.short or behavior.max_steps is None):
@@ -69,6 +69,7 @@ def trains_after_all(run: Run, behavior: Behavior) -> list[Event]:
 def start_over(run: Run, behavior: Behavior) -> None:
     """Its steps began anew beside the old event files, which old releases and sync tools do not delete."""
     series.new_series(behavior, None)
+    behavior.rule_states = {}
     behavior.told, behavior.checkpoints, behavior.lessons = [], [], {}
     behavior.lesson_steps, behavior.shelf, behavior.trained, behavior.target_told = [], "", 0.0, None
     run.lineage, run.began = _lineage(run, run.launch.began), run.launch.began

@@ -3,7 +3,7 @@
 from ..events import Event, about_run
 from ..facts import Scalar
 from ..measure import series
-from ..measure.trend import ELO_MARGIN
+from ..measure.margin import ELO_MARGIN
 from ..state import Behavior, Run, Setback
 
 DEFAULT_ELO = 1200.0

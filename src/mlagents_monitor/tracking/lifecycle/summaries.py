@@ -1,9 +1,9 @@
 """What a summary means for its launch: that it is alive, and where it took up from."""
 
+from ..criteria import Sensitivity
 from ..events import Event
 from ..facts import Scalar
 from ..measure import series
-from ..measure.trend import Rule
 from ..state import Behavior, Run
 from . import launches, stall
 
@@ -19,7 +19,7 @@ def owner(run: Run, fact: Scalar) -> Behavior | None:
     return None if run.launch.idle and fact.step >= (behavior.max_steps or 0) else behavior
 
 
-def began(run: Run, behavior: Behavior, fact: Scalar, now: float, rule: Rule) -> list[Event]:
+def began(run: Run, behavior: Behavior, fact: Scalar, now: float, rule: Sensitivity) -> list[Event]:
     """`fact` is the first number of a new summary."""
     events = launches.trains_after_all(run, behavior) if run.launch.idle else []
     if behavior.summary_step is None:
@@ -42,7 +42,7 @@ def began(run: Run, behavior: Behavior, fact: Scalar, now: float, rule: Rule) ->
     return events + stall.hear(run, fact.time, now)
 
 
-def _first_of_launch(run: Run, behavior: Behavior, fact: Scalar, rule: Rule) -> None:
+def _first_of_launch(run: Run, behavior: Behavior, fact: Scalar, rule: Sensitivity) -> None:
     if behavior.from_checkpoints:
         series.new_series(behavior, None)
     steps, latest = behavior.curve.steps, behavior.latest

@@ -1,1 +1,1 @@
-"""A behavior's curve and checkpoints, and a file for each rule that judges them."""
+"""A behavior's curve, level and verdict, and the ranking of its checkpoints."""

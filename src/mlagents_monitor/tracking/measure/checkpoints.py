@@ -5,14 +5,14 @@ from collections.abc import Callable
 from functools import reduce
 from itertools import pairwise
 from statistics import median_low
+from typing import Any
 
 from msgspec import structs
 
+from ..criteria import Sensitivity
 from ..facts import Listed, Saved
 from ..state import Behavior, Checkpoint, Run, better
 from . import series
-from .judging import Finding
-from .trend import Rule
 
 STEPS_KEPT = 500
 CHECKPOINTS_KEPT = 5
@@ -25,7 +25,8 @@ def is_told(behavior: Behavior, step: int) -> bool:
     return behavior.told[at : at + 1] == [step] or (at == 0 and len(behavior.told) == STEPS_KEPT)
 
 
-def add(behavior: Behavior, fact: Saved | Listed) -> Finding:
+def add(behavior: Behavior, fact: Saved | Listed) -> dict[str, Any]:
+    """Gives the details of its `checkpoint` event."""
     behavior.model_bytes = getattr(fact, "size", 0) or behavior.model_bytes
     insort(behavior.told, fact.step)
     del behavior.told[:-STEPS_KEPT]
@@ -45,9 +46,7 @@ def add(behavior: Behavior, fact: Saved | Listed) -> Finding:
     behavior.told_value, behavior.highest_told = value, value if is_highest else highest
     change = None if value is None or before is None else value - before
     best_so_far = is_best and is_highest and (change is None or change >= 0)
-    return Finding.of(
-        "checkpoint", model=fact.file or None, step=fact.step, value=value, change=change, best_so_far=best_so_far
-    )
+    return {"model": fact.file or None, "step": fact.step, "value": value, "change": change, "best_so_far": best_so_far}
 
 
 def score_newest(behavior: Behavior) -> None:
@@ -120,7 +119,7 @@ def note_which_exist(behavior: Behavior, exists: Callable[[str], bool]) -> None:
     behavior.spare = _best_sure(behavior)
 
 
-def replace_point(behavior: Behavior, step: int, value: float, rule: Rule) -> None:
+def replace_point(behavior: Behavior, step: int, value: float, rule: Sensitivity) -> None:
     """Change a checkpoint's reward."""
     behavior.curve.put(step, value)
     series.judge_again(behavior, rule)

@@ -1,13 +1,10 @@
 """The margin: how far a curve must fall to count as a regression, and for how many points."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
-from .noise import median_noise
-
-if TYPE_CHECKING:
-    from .trend import Trend
+from ..criteria import Sensitivity
 
 SHARE_OF_GAIN = 0.3
 SHARE_OF_BEST = 0.13
@@ -29,16 +26,10 @@ WEIGHTS: dict[Density, tuple[float, float]] = {  # Of a point below the margin, 
 }
 
 
-class Rule(Struct, frozen=True):
-    sensitivity: float = 1.0
-    threshold: float | None = None  # In place of the margin.
-    relative: bool = False  # The threshold is a share of the best.
-
-
 class Margins(Struct):
     """The margins for one kind of curve, under its owner's settings."""
 
-    rule: Rule
+    rule: Sensitivity
     elo: bool
     density: Density
 
@@ -57,29 +48,9 @@ class Margins(Struct):
         margin = max(SHARE_OF_GAIN * gain, SHARE_OF_BEST * abs(best), NOISES * noise, at_least)
         return (margin or ZERO_MARGIN) / rule.sensitivity
 
-    def below_best(self, trend: "Trend", value: float) -> tuple[float, float]:
-        """The margin that would open an incident, and the noise that it allows for."""
-        best, gain = trend.best or 0.0, trend.gain
-        margin = self.below(best, gain)
-        if best - value <= NEAR * margin or self.fixed:
-            return margin, 0.0  # Most points end here, and are spared the cost of the noise.
-        # A few points often look calmer than the curve is, but by chance seldom less than half as noisy.
-        present = median_noise(trend.recent)
-        noise = max(present, min(max(trend.long_noise, trend.noise_at_best), 2 * present))
-        at_least = owed_to_noise(trend)
-        if trend.count <= YOUNG_POINTS and gain <= NOISES * noise and self.density != "checkpoints":
-            # It has learnt nothing yet, and an untrained policy wanders.
-            at_least = max(at_least, best / 2 if best > 0 else max(-2 * best, USUAL_REWARD))
-        return self.below(best, gain, noise, at_least), noise
-
     def weight(self, drop: float, margin: float, noise: float) -> float:
         """How much a point beyond the margin counts toward POINTS_ON_END."""
         if self.density == "dense" and not self.fixed and drop * self.rule.sensitivity < CLEAR_NOISES * noise:
             return 0.5
         weight, deep_weight = WEIGHTS[self.density]
         return deep_weight if drop > 2 * margin or self.rule.threshold is not None else weight
-
-
-def owed_to_noise(trend: "Trend") -> float:
-    """How much of the best level may be noise. A gain within the noise may be no more than a cluster of spikes."""
-    return max(2 * trend.noise_at_best, trend.gain if trend.gain <= NOISES * trend.noise_at_best else 0.0)

@@ -1,14 +1,8 @@
-"""The plateau rule: no real gain for the last quarter of the training, and for 40 minutes. See docs/rules.md."""
+"""Finds a plateau: no real gain for the last quarter of the training, and for 40 minutes. See docs/rules.md."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from msgspec import Struct
-
-from ..facts import Scalar
-from .judging import Criteria, Finding
-
-if TYPE_CHECKING:
-    from ..state import Behavior, Run
+from msgspec import Struct, field
 
 FIRST_POINTS = 3  # They say where the curve starts, and are no gain.
 SMOOTHING_POINTS = 3
@@ -62,10 +56,10 @@ class Plateau(Struct, omit_defaults=True):
     top_step: int = 0
     top_count: int = 0
 
-    told: int = 0  # How often this plateau has been told. From 2 on it was a reminder.
-    told_seconds: float = 0.0  # Its length when it was last told.
-    told_level: float = 0.0
-    zeros_told: bool = False
+    alerts: int = field(default=0, name="told")  # How often this plateau has been told. From 2 on it was a reminder.
+    seconds_at_alert: float = field(default=0.0, name="told_seconds")  # Its length when it was last told.
+    level_at_alert: float = field(default=0.0, name="told_level")
+    zeros_alerted: bool = field(default=False, name="zeros_told")
     unheard: bool = False  # It was told only in history, so its owner has yet to hear of it.
     trained: float = 0.0  # The behavior's training time at the last point.
     quiet_until: float = 0.0  # The length that an unheard plateau must reach, after a resume.
@@ -74,7 +68,7 @@ class Plateau(Struct, omit_defaults=True):
 
     @property
     def open(self) -> bool:
-        return self.told > 0
+        return self.alerts > 0
 
     @property
     def all_zero(self) -> bool:
@@ -125,10 +119,10 @@ class Plateau(Struct, omit_defaults=True):
         if level > self.level_at_gain:
             real_gain = ELO_GAIN if elo else max(SHARE_OF_GAIN * (level - self.lowest), SHARE_OF_SIZE * abs(level))
             clear_gain = max(CLEAR_GAINS * real_gain, self.noise)
-            if not self.told:
+            if not self.alerts:
                 if level - self.level_at_gain > real_gain:
                     self._restart(step)
-            elif self.learned and level - max(self.level_at_gain, self.told_level) > clear_gain:
+            elif self.learned and level - max(self.level_at_gain, self.level_at_alert) > clear_gain:
                 self._restart(step)
                 return None if unheard else "improving"
         return self._tell() if self._is_due(step, patience) else None
@@ -170,7 +164,7 @@ class Plateau(Struct, omit_defaults=True):
         # A bare gain that took a quarter of the run to come about is no sign that the curve still rises.
         slow = self.points > max(PATIENCE_POINTS, PATIENCE_SHARE * self.count)
         crept = slow and self.level - self.top < CLEAR_GAINS * SHARE_OF_GAIN * (self.top - self.lowest)
-        self.level_at_gain, self.since_step, self.seconds, self.points, self.told = self.level, step, 0.0, 0, 0
+        self.level_at_gain, self.since_step, self.seconds, self.points, self.alerts = self.level, step, 0.0, 0, 0
         self.unheard, self.quiet_until = False, 0.0
         if self.count <= FIRST_POINTS or self.level - self.top > SHARE_OF_GAIN * (self.top - self.lowest):
             self.top = self.level
@@ -179,8 +173,8 @@ class Plateau(Struct, omit_defaults=True):
                 self.top_step, self.top_count, self.top_point = step, self.count, min(self.last)
 
     def _is_due(self, step: int, patience: Patience | None) -> bool:
-        if self.told:
-            return (self.unheard and self.seconds >= self.quiet_until) or self.seconds >= 2 * self.told_seconds > 0
+        if self.alerts:
+            return (self.unheard and self.seconds >= self.quiet_until) or self.seconds >= 2 * self.seconds_at_alert > 0
         if patience is None:
             if self.points < PATIENCE_POINTS:
                 return False
@@ -191,51 +185,9 @@ class Plateau(Struct, omit_defaults=True):
 
     def _tell(self) -> Change | None:
         if not self.nonzero:
-            told, self.zeros_told = self.zeros_told, True
-            return None if told else "all_zero"
-        if not self.told:
-            self.told_level = self.level
-        self.told, self.told_seconds, self.unheard = self.told + 1, self.seconds, False
+            before, self.zeros_alerted = self.zeros_alerted, True
+            return None if before else "all_zero"
+        if not self.alerts:
+            self.level_at_alert = self.level
+        self.alerts, self.seconds_at_alert, self.unheard = self.alerts + 1, self.seconds, False
         return "plateau"
-
-
-def judge(run: "Run", behavior: "Behavior", fact: Scalar, criteria: Criteria) -> Finding | None:
-    plateau = behavior.plateau
-    if not plateau.count and behavior.trend.count > 1:
-        _catch_up(behavior)
-    seconds, plateau.trained = behavior.trained - plateau.trained if plateau.count else 0.0, behavior.trained
-    own = criteria.patience_seconds or criteria.patience_steps
-    change = plateau.take(
-        *(fact.step, seconds, fact.value),
-        elo=behavior.metric == "elo",
-        patience=Patience(criteria.patience_seconds, criteria.patience_steps) if own else None,
-        regressed=behavior.trend.incident is not None,
-        sparse=behavior.density != "dense",
-    )
-    if change is None:
-        return None
-    if change == "improving":
-        return Finding.of("improving", level=plateau.level)
-    if change == "all_zero":
-        return None if behavior.tag else Finding.of("trouble", cause="zero_reward")
-    parameter, lesson = max(behavior.lessons.items(), key=lambda item: item[1], default=(None, None))
-    return Finding.of(
-        "plateau",
-        level=plateau.level,
-        since_step=plateau.since_step,
-        seconds=plateau.seconds,
-        share=plateau.seconds / (max(behavior.trained, plateau.total_seconds) or 1),
-        learned=behavior.learned,
-        tag=parameter,
-        lesson=lesson,
-    )
-
-
-def _catch_up(behavior: "Behavior") -> None:
-    """A run that release 0.1.0 stored has a curve but no Plateau, and would seem never to have learned."""
-    curve, plateau, first = behavior.curve, behavior.plateau, behavior.curve.index(behavior.baseline_step)
-    pace = behavior.pace_seconds / (behavior.pace_steps or 1)
-    for at in range(first, len(curve.steps) - 1):
-        seconds = pace * (curve.steps[at] - curve.steps[max(first, at - 1)])
-        plateau.take(curve.steps[at], seconds, curve.values[at], elo=behavior.metric == "elo", patience=None)
-    plateau.unheard, plateau.zeros_told, plateau.trained = plateau.open, False, behavior.trained

@@ -1,11 +1,11 @@
 """A behavior's points, from summaries or else from checkpoint rewards, and its pace."""
 
+from ..criteria import Criteria, Sensitivity
 from ..facts import Metric, Scalar
 from ..state import Behavior
 from .curve import Curve
-from .judging import Criteria
 from .plateau import Plateau
-from .trend import Rule, Trend
+from .trend import Trend
 
 PACE_MEMORY = 0.9
 SCORE_POINTS = 5  # A checkpoint's score is the median of this many points around it.
@@ -96,7 +96,7 @@ def note_peak(behavior: Behavior, at: int) -> None:
         behavior.peak = level if behavior.peak is None else max(behavior.peak, level)
 
 
-def go_back(behavior: Behavior, step: int, rule: Rule) -> None:
+def go_back(behavior: Behavior, step: int, rule: Sensitivity) -> None:
     """A resume after a kill starts from the last checkpoint: what was learnt since then is no baseline."""
     old = behavior.trend
     behavior.curve.cut(step)
@@ -108,7 +108,7 @@ def go_back(behavior: Behavior, step: int, rule: Rule) -> None:
     trend.incident = old.incident and trend.incident
 
 
-def judge_again(behavior: Behavior, rule: Rule) -> None:
+def judge_again(behavior: Behavior, rule: Sensitivity) -> None:
     curve, behavior.trend, behavior.peak = behavior.curve, Trend(baseline_step=behavior.trend.baseline_step), None
     for at in range(curve.index(behavior.baseline_step), len(curve.steps)):
         behavior.trend.judge(curve.steps[at], curve.values[at], rule, behavior.metric == "elo", behavior.density)

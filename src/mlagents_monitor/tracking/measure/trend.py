@@ -1,14 +1,15 @@
-"""The regression rule: points in a row below the best running median, by a margin. See docs/rules.md."""
+"""Finds a regression: points in a row below the best running median, by a margin. See docs/rules.md."""
 
 from typing import Literal
 
 from msgspec import Struct
 
+from ..criteria import Sensitivity
 from .further_fall import AfterFall
-from .margin import ELO_MARGIN, NEAR, POINTS_ON_END, WEIGHTS, YOUNG_POINTS, Density, Margins, Rule, owed_to_noise
+from .margin import NEAR, NOISES, POINTS_ON_END, USUAL_REWARD, WEIGHTS, YOUNG_POINTS, Density, Margins
 from .noise import SIGMA_PER_MEAN_DIFFERENCE, mean_noise, median_noise
 
-__all__ = ["ELO_MARGIN", "YOUNG_POINTS", "Density", "Rule", "Trend"]
+Rule = Sensitivity
 
 LEVEL_POINTS = 9
 NOISE_POINTS = 16
@@ -78,10 +79,10 @@ class Trend(Struct, omit_defaults=True):
         if self.after_fall:
             self.after_fall.streak = 0
 
-    def judge(self, step: int, value: float, rule: Rule, elo: bool, density: Density) -> Change | None:
+    def judge(self, step: int, value: float, rule: Sensitivity, elo: bool, density: Density) -> Change | None:
         """Take a point, which may open or close an incident."""
         margins, best, change = Margins(rule, elo, density), self.best, None
-        margin, noise = (self.incident, 0.0) if self.incident else margins.below_best(self, value)
+        margin, noise = (self.incident, 0.0) if self.incident else self._margin(value, margins)
         near = best is not None and best - value <= NEAR * margin
         if best is not None and not self.incident:
             self.since = None if near else self.since or step
@@ -103,6 +104,25 @@ class Trend(Struct, omit_defaults=True):
             self.streak = 0
         self._learn(value, margins)
         return change
+
+    def _margin(self, value: float, margins: Margins) -> tuple[float, float]:
+        """The margin that would open an incident, and the noise that it allows for."""
+        best, gain = self.best or 0.0, self.gain
+        margin = margins.below(best, gain)
+        if best - value <= NEAR * margin or margins.fixed:
+            return margin, 0.0  # Most points end here, and are spared the cost of the noise.
+        # A few points often look calmer than the curve is, but by chance seldom less than half as noisy.
+        present = median_noise(self.recent)
+        noise = max(present, min(max(self.long_noise, self.noise_at_best), 2 * present))
+        at_least = self._owed_to_noise()
+        if self.count <= YOUNG_POINTS and gain <= NOISES * noise and margins.density != "checkpoints":
+            # It has learnt nothing yet, and an untrained policy wanders.
+            at_least = max(at_least, best / 2 if best > 0 else max(-2 * best, USUAL_REWARD))
+        return margins.below(best, gain, noise, at_least), noise
+
+    def _owed_to_noise(self) -> float:
+        """How much of the best level may be noise. A gain within the noise may be no more than a cluster of spikes."""
+        return max(2 * self.noise_at_best, self.gain if self.gain <= NOISES * self.noise_at_best else 0.0)
 
     def _fell(self, level: float, since: int | None, value: float, margin: float) -> Change:
         resumed = self.resumed
@@ -163,4 +183,4 @@ class Trend(Struct, omit_defaults=True):
     def _has_calmed(self, best: float) -> bool:
         """The recent points all lie within the noise that the curve had at its best, and that explains their level."""
         points = sorted(self.recent)
-        return points[-1] - points[0] < self.noise_at_best and best - points[0] <= owed_to_noise(self)
+        return points[-1] - points[0] < self.noise_at_best and best - points[0] <= self._owed_to_noise()

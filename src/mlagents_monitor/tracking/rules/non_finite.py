@@ -2,14 +2,15 @@
 
 import math
 
+from ..criteria import Criteria
 from ..facts import Scalar
+from ..measure import checkpoints, series
 from ..state import Behavior, Run
-from . import checkpoints
-from .judging import Criteria, Finding
+from .rule import Finding, Rule
 
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
-    if math.isfinite(fact.value) or fact.measure == "other":
+    if math.isfinite(fact.value):
         return None
     behavior.non_finite_step = max(behavior.non_finite_step, fact.step)
     checkpoints.spoil(behavior, fact.step)
@@ -18,3 +19,10 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     behavior.non_finite = True
     latest = behavior.latest
     return Finding.of("non_finite", step=fact.step, tag=fact.tag, model=latest and latest.file)
+
+
+def is_open(run: Run, behavior: Behavior, tag: str | None) -> bool:
+    return behavior.poisoned
+
+
+RULE = Rule("non_finite", measures=(*series.RANK, "vital"), at_number=judge, is_open=is_open)

@@ -1,18 +1,14 @@
 """Steps go on, and no episode ends. Its state is `dry`, `longest_dry` and `dry_told` of a Behavior."""
 
+from ..criteria import Criteria
 from ..facts import Scalar
+from ..measure import series
 from ..state import Behavior, Run
-from . import series
-from .judging import Criteria, Finding
+from .rule import Finding, Rule
 
 FIRST_EPISODE_WITHIN = 10
 NEXT_EPISODE_WITHIN = 15
 TIMES_LONGEST_DRY = 4
-
-
-def show(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
-    """A summary is shown when its reward comes. If the last one had none, this one is likely to have none either."""
-    return Finding.of("progress", summaries=behavior.dry, source="dry") if behavior.dry else None
 
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
@@ -31,10 +27,17 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
 
 
 def note_reward(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> None:
-    if fact.file and fact.measure in series.RANK:
+    if fact.file:
         episode_ended(behavior)
 
 
 def episode_ended(behavior: Behavior) -> None:
     behavior.longest_dry = max(behavior.longest_dry or 0, behavior.dry - 1)
     behavior.dry, behavior.dry_told = 0, False
+
+
+def is_open(run: Run, behavior: Behavior, tag: str | None) -> bool:
+    return behavior.dry_told
+
+
+RULE = Rule("no_episodes", measures=tuple(series.RANK), at_summary=judge, at_number=note_reward, is_open=is_open)

@@ -1,14 +1,11 @@
 """The slowdown rule: three periods in a row at under half of the run's usual pace. See docs/rules.md."""
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 
+from ..criteria import Criteria
 from ..facts import Scalar
-from .judging import Criteria, Finding
-
-if TYPE_CHECKING:
-    from ..state import Behavior, Run
+from ..state import Behavior, Run
+from .rule import Finding, Rule
 
 PERIOD_SECONDS = 5 * 60.0  # Long enough to hold the pauses for policy updates as well as the steps between them.
 USUAL_PERIODS = 4
@@ -28,7 +25,7 @@ class BehaviorPace(Struct, omit_defaults=True):
 
 
 class Pace(Struct, omit_defaults=True):
-    """One launch's pace. These fields are stored: add one at the end with a default."""
+    """One launch's pace."""
 
     behaviors: dict[str, BehaviorPace] = {}
     slow: bool = False  # An incident is open.
@@ -67,8 +64,8 @@ class Pace(Struct, omit_defaults=True):
         return False
 
 
-def judge(run: "Run", behavior: "Behavior", fact: Scalar, criteria: Criteria) -> Finding | None:
-    pace = run.launch.pace
+def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
+    pace = run.launch.state(Pace)
     if behavior.stride is None:
         pace.interrupt()
     elif pace.take(behavior.name, *behavior.stride):
@@ -78,3 +75,6 @@ def judge(run: "Run", behavior: "Behavior", fact: Scalar, criteria: Criteria) ->
 
 def _pace(periods: list[tuple[int, float]]) -> float:
     return sum(steps for steps, _ in periods) / sum(seconds for _, seconds in periods)
+
+
+RULE = Rule("slowdown", at_summary=judge)

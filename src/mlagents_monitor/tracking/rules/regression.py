@@ -2,23 +2,24 @@
 
 from msgspec import structs
 
+from ..criteria import Criteria
 from ..facts import Scalar
+from ..measure import series
 from ..state import Behavior, Run, better
-from . import series
-from .judging import Criteria, Finding
+from .rule import Finding, Rule
 
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
     trend = behavior.trend
     was_open, baseline, since = trend.incident is not None, trend.baseline_step, trend.since
-    told = trend.judge(fact.step, fact.value, criteria, behavior.metric == "elo", behavior.density)
+    turn = trend.judge(fact.step, fact.value, criteria, behavior.metric == "elo", behavior.density)
     if trend.baseline_step != baseline:  # The environment was changed, so the old scores are of another task.
         best = better(behavior.before_fall, behavior.best_at_hand)
         behavior.fell_at, behavior.before_fall = since, best and structs.replace(best)
         series.forget_scores(behavior, shelve=True)
-    if told == "regression":
+    if turn == "regression":
         return _regression(behavior, again=was_open)
-    return Finding.of(told) if told else None
+    return Finding.of(turn) if turn else None
 
 
 def change(behavior: Behavior, *, was_open: bool) -> Finding | None:
@@ -34,3 +35,10 @@ def _regression(behavior: Behavior, *, again: bool) -> Finding:
     return Finding.of(
         "regression", since_step=fall.since, level=fall.level if again else None, at_resume=fall.at_resume
     )
+
+
+def is_open(run: Run, behavior: Behavior, tag: str | None) -> bool:
+    return behavior.trend.incident is not None
+
+
+RULE = Rule("regression", at_point=judge, is_open=is_open)

@@ -3,7 +3,7 @@ import random
 import msgspec
 import pytest
 
-from mlagents_monitor.tracking.measure.slowdown import Pace
+from mlagents_monitor.tracking.rules.slowdown import Pace
 
 
 def feed(gaps, pace=None, behavior="Walker"):

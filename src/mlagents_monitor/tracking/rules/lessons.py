@@ -2,17 +2,18 @@
 
 import math
 
+from ..criteria import Criteria
 from ..facts import Scalar
+from ..measure import series
 from ..state import Behavior, Run
-from . import series
-from .judging import Criteria, Finding
+from .rule import Finding, Rule
 
 LESSONS_KEPT = 100
 MIXED_POINTS = 2  # The summaries around a change mix episodes of both lessons.
 
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
-    if fact.measure != "lesson" or not math.isfinite(fact.value):
+    if not math.isfinite(fact.value):
         return None
     number = int(fact.value)
     before = behavior.lessons.get(fact.tag, number)
@@ -25,3 +26,6 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     if number < before and run.launch.unannounced:
         return None  # The `resumed` that is still to come says so.
     return Finding.of("lesson", tag=fact.tag, lesson=number)
+
+
+RULE = Rule("lesson", measures=("lesson",), at_number=judge)

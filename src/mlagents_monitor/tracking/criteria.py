@@ -1,12 +1,18 @@
-"""What every rule is given, and what it gives back."""
+"""What a run's owner has set for judging one behavior."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
-from .trend import Rule
-
 ROUNDING = 1e-6
+
+
+class Sensitivity(Struct, frozen=True):
+    """How large a fall must be to count as a regression."""
+
+    sensitivity: float = 1.0
+    threshold: float | None = None  # In place of the margin.
+    relative: bool = False  # The threshold is a share of the best.
 
 
 class Bound(Struct, frozen=True):
@@ -22,9 +28,7 @@ class Bound(Struct, frozen=True):
         return self.highest if self.highest is not None and value - slack > self.highest else None
 
 
-class Criteria(Rule, frozen=True):
-    """What the owner has set for one behavior. The fields of Rule are those for regressions."""
-
+class Criteria(Sensitivity, frozen=True):
     tag: str | None = None  # The stat that is the metric, in place of the usual one.
     goal: Literal["max", "min"] = "max"
     target: float | None = None
@@ -34,16 +38,5 @@ class Criteria(Rule, frozen=True):
 
     @property
     def tags(self) -> frozenset[str]:
-        """The stats that must be read for it, beside the usual ones."""
+        """The stats that the config names."""
         return frozenset(filter(None, [self.tag, *(bound.tag for bound in self.bounds)]))
-
-
-class Finding(NamedTuple):
-    """The tracker makes an event of it, once every rule has had its turn."""
-
-    kind: str
-    details: dict[str, Any]  # Fields of Event. Values of the metric are as in the curve, where higher is better.
-
-    @classmethod
-    def of(cls, kind: str, **details: Any) -> "Finding":
-        return cls(kind, details)

@@ -1,8 +1,9 @@
 """The level reaches its owner's target. It is a median, so a spike cannot. Its state is `Behavior.target_told`."""
 
+from ..criteria import ROUNDING, Criteria
 from ..facts import Scalar
 from ..state import Behavior, Run
-from .judging import ROUNDING, Criteria, Finding
+from .rule import Finding, Rule
 
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
@@ -16,3 +17,6 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
         return None
     behavior.target_told = target
     return Finding.of("target", target=target, level=level)
+
+
+RULE = Rule("target", at_point=judge)

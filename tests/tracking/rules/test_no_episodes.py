@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("before", "max_steps", "summaries"),
+    [([], 10**6, 10), ([], 10_000, 5), ([1], 10**6, 15), ([None] * 6 + [1], 10**6, 24)],
+)
+def test_it_is_told_once_and_later_where_episodes_were_rare_before(feeder, before, max_steps, summaries):
+    run = feeder(max_steps=max_steps).train(before + [None] * 60)
+    assert [event.summaries for event in run.of("no_episodes")] == [summaries]

@@ -1,0 +1,40 @@
+"""What the reader and the tracker do for any rule."""
+
+from msgspec import Struct
+
+from mlagents_monitor.console.fields import event_fields
+from mlagents_monitor.results.discovery import Location, list_run
+from mlagents_monitor.results.reader import Cursor, Reader
+from mlagents_monitor.store import decode, encode
+from mlagents_monitor.tracking.criteria import Criteria
+from mlagents_monitor.tracking.events import Event
+from mlagents_monitor.tracking.rules.rule import Finding, Rule
+from mlagents_monitor.tracking.state import Run
+from mlagents_monitor.tracking.tracker import Tracker
+
+
+class Lengths(Struct):
+    total: float = 0.0
+
+
+def add_up(run, behavior, fact, criteria):
+    behavior.state(Lengths).total += fact.value
+
+
+def tell(run, behavior, fact, criteria):
+    figures = {"count": fact.count, "range": [fact.lowest, fact.highest], "scatter": fact.scatter}
+    return Finding.of("mine", length=behavior.state(Lengths).total, batch=behavior.settings["batch_size"], **figures)
+
+
+def test_a_rule_gets_its_tags_the_episodes_and_the_settings_and_keeps_its_state_and_details(feeder):
+    rule = Rule("mine", tags=("Environment/Episode Length",), at_number=add_up, at_episodes=tell)
+    trainer = feeder(batch_size=64).train([[0, 4], [1, 1, 7, 7]], {"Environment/Episode Length": [10, 20]}).trainer
+    location, run, events = Location(str(trainer.folder), "run"), Run("run", ""), []
+    reader = Reader(location, Cursor(), print)
+    reader.tags = Tracker(run, lambda _: Criteria(), None, (rule,)).tags
+    reader.survey(list_run(location), 0)
+    for fact in reader.drain(skim=True):
+        run = decode(encode(run), Run)
+        events += Tracker(run, lambda _: Criteria(), None, (rule,)).feed(fact, 0)
+    shown = event_fields(decode(encode(events[-1]), Event))
+    assert shown.items() >= {"length": 30, "batch": 64, "count": 4, "range": [1, 7], "scatter": 3}.items()

@@ -1,0 +1,17 @@
+from support.training import rising
+
+
+def test_1030_it_is_told_once_when_the_level_reaches_it(feeder):
+    run = feeder("[[metric]]\ntarget = 90").train(rising(30) + [85] * 20 + [100] * 20)
+    [event] = run.of("target")
+    assert event.target == 90 and event.level >= 90 and event.behavior.step == 10_000
+
+
+def test_a_spike_does_not_reach_it(feeder):
+    assert feeder("[[metric]]\ntarget = 90").train([50] * 6 + [500, 500] + [50] * 9).story() == "started"
+
+
+def test_with_the_goal_min_it_is_reached_from_above(feeder):
+    run = feeder("[[metric]]\ntag = 'Stats/Crashes'\ngoal = 'min'\ntarget = 0.1").stats("Stats/Crashes", [5] * 9)
+    assert run.story() == "started"
+    assert run.stats("Stats/Crashes", [0.10000000149] * 9).of("target")[0].level > 0
