@@ -141,3 +141,13 @@ def test_the_curve_that_stands_in_for_a_missing_stat_outlasts_a_second_reading(u
         trainer.summary(5)
         [behavior] = summarizer.summary(list_run(location), [], unstarted.clock.now).behaviors
     assert (behavior.standing.metric, behavior.standing.verdict) == ("reward", "collapsed")
+
+
+@pytest.mark.parametrize("name", ["a\u00a0b\u3000走\u200c", "line\u2028\x7f", "latin-\udce9"], ids=range(3))
+def test_a_script_gets_the_path_as_it_is(unstarted, ask, name):
+    try:
+        unstarted.trainer(name).launch().train(rising(5)).exit()
+    except OSError:
+        pytest.skip("this file system takes no such name")
+    printed = ask("best", f"results/{name}").stdout_bytes
+    assert Path(os.fsdecode(printed.rstrip(b"\r\n"))).is_file()

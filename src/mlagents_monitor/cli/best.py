@@ -1,9 +1,15 @@
+import os
+import re
+import sys
 import time
 from pathlib import Path
 
 import click
 
 from . import options
+
+# What a terminal would act on: control characters, and marks that turn the direction of the text.
+CONTROLS = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 @click.command(short_help="Print the path of a run's best model.")
@@ -31,7 +37,7 @@ def best(
     from ..config import load, values
     from ..console import Console, warn_once
     from ..errors import ConfigError, MonitorError
-    from ..messages.figures import clipped, plain
+    from ..messages.figures import clipped
     from ..views import words
     from ..views.fields import best_fields
     from ..views.model_copy import copy_model
@@ -56,9 +62,26 @@ def best(
             click.echo(json.dumps(best_fields(run, each, copy), allow_nan=False))
             continue
         if each.model:
-            click.echo(plain(str(copy or each.model.path)))
+            _print_path(str(copy or each.model.path))
         for sentence in words.about_model(run, each):
-            click.echo(plain(sentence), err=True)
+            click.echo(_escaped(sentence), err=True)
     if not chosen or not all(each.model for each in chosen):
         lacking = ", ".join(clipped(each.standing.label) for each in chosen if not each.model) or "any behavior"
         raise MonitorError(f"{run.name} has no whole model of {lacking}, in its folder or among the kept ones")
+
+
+def _print_path(path: str) -> None:
+    """Print it so that a script which reads it finds the file."""
+    if sys.stdout.isatty():
+        click.echo(_escaped(path))
+        return
+    try:
+        # A Windows pipe is read in its code page. A path that does not fit in that is written as UTF-8.
+        data = path.encode(sys.stdout.encoding) if os.name == "nt" else os.fsencode(path)
+    except UnicodeEncodeError:
+        data = os.fsencode(path)
+    click.echo(data + os.linesep.encode(), nl=False)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(CONTROLS, lambda found: ascii(found[0])[1:-1], text)
