@@ -14,6 +14,19 @@ LARGEST_YAML = 1 << 20
 TRAINER = re.compile(r"(?:.*[\\/])?(?:mlagents-learn(?:\.exe|-script\.py)?|learn\.py|mlagents\.trainers\.learn)", re.I)
 PYTHON = re.compile(r"(?:.*[\\/])?python[\d.]*(?:\.exe)?", re.I)
 SHELL_FLAG = re.compile(r"-[a-z]*c|/[ck]|-command", re.I)  # As in `bash -lc`, `cmd /c` and PowerShell.
+# The flags of mlagents-learn 1.1.0, and `--cpu` of older releases. A switch takes no value.
+SWITCHES = (
+    *("--force", "--resume", "--inference", "--train", "--load", "--debug", "--deterministic"),
+    *("--no-graphics", "--no-graphics-monitor", "--torch", "--tensorflow", "--cpu"),
+)
+FLAGS = (
+    *SWITCHES,
+    *("--env", "--env-args", "--run-id", "--results-dir", "--initialize-from", "--seed", "--base-port", "--num-envs"),
+    *("--num-areas", "--max-lifetime-restarts", "--restarts-rate-limit-n", "--restarts-rate-limit-period-s"),
+    *("--timeout-wait", "--width", "--height", "--quality-level", "--time-scale", "--target-frame-rate"),
+    *("--capture-frame-rate", "--torch-device"),
+)
+ENV_ARGS = re.compile(r"--env-(?:args|(?:a|ar|arg)?(?![\w-]))")  # In full, or in any short form.
 SHORT_SECRET = 4  # A shorter one is hidden only where it stands as a word.
 
 
@@ -49,13 +62,13 @@ def _read_in_shell(part: Command) -> Plan:
     plan, written = _read_words([*map(expanded, part.words)], part.cwd), read_plan(part.words, part.cwd)
     words, _ = _split(part.words)
     # A variable can hold another run id at each turn of a loop, or any flag. `which mlagents-learn` trains no `ppo`.
-    named = _value(words, "--run-id", "--ru")
+    named = _value(words, "--run-id")
     sure = not any(map(UNKNOWN.search, [named] if named else words)) and (named or is_the_trainer(part.words))
     return Plan(plan.results, written.run_id if sure else None, (*plan.secrets, *written.secrets))
 
 
 def _may_train(words: Sequence[str]) -> bool:
-    return bool(_value(words, "--run-id", "--ru")) or any(map(TRAINER.fullmatch, words))
+    return bool(_value(words, "--run-id")) or any(map(TRAINER.fullmatch, words))
 
 
 def _read_words(command: Sequence[str], cwd: str) -> Plan:
@@ -63,15 +76,15 @@ def _read_words(command: Sequence[str], cwd: str) -> Plan:
     words, for_game = _split(command)
     name = next((word for word in words if word.lower().endswith((".yaml", ".yml")) and word[0] != "-"), None)
     document = _read_yaml(os.path.join(cwd, name)) if name else None
-    results = _value(words, "--results-dir", "--resul") or _text(document, "results_dir") or "results"
-    run_id = _value(words, "--run-id", "--ru") or _text(document, "run_id")
+    results = _value(words, "--results-dir") or _text(document, "results_dir") or "results"
+    run_id = _value(words, "--run-id") or _text(document, "run_id")
     default = "ppo" if any(map(TRAINER.fullmatch, words)) else None
     return Plan(os.path.abspath(os.path.join(cwd, results)), run_id or default, (*for_game, *_env_args(document)))
 
 
 def _split(command: Sequence[str]) -> tuple[Sequence[str], list[str]]:
     """The trainer's words, and the game's."""
-    cut = next((at for at, word in enumerate(command) if _is_flag(word, "--env-args", "--env-")), len(command))
+    cut = next((at for at, word in enumerate(command) if flag_of(word) == "--env-args"), len(command))
     return command[:cut], [*(word.partition("=")[2] for word in command[cut:][:1]), *command[cut + 1 :]]
 
 
@@ -88,23 +101,24 @@ def recorded_secrets(run: str) -> list[str]:
 
 
 def without_secrets(text: str, secrets: Iterable[str]) -> str:
-    text, flag, _ = text.partition("--env-args")
+    text, *for_game = ENV_ARGS.split(text, maxsplit=1)
     parts = {part for secret in secrets for part in (secret, secret.partition("=")[2], repr(secret)[1:-1]) if part}
     for part in sorted(parts, key=len, reverse=True):
         pattern = re.escape(part) if len(part) >= SHORT_SECRET else rf"(?<![\w-]){re.escape(part)}(?!\w)"
         text = re.sub(pattern, "...", text)
-    return without_urls(text) + (f"{flag} ..." if flag else "")
+    return without_urls(text) + ("--env-args ..." if for_game else "")
 
 
-def _is_flag(word: str, flag: str, shortest: str) -> bool:
-    """The trainer takes any start of a flag that fits only one."""
+def flag_of(word: str) -> str:
+    """The full name of the flag in a word such as `--run=a`. The trainer takes any start that fits only one flag."""
     name = word.partition("=")[0]
-    return name.startswith(shortest) and flag.startswith(name)
+    fitting = [flag for flag in FLAGS if flag.startswith(name)]
+    return fitting[0] if len(fitting) == 1 else name
 
 
-def _value(words: Sequence[str], flag: str, shortest: str) -> str | None:
+def _value(words: Sequence[str], flag: str) -> str | None:
     pairs = zip(words, [*words[1:], ""], strict=False)
-    given = [word.partition("=")[2] or after for word, after in pairs if _is_flag(word, flag, shortest)]
+    given = [word.partition("=")[2] or after for word, after in pairs if flag_of(word) == flag]
     return given[-1] if given else None
 
 

@@ -3,10 +3,10 @@
 import re
 import shlex
 
+from .command_line import ENV_ARGS, SWITCHES, flag_of
+
 PROGRAM = re.compile(r"^.*?(?:mlagents-learn(?:\.exe|-script\.py|\\__main__\.py)?|learn\.py)(?= )")
 NOT_FOR_RESUME = ("--force", "--resume", "--inference", "--initialize-from")
-SWITCHES = {"--force", "--resume", "--inference", "--train", "--load", "--debug", "--deterministic", "--torch"}
-SWITCHES |= {"--no-graphics", "--no-graphics-monitor", "--tensorflow", "--cpu"}
 ARGUMENT = re.compile(r"(--[\w-]+)([= ]?)(.*)", re.DOTALL)
 PLAIN_ON_WINDOWS = re.compile(r"[\w./\\:=+-]+")
 
@@ -16,17 +16,17 @@ def resume_command(command: str, folder: str | None = None) -> str | None:
 
     There is none if the run's `folder` is no longer the one that the command names.
     """
-    command, env_args, _ = command.partition(" --env-args")
+    command, *for_game = ENV_ARGS.split(command, maxsplit=1)
     if not (program := PROGRAM.match(command)):
         return None
     quote = _quoted_for_windows if "\\" in program[0] else shlex.quote
     words = ["mlagents-learn"]
-    for flag, joint, value in _arguments(command[program.end() :]):
+    for flag, joint, value in _arguments(command[program.end() :].rstrip()):
         if flag == "--run-id" and folder and not _slashed(folder).endswith("/" + _slashed(value).strip("/")):
             return None
         if flag not in NOT_FOR_RESUME:
             words.append(flag + joint + quote(value) if value else flag)
-    return " ".join([*words, "--resume", *["--env-args ..."] * bool(env_args)])
+    return " ".join([*words, "--resume", *(["--env-args ..."] if for_game else [])])
 
 
 def _arguments(text: str) -> list[tuple[str, str, str]]:
@@ -34,13 +34,15 @@ def _arguments(text: str) -> list[tuple[str, str, str]]:
     config, *flagged = re.split(r" (?=--\w)", text)
     arguments = [("", "", config.strip())] if config.strip() else []
     for found in filter(None, map(ARGUMENT.match, flagged)):
-        flag, joint, value = found.groups()
+        flag, joint, value = flag_of(found[1]), found[2], found[3]
         after = ""
         if flag in SWITCHES:
             joint, value, after = "", "", value
         elif not config.strip() and value.lower().endswith((".yaml", ".yml")):
             value, _, after = value.partition(" ")  # The config comes after this flag's value.
-        arguments += [(flag, joint, value), *[("", "", after)] * bool(after)]
+        arguments.append((flag, joint, value))
+        if after:
+            arguments.append(("", "", after))
     return arguments
 
 
