@@ -1,11 +1,9 @@
 """How a launch ended, in words: what it reached, which model to use, and how to go on."""
 
-import os
-import shlex
-
 from ...tracking.events import Event, Standing
-from ..figures import clipped, duration, metric_name, number, plain, steps
+from ..figures import clipped, duration, metric_name, number, steps
 from . import causes
+from .commands import train_on
 from .learning import verdict
 from .places import MOST_BEHAVIORS, best_model, sentence, steps_reached
 
@@ -102,16 +100,7 @@ def _resume(event: Event) -> list[str]:
         return ["Do not resume it: its last weights gave NaN. Start a new run, from an earlier model if it has one."]
     if not any(s.checkpoints or s.final_model or s.unexported for s in event.behaviors):
         return ["There is no checkpoint, so nothing to resume from."]
-    lines = [f"To resume: {clipped(event.resume or _resume_by_folder(event.path), 400)}"]
+    lines = [f"To resume: {clipped(train_on(event.path, event.resume), 400)}"]
     if any(standing.init_path for standing in event.behaviors):
         lines.append("If the YAML has an init_path, take it out first, or training rolls back to that model.")
     return lines
-
-
-def _resume_by_folder(path: str) -> str:
-    """A run's name depends on the PATH that is watched, so it need not be its run id."""
-    quote = shlex.quote if os.sep == "/" else '"{}"'.format
-    _, results, run_id = plain(path).rpartition(f"{os.sep}results{os.sep}")
-    where = "" if results else f" --results-dir={quote(os.path.dirname(run_id))}"
-    run_id = run_id.replace(os.sep, "/") if results else os.path.basename(run_id)
-    return f"mlagents-learn CONFIG.yaml{where} --run-id={quote(run_id)} --resume"
