@@ -21,7 +21,9 @@ for number in signal.Signals:
 @pytest.fixture(autouse=True)
 def own_state_area(tmp_path_factory, monkeypatch):
     """No test sees the claims of another, or those of the user."""
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state-area")))
+    folder = tmp_path_factory.mktemp("state-area")
+    for variable in ("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(variable, str(folder))
 
 
 @pytest.fixture

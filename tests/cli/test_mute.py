@@ -1,17 +1,16 @@
 import os
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import pytest
+from support.monitors import registered
 
 from mlagents_monitor.cli.mute import mute, unmute
 from mlagents_monitor.config import default_config_file, load
-from mlagents_monitor.daemon.state_folder import announce, locked, set_aside
 from mlagents_monitor.errors import MonitorError
 from mlagents_monitor.service.presence import mute_lines
-from mlagents_monitor.store import Database, Mutes
+from mlagents_monitor.store import Mutes
 from mlagents_monitor.store.mutes import EVERYTHING
-from mlagents_monitor.watching.sharing import Sharing
 
 
 @pytest.fixture
@@ -25,10 +24,8 @@ def command(tmp_path, monkeypatch):
 
 
 @contextmanager
-def running(*paths):
-    settings = load(paths=paths)
-    with locked(settings.state_dir), closing(Database(settings.state_dir, set_aside)) as database:
-        announce(settings)
+def running(*paths, **flags):
+    with registered(load(paths=paths, **flags)) as database:
         yield lambda: list(Mutes(database).at(time.time()))
 
 
@@ -52,9 +49,9 @@ def test_a_mute_that_would_miss_the_running_monitor_names_it_and_changes_nothing
         with running("results", "other"), pytest.raises(MonitorError, match=r"more.*other|other.*more"):
             command(mute)
         assert muted() == []
-    Sharing(load(state_dir="own")).announce([], time.time())
-    with pytest.raises(MonitorError, match="the same --config or --state-dir as it has"):
+    with running("results", state_dir="own") as muted:
         command(mute)
+        assert muted() == [EVERYTHING]
     assert mute_lines(load().state_dir, time.time()) == []
 
 

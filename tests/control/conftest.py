@@ -3,7 +3,7 @@ from support.trainers import Trainers
 
 
 @pytest.fixture(autouse=True)
-def own_notes(tmp_path, monkeypatch):
+def same_state_area(tmp_path, monkeypatch):
     """In this process and in the commands that it starts alike."""
     for variable in ("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(variable, str(tmp_path / "xdg-state"))

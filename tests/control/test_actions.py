@@ -14,6 +14,7 @@ from mlagents_monitor.config import load
 from mlagents_monitor.control.decisions import FRESH
 from mlagents_monitor.control.interrupt import EXIT_TAKES
 from mlagents_monitor.daemon.actions import SAVES_WITHIN, actors
+from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.errors import ConfigError
 
 NAN = float("nan")
@@ -29,9 +30,14 @@ def table(on, code=NOTE, **more):
     )
 
 
+def actors_of(watcher, before=()):
+    context = Context(watcher.settings, watcher.destinations, watcher.database, watcher.monitor)
+    return [*actors(context, watcher.clock.now, before)]
+
+
 def start(watcher, config=None):
     watcher.start(config)
-    watcher.actors = [*actors(watcher.settings, watcher.database, watcher.monitor.tell, watcher.clock.now)]
+    watcher.actors = actors_of(watcher)
     return watcher
 
 
@@ -95,8 +101,7 @@ def test_events_that_queue_behind_a_slow_command_stay_fresh_while_the_monitor_li
     if meanwhile == "a restart":
         start(watcher)
     elif meanwhile == "a new config":
-        tell, now = watcher.monitor.tell, watcher.clock.now
-        watcher.actors = [*actors(watcher.settings, watcher.database, tell, now, watcher.actors)]
+        watcher.actors = actors_of(watcher, watcher.actors)
     act(watcher)
     assert "".join(event["run"] for event in got(watcher)) == done
 

@@ -1,15 +1,23 @@
 """Why a launch ended, as a monitor that did not start it finds out."""
 
 import os
-import time
 
 import pytest
 from support.training import rising
 
 from mlagents_monitor.console.fields import event_fields
-from mlagents_monitor.results import notes
-from mlagents_monitor.results.causes import LONGEST_WAIT, Asked, Attended, Cause
-from mlagents_monitor.results.process import this_process
+from mlagents_monitor.store import StoreError
+from mlagents_monitor.store.shared import shared_starting_with
+from mlagents_monitor.watching.causes import LONGEST_WAIT
+from mlagents_monitor.watching.launch_claims import (
+    Asked,
+    Attended,
+    Cause,
+    claim_signal,
+    launches_of,
+    record_launch,
+    store_the_rest,
+)
 
 START = "Initialize engine version: 2022.3.4f1\nERROR: Shader Sprites/Default is not supported\nreward is NaN\n"
 NULL = "NullReferenceException: Object reference not set to an instance of an object"
@@ -74,11 +82,12 @@ def test_text_from_the_log_stays_a_short_line_of_text(watcher):
 
 
 def attended(watcher, trainer, **fields):
-    note = Attended(this_process(), watcher.clock.now - 100, trainer.host, trainer.pid, **fields)
-    notes.write(notes.shelf_of(os.path.realpath(trainer.folder)), "attended-1", note)
+    record_launch(
+        os.path.realpath(trainer.folder), "1", Attended(watcher.clock.now - 100, trainer.host, trainer.pid, **fields)
+    )
 
 
-def test_an_ending_waits_for_the_exit_code_that_run_is_about_to_note(watcher):
+def test_an_ending_waits_for_the_exit_code_that_run_is_about_to_record(watcher):
     trainer = watcher.trainer().launch().train(rising(4), 2)
     attended(watcher, trainer)
     trainer.exit()
@@ -99,10 +108,10 @@ def test_it_does_not_wait_for_ever_for_a_trainer_that_hangs_on_its_way_out(watch
     assert [event.cause for event in watcher.of("ended_early")] == ["unknown"]
 
 
-def test_the_notes_of_one_launch_say_nothing_of_the_next_though_it_has_the_same_pid(watcher):
+def test_the_records_of_one_launch_say_nothing_of_the_next_though_it_has_the_same_pid(watcher):
     trainer = watcher.trainer(host="container", pid=1).launch().train(rising(4), 2)
     asked = Asked("container", 1, watcher.clock.now, "stop")
-    notes.write(notes.shelf_of(os.path.realpath(trainer.folder)), "asked-1", asked)
+    claim_signal(os.path.realpath(trainer.folder), asked, 0, own_child=False)
     attended(watcher, trainer.exit(), ended=watcher.clock.now, outcome=Cause("stopped", None, "stop"))
     watcher.look()
     trainer.launch().train(rising(4), 2).exit()
@@ -110,25 +119,22 @@ def test_the_notes_of_one_launch_say_nothing_of_the_next_though_it_has_the_same_
     assert [event.cause for event in watcher.of("ended_early")] == ["stopped", "unknown"]
 
 
-def test_a_damaged_note_is_passed_over(tmp_path):
-    notes.write("shelf", "asked-1", Asked("host", 1, 2.0, "stop"))
-    notes.write("shelf", "asked-2", {"host": []})
-    assert [*notes.read("shelf", "asked", Asked)] == ["asked-1"]
+def test_a_death_that_only_run_could_see_is_told_once(watcher):
+    trainer = watcher.trainer().launch().train(rising(4), 2, after=watcher.look)
+    attended(watcher, trainer, ended=watcher.clock.now, outcome=Cause("killed", "SIGKILL"))
+    watcher.look(10)
+    trainer.train([90], after=watcher.look)
+    assert watcher.story() == "started died unstalled" and watcher.of("died")[0].error == "SIGKILL"
 
 
-def test_notes_are_bounded_and_old_ones_go(tmp_path):
-    notes.write("run-old", "asked", 1)
-    [old] = (tmp_path / "xdg-state").rglob("run-old")
-    os.utime(old, (time.time() - notes.KEEP_FOR - 9,) * 2)
-    for number in range(notes.MOST_ON_A_SHELF + 9):
-        notes.write("run-new", f"asked-{number}", 1)
-    notes.prune("run-new")
-    assert (len(notes.names("run-new")), notes.names("run-old")) == (notes.MOST_ON_A_SHELF, set())
-
-
-def test_a_process_that_can_write_no_note_still_knows_its_own(tmp_path):
-    (tmp_path / "xdg-state").write_text("a file where the folder should be")
-    with notes.alone_at("shelf"):
-        notes.write("shelf", "asked", 7)
-    assert notes.read("shelf", "asked", int) == {"asked": 7}
-    notes.remove("shelf", "asked")
+def test_with_no_room_only_run_signals_its_child_and_it_stores_that_when_it_can(tmp_path):
+    (area := tmp_path / "xdg-state").write_text("a file where the folder should be")
+    asked = Asked("host", 1, 2.0, "ctrl_c")
+    with pytest.raises(StoreError):
+        claim_signal("run", asked, 0, own_child=False)
+    assert [claim_signal("run", asked, 0, own_child=True) for _ in range(2)] == [True, False]
+    record_launch("run", "1", Attended(1.0))
+    assert launches_of("run") == [Attended(1.0)]
+    area.unlink()
+    store_the_rest()
+    assert len(shared_starting_with("signal ") + shared_starting_with("launch ")) == 2

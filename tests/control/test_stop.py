@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import psutil
 import pytest
@@ -20,7 +21,8 @@ from mlagents_monitor.control.identity import NotStopped, trainer_of
 from mlagents_monitor.control.interrupt import ask_to_stop
 from mlagents_monitor.results.discovery import list_run, locate
 from mlagents_monitor.results.process import find_trainer
-from mlagents_monitor.watching.sharing import Sharing
+from mlagents_monitor.store import Database
+from mlagents_monitor.watching.registry import register
 
 
 def stop(folder, **who):
@@ -55,7 +57,9 @@ def stop_by_name(home, monkeypatch):
 
 def announce(path, **changes):
     settings = load(paths=[str(path)], use_file=False)
-    Sharing(structs.replace(settings, **changes)).announce([], time.time())
+    settings.state_dir.mkdir(parents=True)
+    with closing(Database(settings.state_dir, print)) as database:
+        register(structs.replace(settings, **changes), database, time.time())
 
 
 @pytest.mark.parametrize("other", ["watched", "results"])

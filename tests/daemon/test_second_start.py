@@ -1,16 +1,15 @@
 """A start that fails is no ending of a run that trains."""
 
-import psutil
+import sys
+
 from msgspec import structs
+from support.command import idle_process
 from support.trainers import LEARN, OWN_CONSOLE
 from support.training import RealClock, Trainer, rising
 
 from mlagents_monitor.config import load
 from mlagents_monitor.control.decisions import decide
-from mlagents_monitor.daemon.second_start import earlier_launch
-from mlagents_monitor.results import notes
-from mlagents_monitor.results.causes import Attended
-from mlagents_monitor.results.process import this_process
+from mlagents_monitor.daemon.failed_start import earlier_launch
 from mlagents_monitor.tracking.events import Event
 from mlagents_monitor.tracking.state import Launch, Run
 
@@ -38,13 +37,12 @@ def test_a_trainer_on_another_host_goes_on_until_it_is_silent_or_exits(watcher):
     assert not earlier_launch(path, watcher.settings, watcher.clock.now)
 
 
-def test_another_run_command_counts_before_its_trainer_has_written_anything(watcher, process, monkeypatch):
-    for variable in ("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
-        monkeypatch.setenv(variable, str(watcher.folder / "xdg-state"))
+def test_another_run_command_counts_before_its_trainer_has_written_anything(watcher):
     path = str(watcher.results / "worm")
     settings = structs.replace(watcher.settings, names={path: "worm"})
-    witness = structs.replace(this_process(), pid=process.pid, started=psutil.Process(process.pid).create_time())
-    notes.write(notes.shelf_of(path), "attended-1", Attended(witness, 0.0))
+    code = "import sys, time; from mlagents_monitor.watching.launch_claims import *\n"
+    code += "print(record_launch(sys.argv[1], '1', Attended(0.0)), flush=True); time.sleep(300)"
+    process = idle_process([sys.executable, "-c", code, path])
     assert earlier_launch(path, settings, 0.0)
     process.kill()
     process.wait()

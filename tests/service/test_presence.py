@@ -1,23 +1,21 @@
 """Whether a monitor is running, as `status` and `service status` say it."""
 
 import os
-import socket
 import time
 
 import filelock
 import pytest
+from support.command import wait_for
+from support.monitors import registered
 
 from mlagents_monitor.config import Destination, load
-from mlagents_monitor.daemon.state_folder import announce, locked
-from mlagents_monitor.service.presence import OWNER, monitor_in, monitor_lines
-from mlagents_monitor.watching.sharing import Sharing
+from mlagents_monitor.daemon.state_folder import StateFolderError, opened_state
+from mlagents_monitor.service.presence import monitor_in, monitor_lines
 
 
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):
-    for place in ("config", "state"):
-        monkeypatch.setattr(f"platformdirs.user_{place}_path", lambda *_, place=place, **__: tmp_path / f"own-{place}")
-    monkeypatch.setattr("platformdirs.user_state_dir", lambda *_, **__: str(tmp_path / "own-state"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.chdir(tmp_path)
 
 
@@ -27,8 +25,7 @@ def said(*paths):
 
 def test_a_monitor_is_found_by_its_folders():
     settings = load(paths=["project/results"])
-    with locked(settings.state_dir):
-        announce(settings)
+    with registered(settings):
         assert f"running on these folders (pid {os.getpid()}," in said("project/results/run-1")
         assert "on a part of these folders" in said("project")
         assert said("elsewhere") == "No running monitor was found for these folders."
@@ -36,33 +33,24 @@ def test_a_monitor_is_found_by_its_folders():
 
 
 def test_a_monitor_with_a_state_folder_of_its_own_is_found_too():
-    Sharing(load(paths=["runs"], state_dir="elsewhere")).announce([], time.time())
-    assert f"A monitor is running (pid {os.getpid()})" in said("runs")
+    with registered(load(paths=["runs"], state_dir="elsewhere")):
+        assert f"A monitor is running on these folders (pid {os.getpid()}," in said("runs")
 
 
-def test_a_reader_never_touches_the_lock(tmp_path):
-    (tmp_path / OWNER).write_text(f"pid {os.getpid()} on {socket.gethostname()}")
-    assert monitor_in(tmp_path) and not (tmp_path / "lock").exists()
-    with filelock.FileLock(tmp_path / "lock", timeout=0):
-        assert monitor_in(tmp_path)
+def test_a_killed_monitor_counts_for_nothing(home):
+    watch = home.watch()
+    assert monitor_in(home.state).paths == (os.path.realpath(home.results),)
+    watch.kill()
+    wait_for(lambda: not monitor_in(home.state))
 
 
-def test_the_note_of_a_killed_monitor_counts_for_nothing(tmp_path, process):
-    (tmp_path / OWNER).write_text(f"pid {process.pid} on {socket.gethostname()}")
-    assert monitor_in(tmp_path)
-    os.utime(tmp_path / OWNER, (time.time() - 3600,) * 2)
-    assert not monitor_in(tmp_path), "the pid is a younger program's"
-    (tmp_path / OWNER).touch()
-    process.kill()
-    process.wait()
-    assert not monitor_in(tmp_path)
-
-
-def test_a_monitor_on_another_machine_is_not_vouched_for():
-    folder = load(paths=["runs"]).state_dir
-    folder.mkdir(parents=True)
-    (folder / OWNER).write_text("pid 1 on another-box")
-    assert "on another-box" in said("runs") and "cannot be checked" in said("runs")
+def test_a_state_folder_is_not_shared_with_another_machine(tmp_path):
+    (tmp_path / "running").mkdir()
+    other = filelock.FileLock(tmp_path / "running/otherhost-1-abcd")
+    with other, pytest.raises(StateFolderError, match="another machine"), opened_state(tmp_path, as_watch=False):
+        pass
+    with opened_state(tmp_path, as_watch=False) as database:
+        database.close()
 
 
 def test_waiting_alerts_are_counted_with_no_monitor_running(unstarted):
@@ -76,7 +64,7 @@ def test_waiting_alerts_are_counted_with_no_monitor_running(unstarted):
 def test_status_says_whether_a_monitor_is_running(home):
     arguments = ("status", "--state-dir", home.state, "--config", home.config)
     assert "No running monitor" in home.run(*arguments).out
-    with locked(home.state):
+    with registered(load(paths=[str(home.results)], state_dir=str(home.state))):
         assert f"is running on these folders (pid {os.getpid()}," in home.run(*arguments).out
 
 

@@ -2,14 +2,12 @@
 
 import json
 import os
-import shutil
 import sqlite3
-import tarfile
 from contextlib import closing
 
 import pytest
 from support.command import Home
-from support.formats import holds
+from support.formats import holds, unpack
 
 from mlagents_monitor.config import Destination
 from mlagents_monitor.store import Database, Journal, Outbox, StoreError
@@ -20,13 +18,7 @@ STORED_AT = 1_700_001_530
 @pytest.fixture
 def upgraded(unstarted, data):
     """The sample was made in /sample, so the paths that are its keys are moved to where it lies now."""
-    with tarfile.open(data / "format-1/every-kind.tar.gz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            path = unstarted.folder / member.name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("wb") as file:
-                shutil.copyfileobj(archive.extractfile(member), file)
-            os.utime(path, (member.mtime,) * 2)
+    unpack(data / "format-1/every-kind.tar.gz", unstarted.folder)
     with closing(sqlite3.connect(unstarted.state / "state.sqlite3")) as connection, connection:
         for table in ("roots", "runs", "outbox"):
             for (old,) in connection.execute(f"SELECT DISTINCT path FROM {table}").fetchall():

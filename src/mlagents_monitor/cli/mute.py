@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -15,6 +16,7 @@ from . import options
 if TYPE_CHECKING:
     from ..config import Settings
     from ..store import Mutes
+    from ..watching.registry import RunningMonitor
 
 run_argument = click.argument("run", required=False)
 watched = click.option("--path", "paths", multiple=True, metavar="PATH", help="A PATH that was given to `watch`.")
@@ -109,27 +111,36 @@ def _of_the_running_monitor(settings: "Settings", run: str | None, named: bool, 
     """A mute in a state folder that no monitor holds would silence nothing, while one runs in another."""
     from msgspec import structs
 
-    from ..service.presence import monitor_in, other_monitors
+    from ..watching.registry import running_monitors
     from .runs import find_run
 
     places = settings.paths
     with suppress(ConfigError):
         places = places if run is None else (find_run(settings, run)[0].path,)
-    holder, everyone = monitor_in(settings.state_dir), other_monitors(settings.state_dir)
-    others = [monitor for monitor in everyone if any(map(monitor.watches_part_of, places))]
-    if holder and (named or not others or any(map(holder.watches_part_of, places))):
-        for monitor in others:
-            click.echo(f"This does not reach another monitor of these folders: {monitor.how_to_reach}.", err=True)
+    monitors = running_monitors(settings.state_dir)
+    here = [monitor for monitor in monitors if Path(monitor.state_dir) == settings.state_dir]
+    elsewhere = [monitor for monitor in reversed(monitors) if monitor not in here]
+    others = {m.state_dir: m for m in elsewhere if any(map(m.watches_part_of, places))}
+    if here and (named or not others or any(m.watches_part_of(place) for m in here for place in places)):
+        for monitor in others.values():
+            click.echo(f"This does not reach another monitor of these folders: {_how_to_reach(monitor)}.", err=True)
         return settings
-    if not (named or has_paths):  # With no hint at all, the working folder may be just any.
-        others = others or everyone
+    if not (others or named or has_paths):  # With no hint at all, the working folder may be just any.
+        others = {monitor.state_dir: monitor for monitor in elsewhere}
     if not others:
         return settings
-    if named or others[1:] or not (folder := others[0].state_dir):
-        monitors = "; ".join(monitor.how_to_reach for monitor in others)
-        raise MonitorError(f"nothing was changed, since the running monitor has another state folder: {monitors}")
-    click.echo(f"This is for the monitor of {plain(', '.join(others[0].paths))} (pid {others[0].pid}).", err=True)
-    return structs.replace(settings, state_dir=folder, paths=tuple(others[0].paths))
+    if named or len(others) > 1:
+        ways = "; ".join(map(_how_to_reach, others.values()))
+        raise MonitorError(f"nothing was changed, since the running monitor has another state folder: {ways}")
+    [monitor] = others.values()
+    click.echo(f"This is for the monitor of {plain(', '.join(monitor.paths))} (pid {monitor.pid}).", err=True)
+    return structs.replace(settings, state_dir=Path(monitor.state_dir), paths=monitor.paths)
+
+
+def _how_to_reach(monitor: "RunningMonitor") -> str:
+    return plain(
+        f'for pid {monitor.pid}, which watches {", ".join(monitor.paths)}, give --state-dir "{monitor.state_dir}"'
+    )
 
 
 def _show(muted: dict[str, float], now: float) -> None:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import MonitorError, without_urls
+from ..errors import ConfigError, MonitorError, without_urls
 from . import options
 
 if TYPE_CHECKING:
+    from ..config import Settings
     from ..console import Console
     from ..control.relay import Relay
     from ..daemon.companion import Companion
@@ -102,13 +103,18 @@ def _companion(
 
         replace_stderr(log_file)
         sys.stdout = sys.stdout if as_json else sys.stderr
-    configured = load(config).paths
-    settings = load(config, [plan.results], state_dir, poll, stall_after)
-    settings.refuse_writing_under_runs()
+
+    def load_for_run(state_dir: str | None = state_dir) -> "Settings":
+        return for_run(load(config, [plan.results], state_dir, poll, stall_after), plan, load(config).paths)
+
+    load(config, [plan.results], state_dir).refuse_writing_under_runs()
+    settings = load_for_run()
+    if any(map(settings.excludes, settings.names.values())):
+        raise ConfigError("the config's `exclude` says to leave this run alone")
     targets = destinations(settings, notify)
     threading.Thread(target=validate, daemon=True).start()
     console = partial(_console(), as_json, queued=True, verbose=options.is_verbose())
-    return Companion(for_run(settings, plan, configured), targets, console, say)
+    return Companion(load_for_run, notify, console, say)
 
 
 def _console() -> "type[Console]":

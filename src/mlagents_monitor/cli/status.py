@@ -52,7 +52,7 @@ def status(
             click.echo("\n".join(["", *below]))
     if not as_json:
         from ..service.presence import monitor_paragraph
-        from ..watching.sharing import name_in
+        from ..watching.registry import name_in
 
         click.echo("\n" * bool(runs) + monitor_paragraph(settings, time.time(), shutil.get_terminal_size().columns))
         here = os.path.realpath("results")

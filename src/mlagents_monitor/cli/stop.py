@@ -1,4 +1,5 @@
 import os
+import socket
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -74,19 +75,23 @@ def _find(settings: "Settings", name: str) -> "tuple[Location, Listing]":
     """An alert says `stop NAME`, which must work from any folder. Projects share names, above all the default `ppo`."""
     from ..results.discovery import Listing, Location
     from ..results.process import find_trainer
-    from ..watching.sharing import watched_paths
+    from ..watching.registry import running_monitors
     from .runs import find_run
 
     if _found_in(settings, (), name):  # It is a folder, which leaves no doubt.
         return find_run(settings, name)
+    monitors = [monitor for monitor in running_monitors() if monitor.host == socket.gethostname()]
+    watched = [path for monitor in monitors for path in monitor.paths]
     wanted = name.replace("\\", "/").strip("/")
     # `run` watches the run's own folder, so a name that has slashes begins above it.
-    above = {path: path[: -len(wanted)] for path in watched_paths() if path.replace("\\", "/").endswith(f"/{wanted}")}
-    roots = dict.fromkeys([*settings.paths, os.path.abspath("results"), *(above.get(p, p) for p in watched_paths())])
+    above = {path: path[: -len(wanted)] for path in watched if path.replace("\\", "/").endswith(f"/{wanted}")}
+    roots = dict.fromkeys([*settings.paths, os.path.abspath("results"), *(above.get(p, p) for p in watched)])
     matches = [run for root in roots if (run := _found_in(settings, (root,), name))]
     runs = {run[0].path: run for run in [run for run in matches if run[0].name == wanted] or matches}
     live = {path for path, run in runs.items() if any(find_trainer(file, path) for _, file in run[1].event_files)}
-    live |= above.keys() & watched_paths(only_under_run=True)  # Its trainer may be starting, or in a container.
+    live |= above.keys() & {
+        path for monitor in monitors if monitor.under_run for path in monitor.paths
+    }  # Its trainer may be starting, or in a container.
     match sorted(live or runs):
         case []:
             return find_run(settings, name)  # It raises, and says where it looked.

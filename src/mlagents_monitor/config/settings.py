@@ -17,7 +17,7 @@ from .criteria import Choice, choices, chosen
 from .file import ConfigFile, OutputTable, RegressionTable, as_list, read_config
 from .paths import matching, pattern
 from .state_dirs import APP as APP
-from .state_dirs import claim, state_of, state_of_config
+from .state_dirs import bind, state_of, state_of_config
 
 
 class Override(Struct, frozen=True):
@@ -73,15 +73,13 @@ class Settings(Struct, frozen=True):
         return own[-1] if own else self.stall_after
 
     def excludes(self, run: str) -> bool:
-        """A pattern for a folder holds for the runs in it."""
-        names = [pattern.rstrip("/\\") for pattern in self.exclude]
-        return values.matches(run, (*names, *(f"{name}/*" for name in names)))
+        return is_excluded(run, self.exclude)
 
     def claim_state(self) -> None:
         """A config that carries on with an earlier watch's state keeps it from now on."""
         if self.file:
             with suppress(OSError):  # Until a later start succeeds, the folder is still found by the paths.
-                claim(self.state_dir, self.file)
+                bind(self.state_dir, self.file)
 
     def refuse_writing_under_runs(self) -> None:
         written = {"state_dir": self.state_dir, "best_model.folder": self.best_folder}
@@ -94,6 +92,12 @@ class Settings(Struct, frozen=True):
                         f"{key}: {folder} is inside the watched {watched}, where nothing may be written. "
                         "Watch the results folder itself, or choose another place"
                     )
+
+
+def is_excluded(run: str, exclude: tuple[str, ...]) -> bool:
+    """A pattern for a folder holds for the runs in it."""
+    names = [pattern.rstrip("/\\") for pattern in exclude]
+    return values.matches(run, (*names, *(f"{name}/*" for name in names)))
 
 
 def default_config_file() -> Path:

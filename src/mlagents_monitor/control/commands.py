@@ -12,7 +12,7 @@ from typing import IO
 import psutil
 
 from ..config.actions import Action
-from ..results.causes import error_line
+from ..results.command_line import error_line
 from .identity import NotStopped
 from .interrupt import press_ctrl_c
 from .relay import APART

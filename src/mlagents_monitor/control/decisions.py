@@ -16,7 +16,15 @@ FRESH = 15 * 60.0
 NEED_ALL = ("plateau", "target")
 
 Decision = Literal[
-    "act", "too_old", "second_start", "later_launch", "taken_back", "ended", "finishing", "others_still_learn"
+    "act",
+    "too_old",
+    "second_start",
+    "later_launch",
+    "taken_back",
+    "ended",
+    "finishing",
+    "others_still_learn",
+    "no_longer_configured",
 ]
 
 

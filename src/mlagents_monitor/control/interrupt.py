@@ -6,17 +6,16 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import psutil
 
-from ..results import notes
-from ..results.causes import Asked, request_to
 from ..results.discovery import Listing
 from ..results.event_file import origin
 from ..results.process import CLOCK_SLACK, Trainer
+from ..store import StoreError
+from ..watching.launch_claims import Asked, claim_signal, request_to, take_back_signal
 from .identity import NotStopped
 
 HELPER_TIMEOUT = 20.0
@@ -34,29 +33,35 @@ def ask_to_stop(
     by: str,
     trigger: str | None = None,
     reach: Reach = "trainer",
+    own_child: bool = False,
 ) -> Answer:
     """Unless any command or monitor of this user has asked before. Raises NotStopped."""
     begun = source.time if (source := origin(trainer.file)) else trainer.started
-    was_asked = partial(request_to, run, trainer.host, trainer.pid, min(trainer.started + CLOCK_SLACK, begun))
+    since = min(trainer.started + CLOCK_SLACK, begun)
+    if request_to(run, trainer.host, trainer.pid, since):
+        return "asked_before"
     if _has_saved(run, listing, max(now - EXIT_TAKES, begun + 1)):
-        return "asked_before" if was_asked() else "exiting"
+        return "exiting"
     if in_signal_set(trainer.pid, "SigIgn", signal.SIGINT):
         raise NotStopped(
             f"its trainer (pid {trainer.pid}) ignores SIGINT, as one does that a script starts with `&`. "
             "No other signal would let it save. Next time, start it with `mlagents-monitor run`"
         )
-    shelf, name = notes.shelf_of(run), f"asked-{trainer.pid}"
-    with notes.alone_at(shelf):
-        if was_asked():
+    asked = Asked(trainer.host, trainer.pid, now, by, trigger)
+    try:
+        if not claim_signal(run, asked, since, own_child=own_child):  # First, in case this process dies in between.
             return "asked_before"
-        # The note comes first, in case this process dies in between.
-        notes.write(shelf, name, Asked(trainer.host, trainer.pid, now, by, trigger))
-        try:
-            _interrupt(trainer, reach)
-        except NotStopped:
-            notes.remove(shelf, name)
-            raise
-    notes.prune(shelf)
+    except StoreError as error:
+        how = "" if sys.platform == "win32" else f", or run `kill -INT {trainer.pid}`"
+        raise NotStopped(
+            f"the monitor {error}, so it could not keep a second signal from losing the model. "
+            f"Make room there, or press Ctrl+C in the trainer's terminal{how}, only once"
+        ) from None
+    try:
+        _interrupt(trainer, reach)
+    except NotStopped:
+        take_back_signal(run, asked)
+        raise
     return "asked"
 
 

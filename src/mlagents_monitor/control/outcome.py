@@ -4,7 +4,8 @@ import re
 import signal
 import sys
 
-from ..results.causes import Asked, Cause, error_line
+from ..results.command_line import error_line
+from ..watching.launch_claims import Asked, Cause
 
 FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")  # A process gets these for its own mistakes.
 BY_SIGNAL = 128  # A shell adds the signal's number to this.

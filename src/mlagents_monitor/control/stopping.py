@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import psutil
 
-from ..results.causes import Asked
 from ..results.discovery import list_run, locate
 from ..results.process import Trainer
+from ..watching.launch_claims import Asked
 from .identity import NotStopped
 from .interrupt import Answer, ask_to_stop, press_ctrl_c
 from .signals import FORCE_KEY
@@ -88,7 +88,9 @@ class Stopping:
         if any(map(self._has_reached, self._training() if sys.platform == "win32" else [trainer])):
             return "asked_before"
         try:
-            answer = ask_to_stop(run, list_run(locate(run)), trainer, time.time(), self._by, reach="everyone")
+            answer = ask_to_stop(
+                run, list_run(locate(run)), trainer, time.time(), self._by, reach="everyone", own_child=True
+            )
         except NotStopped as error:
             self._say(f"The trainer was not signalled: {error}. {FORCE_KEY} kills it.")
             return None

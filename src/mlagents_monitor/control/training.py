@@ -13,9 +13,9 @@ from functools import partial
 import psutil
 from msgspec import structs
 
-from ..results.causes import Cause, error_line, request_to
-from ..results.command_line import Plan, is_the_trainer
+from ..results.command_line import Plan, error_line, is_the_trainer
 from ..results.process import Trainer
+from ..watching.launch_claims import Cause, request_to
 from .identity import NotStopped
 from .launches import Launch, Launches
 from .outcome import outcome, shell_code
@@ -135,13 +135,15 @@ class Training:
         child.kill()
 
     def _outcome(self, child: "subprocess.Popen[bytes] | None", tail: str, launch: Launch | None) -> Cause:
-        asked = request_to(launch.run, launch.note.host, launch.note.pid, self.began) if launch else None
+        asked = request_to(launch.run, launch.record.host, launch.record.pid, self.began) if launch else None
         if self._stopping and not asked:
             asked = self._stopping.request_to(launch.trainer if launch else None)
         code = child.returncode if child else None
         if self._forced:
             return Cause("killed", FORCE_KEY if sys.platform == "win32" else "SIGKILL", "force")
-        by_script = child and launch and launch.note.pid not in (None, child.pid) and not is_the_trainer(self._command)
+        by_script = (
+            child and launch and launch.record.pid not in (None, child.pid) and not is_the_trainer(self._command)
+        )
         # A script can succeed though its trainer failed, so its success tells nothing.
         return outcome(None if by_script and code == 0 else code, tail, asked, self._plan.secrets)
 

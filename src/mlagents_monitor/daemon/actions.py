@@ -1,8 +1,10 @@
-"""The task of one [[action]]: follow the journal, and claim, do and tell what is due. At most once an event."""
+"""Carries out one [[action]]: follows the journal, and claims, does and tells what is due. At most once an event."""
 
+import hashlib
 import json
+import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -19,16 +21,23 @@ from ..control.interrupt import ask_to_stop
 from ..results.discovery import Location, list_run
 from ..results.files import cause
 from ..results.process import Trainer
-from ..store import Database, Journal, Runs, StoreError, decode
-from ..store.actions import Claims
+from ..store import Claims, Journal, Runs, StoreError, decode
+from ..store.shared import shared_claims, shared_starting_with
 from ..tracking.events import Event
 from ..tracking.kinds import KINDS
 from ..watching.follower import Record
-from ..watching.sharing import Sharing
+from ..watching.registry import watches_of
+from .tasks import Context
 
 IDLE = 60.0
 LOOK_AGAIN = 3.0
+SOON = 0.5
 SAVES_WITHIN = 300.0
+WATCH_GOES_FIRST = (
+    5.0  # A `run` exits soon after its trainer, so a `watch` beside it is the better one to run a command.
+)
+CONFIGURED = "action configured "
+KEEP_SHARED_FOR = 30 * 86400.0
 LEFT_RUNNING = "it was still running when the monitor exited, and goes on with no time limit"
 
 
@@ -42,38 +51,57 @@ class Backlog:
     put_off: list[tuple[Trainer, Event]] = field(default_factory=list)  # They seemed to be exiting, and got no signal.
 
 
-def actors(
-    settings: Settings, database: Database, tell: Callable[[Event], None], now: float, before: Iterable[object] = ()
-) -> Iterator["Actor"]:
+def actors(context: Context, now: float, before: Iterable[object] = ()) -> Iterator["Actor"]:
     """Each has a thread, so that a slow command holds up no stop. They go on from the tasks `before` a reload."""
-    claims, distinct = Claims(database), {action.key: action for action in settings.actions}
+    settings, distinct = context.settings, {action.key: action for action in context.settings.actions}
+    kept = {task.action.key: task.backlog for task in before if isinstance(task, Actor)}
+    written = now
+    with suppress(OSError):  # What came between an edit and this reload was left for the new action.
+        written = min(now, os.path.getmtime(settings.file)) if before and settings.file else now
     since = dict.fromkeys(distinct, now)
     with suppress(StoreError):  # With a full disk, each begins with what comes next.
-        since = claims.enrol(distinct, now)
-        claims.prune(now - max(settings.keep_journal, 2 * FRESH))
-    kept = {task.action.key: task.backlog for task in before if isinstance(task, Actor)}
-    # What was told before an action came into the config is not its business.
-    backlogs = {key: kept.get(key) or Backlog(claims.last_seq_before(since[key]), now) for key in distinct}
+        since = _configured_since(Claims(context.database), settings, written, now)
+        shared_claims().prune("action ", now - KEEP_SHARED_FOR)
     for key, action in distinct.items():
-        yield Actor(action, settings, database, tell, backlogs[key])
+        # What was told before an action came into the config is not its business.
+        yield Actor(
+            action, context, kept.get(key) or Backlog(Journal(context.database).last_seq_before(since[key]), now)
+        )
+
+
+def _configured_since(claims: Claims, settings: Settings, written: float, now: float) -> dict[str, float]:
+    """Since when each action has been in the config. Those that have left it, and old claims, are forgotten."""
+    with claims.database.transaction():
+        rows = claims.starting_with(CONFIGURED)
+        known = {row.work.removeprefix(CONFIGURED): row.time for row in rows}
+        since = {action.key: min(now, known.get(action.key, written)) for action in settings.actions}
+        claims.prune("action ", now - max(settings.keep_journal, 2 * FRESH))
+        for row in rows:
+            if row.note and row.read(str) != str(settings.file):  # It is another config's.
+                claims.finish(row.work, row.time, row.read(str))
+            else:
+                claims.forget(row.work)
+        for key, time in since.items():
+            claims.finish(CONFIGURED + key, time, str(settings.file))
+    return since
 
 
 class Actor:
-    def __init__(
-        self, action: Action, settings: Settings, database: Database, tell: Callable[[Event], None], backlog: Backlog
-    ) -> None:
-        self.action, self._tell, self._sharing = action, tell, Sharing(settings)
+    def __init__(self, action: Action, context: Context, backlog: Backlog) -> None:
+        self.action, self.backlog, self._context, self._tell = action, backlog, context, context.monitor.tell
+        database = context.database
         self._journal, self._runs, self._claims = Journal(database), Runs(database), Claims(database)
-        self.backlog = backlog
-        self._waits = f"waits {action.key}"  # The claim on an event that waits for a run's other behaviors.
+        # A command is known by its words, so that it does not run again when the rest of its table is edited.
+        self._command_id = hashlib.sha256(ascii(action.command).encode()).hexdigest()[:12]
         self._untold: list[Event] = []
         self._running: list[Event] = []  # The event whose command is under way. The thread that takes it tells of it.
         self._stopping: list[tuple[Trainer, Event]] = []  # Asked to stop, and not yet gone.
         self.done = backlog.seq  # The journal's number up to which nothing is under way.
+        self._waits_for_config_or_watch = False
         self.wake = threading.Event()
 
     def step(self, now: float) -> float:
-        backlog = self.backlog
+        backlog, self._waits_for_config_or_watch = self.backlog, False
         try:
             self._tell_all()
             self._read_on(now)
@@ -87,8 +115,10 @@ class Actor:
             self._tell_all()
         except StoreError:  # The disk is full, of which the watching loop tells. With no claim, nothing is done.
             return LOOK_AGAIN
-        self.done = backlog.seq
-        return LOOK_AGAIN if backlog.pending or backlog.put_off or self._stopping else IDLE
+        if not self._waits_for_config_or_watch:
+            self.done = backlog.seq
+            return LOOK_AGAIN if backlog.pending or backlog.put_off or self._stopping else IDLE
+        return SOON
 
     def leave(self, now: float) -> None:
         """The monitor is about to exit, and will not see how a command ends. Any thread may call this."""
@@ -98,7 +128,11 @@ class Actor:
     def _read_on(self, now: float) -> None:
         backlog, last = self.backlog, self._journal.last_seq()
         for seq, event in self._events_after(backlog.seq, self.action.on).items():
-            if seq <= last and self.action.applies_to(event):
+            if (
+                seq <= last
+                and self.action.applies_to(event)
+                and (not event.run or self._context.monitor.watches(event.path))
+            ):
                 if self._is_fresh(seq, event):
                     backlog.pending[seq] = event
                 else:
@@ -107,9 +141,9 @@ class Actor:
 
     def _is_fresh(self, seq: int, event: Event) -> bool:
         """By when it could first have been seen here. The time that earlier commands took does not count."""
-        in_sight = max(self._claims.noted(seq), self.backlog.read_at)
+        in_sight = max(self._journal.noted(seq), self.backlog.read_at)
         # One that waits was fresh when it began to wait, before a restart.
-        return in_sight - event.time <= FRESH or self._claims.has(event.id, self._waits)
+        return in_sight - event.time <= FRESH or bool(self._claims.get(self._waits(event)))
 
     def _events_after(self, seq: int, kinds: Iterable[str]) -> dict[int, Event]:
         return dict(sorted(entry for kind in set(kinds) for entry in self._journal.of_kind_after(kind, seq)))
@@ -124,15 +158,40 @@ class Actor:
         later = self._events_after(seq, opposites).values()
         decision = decide(self.action, event, record.run if record else None, later)
         if decision == "others_still_learn":
-            self._claims.claim(event.id, self._waits, now)
+            self._claims.once(self._waits(event), now)
             return False
         if decision != "act":
             return self._pass_over(event, decision)
-        if self._sharing.take(event, [self.action.key]):
-            if self.action.command:
-                self._command(event, now)
-            else:
-                self._stop(event, now)
+        is_configured = self._context.is_configured(self.action)
+        if is_configured is False:
+            return self._pass_over(event, "no_longer_configured")
+        if self.action.command and self._has_run(event):
+            return True
+        if is_configured is None or self._is_left_to_a_watch(seq, event, now):
+            self._waits_for_config_or_watch = True
+            return False
+        (self._command if self.action.command else self._stop)(event, now)
+        return True
+
+    def _is_left_to_a_watch(self, seq: int, event: Event, now: float) -> bool:
+        is_recent = 0 <= now - self._journal.noted(seq) < WATCH_GOES_FIRST
+        return bool(self.action.command and self._context.settings.under_run and is_recent and watches_of(event.path))
+
+    def _waits(self, event: Event) -> str:
+        """The claim on an event that waits for a run's other behaviors."""
+        return f"action {event.id} waits {self.action.key}"
+
+    def _has_run(self, event: Event) -> bool:
+        """Release 0.2.0 knew a command by its whole table."""
+        claims = self._claims.starting_with(prefix := f"action {event.id} ") + shared_starting_with(prefix)
+        return any(claim.work.removeprefix(prefix) in (self._command_id, self.action.key) for claim in claims)
+
+    def _claim_command(self, event: Event, now: float) -> bool:
+        work = f"action {event.id} {self._command_id}"
+        if not self._claims.once(work, now):
+            return False
+        with suppress(StoreError):  # Without the shared claims, it is still run once for each state folder.
+            return shared_claims().once(work, now)
         return True
 
     def _pass_over(self, event: Event, decision: Decision) -> bool:
@@ -140,7 +199,7 @@ class Actor:
         return True
 
     def _command(self, event: Event, now: float) -> None:
-        if self._claims.claim(event.id, self.action.key, now):
+        if self._claim_command(event, now):
             fields = {"event": event.event, **event_fields(event)}
             self._running.append(event)
             problem = run_command(self.action, json.dumps(fields, allow_nan=False))
@@ -149,14 +208,16 @@ class Actor:
 
     def _stop(self, event: Event, now: float) -> None:
         # A launch is stopped once, however many events and tables call for it.
-        if self._claims.claim(ascii((event.path, event.launch)), "stop", now):
+        if self._claims.once(f"action {(event.path, event.launch)!a} stop", now):
             self._ask(event, now)
 
     def _ask(self, event: Event, now: float) -> None:
         try:
             listing = list_run(Location(event.path, event.run))
             trainer = trainer_of(event.path, listing, launch=event.launch)
-            answer = ask_to_stop(event.path, listing, trainer, now, "action", event.event)
+            answer = ask_to_stop(
+                event.path, listing, trainer, now, "action", event.event, own_child=self._context.settings.under_run
+            )
             if answer == "exiting":
                 self.backlog.put_off.append((trainer, event))
             elif answer == "asked":

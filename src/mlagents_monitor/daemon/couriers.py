@@ -75,7 +75,7 @@ class _Witness:
             self._notes.save("failing_since", now)
             self._since = now
         if now - self._since >= FAILING_FOR:
-            self._troubles.tell("destination_failing", self._name, reason, now, but=self._name)
+            self._troubles.tell("destination_failing", self._name, reason, now)
 
     def working(self) -> None:
         if self._since:

@@ -12,6 +12,7 @@ import structlog
 from msgspec import structs
 
 from ..config import Destination, Settings, default_config_file, destinations, heartbeat_url, values
+from ..config.actions import Action
 from ..config.file import ConfigFile
 from ..config.paths import has_wildcard, matching
 from ..delivery.transport import Transport
@@ -68,6 +69,12 @@ class Reloader:
         self._taken = self.setup
         return self._taken
 
+    def has(self, action: Action) -> bool | None:
+        """Whether the file still has this action. None while a change has yet to take effect. Any thread may ask."""
+        if self._signature() != self._read or self.ready:
+            return None
+        return action in self._tried.actions
+
     def step(self, now: float) -> float:
         before, self._seen = self._seen, self._signature()
         # An editor empties the file, or takes it away, before it writes it. So it must look the same twice.
@@ -76,8 +83,9 @@ class Reloader:
         if self._asked:
             log.info("config_read_again", problem="SIGHUP asked for it")
         if self._asked or (settled and (self._seen != self._read or retry)):
-            self._asked, self._read, self._retry_at = False, self._seen, None
+            self._asked, self._retry_at = False, None
             self._read_again(now)
+            self._read = self._seen
         if self._matched and not 0 <= now - self._matched_at < self._match_every:
             self._match_again(now)
         if self._problem and not self._told:
@@ -133,6 +141,8 @@ class Reloader:
 
     def _with_matches(self, settings: Settings) -> Settings:
         """A folder that has matched stays watched, so that its loss is noticed like that of any other."""
+        if not settings.given:
+            return settings
         paths: list[str] = []
         for given in settings.given:
             if given in self._matched or has_wildcard(given):
@@ -153,9 +163,9 @@ class Reloader:
     def _tell(self, problem: str, now: float) -> None:
         """Once until it is mended: an editor that saves by itself may go through many broken versions."""
         file = str(self._tried.file or default_config_file())
-        error = without_urls(problem)
+        error, source = without_urls(problem), f"config {self._read}"  # All that read this file tell one event.
         with suppress(StoreError):  # With a full disk, the next step tries again.
-            self.tell(Event("trouble", now, "", file, "", source=f"config {now}", cause="config_broken", error=error))
+            self.tell(Event("trouble", now, "", file, "", source=source, cause="config_broken", error=error))
             self._told = True
 
 

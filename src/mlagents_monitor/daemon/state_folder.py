@@ -1,62 +1,68 @@
-"""The state folder has one monitor at a time, and a corrupt database in it is set aside."""
+"""Opens a monitor's state folder. One `watch` and any number of `run`s share it, if they are on one machine."""
 
-import json
-import os
-import socket
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import filelock
 import structlog
 
-from ..config import Settings
 from ..errors import MonitorError
-from ..service.presence import OWNER, WATCHED
+from ..store import Database, has_database
+from ..store.database import LONGEST_WAIT, set_aside
+from ..store.formats import FORMAT_VERSION
+from ..store.presence import Presence
+from ..watching.registry import running_monitors
+
+
+class StateFolderError(MonitorError):
+    """This process cannot use the folder, though another one may do."""
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    owner, lock = folder / OWNER, filelock.FileLock(folder / "lock", thread_local=False)
+def opened_state(folder: Path, *, as_watch: bool) -> Iterator[Database]:
+    """The caller closes the database, unless a thread still uses it."""
+    watch_lock = filelock.FileLock(folder / "lock", thread_local=False)
+    with ExitStack() as held:
+        try:
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with filelock.FileLock(folder / "opening", timeout=LONGEST_WAIT), ExitStack() as briefly:
+                if Presence(folder).is_used_from_another_host():  # SQLite cannot share a file between machines.
+                    raise StateFolderError(f"a monitor on another machine is using {folder}. Give another --state-dir")
+                # An older release takes the lock for `run` too, and knows nothing of claims.
+                if as_watch or _is_of_older_release(folder):
+                    (held if as_watch else briefly).enter_context(watch_lock.acquire(timeout=0.5))
+                database = Database(folder, _set_aside)
+                database.enter()
+        except filelock.Timeout:
+            others = [m for m in running_monitors(folder) if not m.under_run and Path(m.state_dir) == folder]
+            who = f"pid {others[0].pid} on {others[0].host}" if others else "perhaps of an older release"
+            raise StateFolderError(
+                f"another monitor ({who}) is using {folder}. "
+                "Follow it with `mlagents-monitor log -f`, or give another --state-dir"
+            ) from None
+        except (OSError, NotImplementedError) as error:
+            reason = getattr(error, "strerror", None) or "its file system has no locks"
+            raise StateFolderError(f"cannot write to {folder}: {reason}. Give another --state-dir") from error
+        except MonitorError as error:
+            raise StateFolderError(str(error)) from error
+        yield database
+
+
+def _is_of_older_release(folder: Path) -> bool:
     try:
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        lock.acquire(timeout=0.5)
-    except filelock.Timeout:
-        holder = "another monitor"
-        with suppress(OSError):
-            holder += f" ({owner.read_text('utf-8', 'replace')})"
-        raise MonitorError(
-            f"{holder} is using {folder}. Follow it with `mlagents-monitor log -f`, or give another --state-dir"
-        ) from None
-    except OSError as error:
-        raise MonitorError(f"cannot write to {folder}: {error.strerror}. Give another --state-dir") from error
-    try:
-        with suppress(OSError):
-            (folder / WATCHED).unlink(missing_ok=True)
-            owner.write_text(f"pid {os.getpid()} on {socket.gethostname()}", "utf-8")
-        yield
-    finally:
-        with suppress(OSError):
-            owner.unlink()
-        lock.release()
+        if has_database(folder):
+            with closing(Database(folder)) as database:
+                return database.version < FORMAT_VERSION
+    except MonitorError:
+        pass  # Opening it for writing deals with that.
+    return False
 
 
-def announce(settings: Settings) -> None:
-    """Let the other commands find this monitor, by the folders that it watches and by its config."""
-    settings.claim_state()
-    with suppress(OSError):
-        (settings.state_dir / WATCHED).write_text(json.dumps(list(map(os.path.realpath, settings.paths))))
-
-
-def set_aside(path: Path) -> None:
-    aside = f"{path.name}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-    for suffix in ("-wal", "-shm", ""):
-        with suppress(FileNotFoundError):
-            path.with_name(path.name + suffix).rename(path.with_name(aside + suffix))
+def _set_aside(path: Path) -> None:
     structlog.get_logger().error(
         "database_corrupt",
-        problem=f"the state database is corrupt, and was set aside as {aside}. Watching starts afresh: "
+        problem=f"the state database is corrupt, and was set aside as {set_aside(path)}. Watching starts afresh: "
         "what is there now is history, and alerts that were waiting are not sent",
         path=str(path),
     )

@@ -2,20 +2,24 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from ..config import Destination, Settings
-from ..store import Database, Journal
+from ..config.actions import Action
+from ..store import Database
 from ..watching.monitor import Monitor
-from .neighbour import Neighbour
 
 
 class Context(NamedTuple):
     settings: Settings
     destinations: list[Destination]
     database: Database
-    monitor: Monitor  # Other threads may use only its `tell`, `troubles`, `healthy`, `known` and `last_look`.
+    monitor: (
+        Monitor  # Other threads may use only its `tell`, `troubles`, `healthy`, `known`, `watches` and `last_look`.
+    )
+    # Whether an action is still in the config file, or None while a change of that file has yet to take effect.
+    is_configured: Callable[[Action], bool | None] = lambda _: True
 
 
 class Task(Protocol):
@@ -38,13 +42,10 @@ def optional_tasks(context: Context, before: Sequence[Task] = ()) -> Iterator[tu
 
     `before` has the tasks under the config before.
     """
-    settings, database, tell = context.settings, context.database, context.monitor.tell
-    if not settings.under_run:
-        yield "the notes of `run`", Neighbour(settings, context.destinations, Journal(database), tell), None
-    if settings.actions:
+    if context.settings.actions:
         from .actions import actors
 
-        for actor in actors(settings, database, tell, time.time(), before):
+        for actor in actors(context, time.time(), before):
             yield f"the action {actor.action.key}", actor, None  # After a reload, it waits only for its namesake.
     if file := context.settings.report_file:
         from .exports import page_export

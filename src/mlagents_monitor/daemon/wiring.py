@@ -5,26 +5,29 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 
 import structlog
 from msgspec import structs
 
 from ..config import Destination, Settings
+from ..config.state_dirs import has_files_of_0_2
 from ..console import Console, warn_once
 from ..delivery.courier import Courier
 from ..delivery.transport import SEND_TIMEOUT
 from ..messages.compose import Message
 from ..messages.figures import clipped, counted
 from ..results.wakeups import Hints, Wakeup
-from ..store import Database, Outbox, Runs, StoreError
+from ..store import Database, Journal, Outbox, Runs, StoreError
 from ..tracking.events import Event
 from ..tracking.kinds import traits
 from ..watching.keeper import Keeper
 from ..watching.monitor import Monitor
+from ..watching.registry import register, unregister, watches_of
 from .couriers import courier_for
 from .reload import Reloader, date_matches
-from .state_folder import announce, locked, set_aside
+from .state_folder import opened_state
 from .tasks import Context, Leaving, Task, optional_tasks
 from .workers import Workers
 
@@ -47,10 +50,8 @@ class Daemon:
         heartbeat: str | None,
         console: Console,
         reloader: Reloader | None = None,
-        earlier: Outbox | None = None,
     ) -> None:
-        """`earlier` has the alerts of earlier starts, if this one works in a spare state folder."""
-        self._reloader, self._earlier = reloader, earlier
+        self._reloader = reloader
         self._settings, self._destinations, self._heartbeat, self._console = settings, destinations, heartbeat, console
         self._workers = Workers(settings.stuck_after)
         self._warn = warn_once()
@@ -59,6 +60,7 @@ class Daemon:
         self._wakes: list[threading.Event] = []
         self.tasks: list[Task] = []
         self._former: list[Task] = []  # The tasks under the config before.
+        self._has_tasks = False
         self._hints = Hints()
         self._signalled = False
         self.watching = threading.Event()
@@ -73,18 +75,29 @@ class Daemon:
     def serve(self, until: Callable[[Database], bool]) -> None:
         """As `run`, but it leaves signals to its caller, and so works on any thread."""
         self._settings.refuse_writing_under_runs()
-        with locked(self._settings.state_dir):
-            self._workers.start("the console", self._console.drain, patience=None)
-            database = Database(self._settings.state_dir, set_aside)
-            self._set_up(database)
+        self._workers.start("the console", self._console.drain, patience=None)
+        database = None
+        with ExitStack() as state:
             try:
+                database = state.enter_context(
+                    opened_state(self._settings.state_dir, as_watch=not self._settings.under_run)
+                )
+                self._set_up(database, after=Journal(database).last_seq())
                 self._workers.start("the watching loop", partial(self._watch_and_reload, database))
                 # With nobody to read and nobody to tell, there is nothing left to do.
                 while not (self._signalled or until(database) or (self._console.closed and not self._destinations)):
                     self._workers.supervise()
             finally:
-                if self._stop():
+                has_stopped = self._stop()
+                if database:
+                    unregister(database)
+                if database and has_stopped:
                     database.close()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a model is being copied, or the tasks have yet to start, as after a reload."""
+        return self._keeper.is_busy or not self._has_tasks
 
     def found(self, events: list[Event]) -> None:
         self._console.found(events)
@@ -111,21 +124,32 @@ class Daemon:
         """Gives how many alerts are left waiting because they only repeat what was sent."""
         return sum(courier.before_exit(now) for courier in self._couriers)
 
-    def sweep(self) -> None:
-        self._hints.add("", None)
+    def look_at(self, *folders: str | None) -> None:
+        """None stands for a sweep of all."""
+        for folder in folders:
+            self._hints.add(self._settings.paths[0], folder)
 
     def _on_signal(self, *_: object) -> None:
         self._signalled = True  # A handler must take no lock: it may have interrupted the holder.
 
-    def _set_up(self, database: Database) -> None:
-        announce(self._settings)
-        date_matches(self._settings, Runs(database), time.time())
-        self._warn_of_orphans(Outbox(database))
-        self.monitor = Monitor(self._settings, self._destinations, database, self._keeper, self, self._warn)
+    def _set_up(self, database: Database, after: int) -> None:
+        """A `run` passes on the events that come `after` this number in the journal. A `watch` has a place there."""
+        settings, now = self._settings, time.time()
+        settings.claim_state()
+        register(settings, database, now)
+        date_matches(settings, Runs(database), now)
+        place = after if settings.under_run else None
+        self.monitor = Monitor(settings, self._destinations, database, self._keeper, self, self._warn, place)
+        if has_files_of_0_2():
+            from .upgrade import take_over
+
+            take_over(database, self.monitor, now)
+        if not settings.under_run:
+            self._warn_of_orphans(Outbox(database))
         context = Context(self._settings, self._destinations, database, self.monitor)
         kept = {courier.destination: courier for courier in self._couriers}
         new = partial(courier_for, context=context, confirm=self._keeper.confirm, known=lambda: self.monitor.known)
-        self._couriers = [kept.get(d) or new(d, earlier=self._earlier) for d in self._destinations]
+        self._couriers = [kept.get(d) or new(d) for d in self._destinations]
 
     def _watch_and_reload(self, database: Database) -> None:
         """A new config is like a restart, except that the lock is held, and a send that is under way is finished."""
@@ -136,14 +160,14 @@ class Daemon:
             self._workers.dismiss(new.stuck_after, "the console", "the watching loop")
             # A second reload can come before the optional tasks have started.
             self._former = self.tasks if self.monitor.settled else self._former
-            wakes, self._wakes, self.tasks = self._wakes, [], []
+            wakes, self._wakes, self.tasks, self._has_tasks = self._wakes, [], [], False
             for wake in (self._keeper.wake, *wakes):
                 wake.set()
             if (new.best_folder, new.best_max_size) != (old.best_folder, old.best_max_size):
                 self._keeper = Keeper(new.best_folder, new.best_max_size, self._warn)
             if structs.replace(new, paths=old.paths) != old:
                 self._couriers = []  # If only a wildcard matches more, they go on counting repeats and retries.
-            self._set_up(database)
+            self._set_up(database, after=self.monitor.publisher.seq)
             self._watch(self.monitor, database)
 
     def _watch(self, monitor: Monitor, database: Database) -> None:
@@ -158,7 +182,10 @@ class Daemon:
         for courier in self._couriers:
             self._start(f"delivery to {courier.destination.name}", courier, 2 * SEND_TIMEOUT)
         # These wait for the first look's last portion, since some need to know every run.
-        optional = optional_tasks(Context(settings, self._destinations, database, monitor), self._former)
+        context = Context(settings, self._destinations, database, monitor)
+        optional = optional_tasks(
+            context._replace(is_configured=self._reloader.has) if self._reloader else context, self._former
+        )
         if self._heartbeat:
             workers.start("the heartbeat", partial(self._ping, self._heartbeat, monitor), patience=None)
         if reloader := self._reloader:
@@ -168,6 +195,7 @@ class Daemon:
         while workers.beat() and not (reloader and reloader.ready and monitor.healthy):
             for name, task, patience in optional if monitor.settled else ():
                 self._start(name, task, patience)
+            self._has_tasks = monitor.settled
             stepped, waited_from = now, time.time()
             hints = self._hints.take(wait)
             now = time.time()
@@ -203,7 +231,9 @@ class Daemon:
 
         every, reason = self._settings.heartbeat_every, None
         while self._workers.beat():
-            if monitor.healthy and self._workers.silence("the watching loop") < max(every, 2):
+            # The heartbeat of a `watch` must stop if that dies, so a `run` beside it has none.
+            is_needed = not (self._settings.under_run and watches_of(self._settings.paths[0]))
+            if is_needed and monitor.healthy and self._workers.silence("the watching loop") < max(every, 2):
                 before, reason = reason, ping(url)
                 if reason and reason != before:
                     log.warning("heartbeat_failed", problem=reason)

@@ -11,6 +11,7 @@ from .files import read_at
 from .shell_text import UNKNOWN, Command, commands_in, expanded
 
 LARGEST_YAML = 1 << 20
+LONGEST_ERROR = 300
 TRAINER = re.compile(r"(?:.*[\\/])?(?:mlagents-learn(?:\.exe|-script\.py)?|learn\.py|mlagents\.trainers\.learn)", re.I)
 PYTHON = re.compile(r"(?:.*[\\/])?python[\d.]*(?:\.exe)?", re.I)
 SHELL_FLAG = re.compile(r"-[a-z]*c|/[ck]|-command", re.I)  # As in `bash -lc`, `cmd /c` and PowerShell.
@@ -107,6 +108,13 @@ def without_secrets(text: str, secrets: Iterable[str]) -> str:
         pattern = re.escape(part) if len(part) >= SHORT_SECRET else rf"(?<![\w-]){re.escape(part)}(?!\w)"
         text = re.sub(pattern, "...", text)
     return without_urls(text) + ("--env-args ..." if for_game else "")
+
+
+def error_line(text: str, secrets: Iterable[str]) -> str:
+    """A program's error as one short line. Secrets go first, or the cut could leave the start of one."""
+    line = " ".join(without_secrets(text, secrets).split())
+    line = "".join(character if character.isprintable() else "?" for character in line[: LONGEST_ERROR + 1])
+    return line if len(line) <= LONGEST_ERROR else f"{line[: LONGEST_ERROR - 1]}…"
 
 
 def flag_of(word: str) -> str:

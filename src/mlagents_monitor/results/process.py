@@ -43,14 +43,6 @@ def is_local(file: str) -> bool:
     return source is not None and source.pid is not None and source.host == socket.gethostname()
 
 
-def this_process() -> Trainer:
-    """For a note, so that its reader can tell whether its writer is gone."""
-    import psutil
-
-    started = psutil.Process().create_time()
-    return Trainer("", socket.gethostname(), os.getpid(), started, started - psutil.boot_time())
-
-
 def find_trainer(file: str, run: str | None = None) -> Trainer | None:
     """The live process that an event file names. Its pid may have been reused, or be another container's.
 

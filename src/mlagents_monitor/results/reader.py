@@ -9,7 +9,6 @@ from operator import attrgetter
 from msgspec import Struct, field, structs
 
 from ..tracking.facts import Exited, Fact, Gone, Listed, Saved
-from .causes import Causes
 from .discovery import Listing, Location
 from .event_file import Tail, origin, read_facts
 from .exits import SeenStatus
@@ -41,7 +40,7 @@ class Reader:
         self.location, self.cursor, self._warn = location, cursor, warn
         self._patient = patient  # There will be another look.
         self._models = Models(location.path, cursor.models, cursor.usual)
-        self._causes = Causes(location.path)
+        self.holds_ending = False  # While set, neither new exit files nor a process that is gone are given out.
         self.tags: Callable[[str], frozenset[str]] = lambda _: frozenset()  # The further stats to read, by behavior.
         self._unparsed_since: float | None = None
         self.blind = False  # Something could not be read, so silence proves nothing.
@@ -51,7 +50,7 @@ class Reader:
     @property
     def unsettled(self) -> bool:
         """Something is being written: look again soon."""
-        return self.model_grows or self._unparsed_since is not None or self._causes.waiting
+        return self.model_grows or self._unparsed_since is not None or self.holds_ending
 
     @property
     def model_grows(self) -> bool:
@@ -66,14 +65,13 @@ class Reader:
         cursor, stamp, self.blind, self.problem = self.cursor, self.cursor.status.stamp, False, None
         changed, fresh = self._survey_event_files(listing)
         cursor.queue += [] if history else self._models.new(listing, now)
-        ending = trainer_gone or bool(listing.status and not cursor.status.is_current(listing, listing.status))
-        if not self._causes.wait(listing, now, ending=ending and self._patient and not history):
+        if not self.holds_ending:
             alive = cursor.trainer is not None and not trainer_gone and not fresh
             for fact in self._survey_status(listing, now, history=history):
                 cursor.queue.append(structs.replace(fact, trainer_alive=alive) if isinstance(fact, Exited) else fact)
             self._drop_cut_models()
         self._survey_process(max(fresh, default=None), trainer_gone)
-        cursor.queue[:] = sorted((self._causes.explained(fact, listing) for fact in cursor.queue), key=BY_TIME)
+        cursor.queue.sort(key=BY_TIME)
         return changed or stamp not in (None, cursor.status.stamp)
 
     def survey_old_models(self, listing: Listing, until: float) -> None:

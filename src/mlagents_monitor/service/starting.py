@@ -8,13 +8,12 @@ from .presence import monitor_in
 from .supervisor import Supervisor
 
 START_TAKES = 10.0
-FILE_TIME_SLACK = 0.05  # A file's time comes from a coarser clock.
 
 
 def how_it_started(supervisor: Supervisor, state_dir: Path, asked: float, patience: float) -> str:
     """Waits for a monitor that began after the time `asked`."""
     deadline = time.monotonic() + patience
-    while not ((monitor := monitor_in(state_dir)) and monitor.since >= asked - FILE_TIME_SLACK):
+    while not ((monitor := monitor_in(state_dir)) and monitor.since >= asked):
         if time.monotonic() < deadline:
             time.sleep(0.1)
         elif monitor:

@@ -23,6 +23,15 @@ class Runs:
     def save(self, path: str, mark: str, record: str, now: float) -> None:
         self._database.query("REPLACE INTO runs VALUES (?, ?, ?, ?)", fsencode(path), fsencode(mark), now, record)
 
+    def add(self, path: str, mark: str, record: str, now: float) -> None:
+        """As `save`, unless another process has been first."""
+        self._database.query(
+            "INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?)", fsencode(path), fsencode(mark), now, record
+        )
+
+    def forget(self, path: str) -> None:
+        self._database.query("DELETE FROM runs WHERE path = ?", fsencode(path))
+
     def paths(self, saved_since: float = 0.0) -> list[str]:
         return [
             fsdecode(path) for (path,) in self._database.query("SELECT path FROM runs WHERE seen >= ?", saved_since)

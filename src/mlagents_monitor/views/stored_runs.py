@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 
 from ..config import Settings
-from ..config.state_dirs import state_root
 from ..errors import MonitorError
 from ..results.discovery import has_left
 from ..store import Database, Runs, decode, has_database
 from ..tracking.state import Run, State
+from ..watching.registry import state_folders
 
 
 class Stored(NamedTuple):
@@ -34,7 +34,7 @@ class _PartOfRecord(msgspec.Struct):
 def stored_records(marks: Mapping[str, Sequence[str]], settings: Settings) -> dict[str, list[Stored]]:
     """By each run's path. A run that was renamed is known by its `marks`. An unreadable state folder adds nothing."""
     records: dict[str, list[Stored]] = {path: [] for path in marks}
-    for folder in _state_folders(settings):
+    for folder in state_folders(settings.state_dir):
         best_folder = settings.best_folder if folder == settings.state_dir else folder / "best"
         with suppress(MonitorError, OSError):
             if has_database(folder):
@@ -65,10 +65,3 @@ def seen_state(state: State, launch: str, updated: float, seen: list[Sighting]) 
     if state in ("running", "stalled"):
         return "died" if "died" in told else "stalled" if "stalled" in told else state
     return state
-
-
-def _state_folders(settings: Settings) -> list[Path]:
-    """A default state folder is named after the PATHs, and `compare results/a` must know what `watch results` saw."""
-    defaults = state_root()
-    others = sorted(defaults.glob("*")) if settings.state_dir.parent == defaults else []
-    return list(dict.fromkeys([settings.state_dir, *others]))

@@ -19,11 +19,13 @@ from ..results.files import Warn
 from ..results.process import is_local
 from ..results.reader import Cursor, Reader
 from ..tracking.events import Event
-from ..tracking.facts import Fact, Opened
+from ..tracking.facts import Fact, Opened, Saved
+from ..tracking.lifecycle import stall
 from ..tracking.measure.checkpoints import adopt, note_which_exist
 from ..tracking.state import Behavior, Checkpoint, Run
 from ..tracking.tracker import Tracker
-from .news import first_news
+from .causes import Causes
+from .news import Decision, Moment, Phase, Signs, advances, decide
 
 NEAREST_TAGS = 3
 FACTS_A_LOOK = 10_000  # So that one long file holds up no other run.
@@ -37,9 +39,14 @@ class Record(Struct, omit_defaults=True):
     pacing: Pacing = field(default_factory=Pacing)
     signature: int | None = None  # Of the listing that has been read in full.
     unread: float | None = None  # Its history up to this time is surveyed, and is read only if the run changes.
-    live: bool = False  # It has had news, so all that it does from now on is news.
+    live: bool = False  # Formats 1 and 2 have this in place of the phase "news".
     lag: float = 0.0  # How many seconds its trainer's clock is behind, where that was seen.
     alone_since: float | None = None  # When its status file turned up with no other file, while that is undecided.
+    phase: Phase = "history"
+
+    def __post_init__(self) -> None:
+        if self.live:
+            self.phase = "news"
 
 
 class Follower:
@@ -52,6 +59,7 @@ class Follower:
         self.run.name, self.run.path = settings.names.get(location.path, location.name), location.path
         self.reader = Reader(location, self.record.cursor, warn, patient)
         self.tracker = self._tracker(self.run)
+        self._causes = Causes(location.path)
         self.reader.tags = self.tracker.tags
         self.is_copy: Callable[[Listing], bool] = lambda _: False  # Only the monitor knows the other runs.
         self.is_kept: Callable[[Run, Behavior, str], bool] = lambda *_: True  # Likewise for the kept models.
@@ -63,7 +71,7 @@ class Follower:
 
     @property
     def busy(self) -> bool:
-        return self.reader.unsettled or self.reader.behind or self.record.alone_since is not None
+        return self.reader.unsettled or self.reader.behind or self.record.phase == "undecided"
 
     @property
     def active(self) -> bool:
@@ -109,28 +117,31 @@ class Follower:
         if record.unread and (listing.signature == record.signature or not self._read_history(listing, now)):
             return listing, []
         self._note_which_models_exist(listing)
-        if record.live:
+        has_exit_files = bool(listing.status and not record.cursor.status.is_current(listing, listing.status))
+        self.reader.holds_ending = self._causes.should_wait(listing, now, ending=gone or has_exit_files)
+        if record.phase == "news":
             self.reader.survey(listing, now, gone)
-            events = self.drain(now)
+            events = self._drain(listing, now)
         else:
-            events = first_news(self, listing, now, since, gone=gone)
+            events = self._first_news(listing, now, since, gone=gone)
+        if not (self.run.ended or self.busy or record.cursor.trainer) and (
+            death := self._causes.unseen_death(self.run)
+        ):
+            events += self.tracker.feed(death, now) if record.phase == "news" else []
         in_sight = all(key in listing.event_files for key in self.run.launch.files.items())
         if self.reader.blind or not in_sight:
             self.log.debug("stall_clock_restarted", why="an event file is missing or unreadable")
             self.tracker.forgive(now)
-        elif not self.reader.behind:
+        elif not (self.reader.behind or self.reader.holds_ending):
             events += self.tracker.tick(now)
-        if events and not record.live and self.is_copy(listing):
-            self.log.debug("taken_as_history", events=len(events), why="it is a copy of another run")
-            record.cursor.trainer, events = None, []
-            self.tracker.close_history(now, alive=False)
+        if events and record.phase != "news":  # Such as a stall of a trainer that was there before the watch.
+            events = self._if_news(events, Signs(since, now, is_copy=self.is_copy(listing)), now)
         if events and self.run.state == "running":
             with suppress(OSError):
                 disk = shutil.disk_usage(self.location.path)
                 # Some mounted drives report no size at all.
                 events += self.tracker.free_space(disk.free, now) if disk.total else []
         events = [_with_nearest_tags(event, listing) for event in events]
-        record.live = record.live or bool(events)
         self._sign(listing)
         return listing, events
 
@@ -142,17 +153,75 @@ class Follower:
             # A launch overwrites the exit files of the one before, so the silence between them proves no stall.
             if not isinstance(fact, Opened):
                 yield from self.tracker.tick(fact.time)
-            yield from (_with_nearest_tags(event, listing) for event in self.tracker.feed(fact, fact.time))
+            yield from (
+                _with_nearest_tags(event, listing)
+                for event in self.tracker.feed(self._causes.explained(fact, listing), fact.time)
+            )
         yield from self.tracker.tick(now)
 
-    def drain(self, now: float) -> list[Event]:
-        return [event for fact in self.reader.drain(FACTS_A_LOOK) for event in self.tracker.feed(fact, now)]
+    def _drain(self, listing: Listing, now: float) -> list[Event]:
+        facts = (self._causes.explained(fact, listing) for fact in self.reader.drain(FACTS_A_LOOK))
+        return [event for fact in facts for event in self.tracker.feed(fact, now)]
+
+    def _first_news(self, listing: Listing, now: float, since: float, *, gone: bool) -> list[Event]:
+        """The look at a run that has had no news so far, and whose files may be old ones that are only now arriving."""
+        record, cursor = self.record, self.record.cursor
+        before = Moment(self.run.updated, max((tail.modified for tail in cursor.tails.values()), default=0.0))
+        status = cursor.status.content if cursor.status.stamp else None
+        sizes = [(tail, tail.size) for tail in cursor.tails.values() if tail.offset]
+        self.reader.survey(listing, now, gone)
+        signs = Signs(since, max((fact.time for fact in cursor.queue), default=0.0))
+        if listing.status_alone and not cursor.tails:
+            record.alone_since = record.alone_since or (now if status is None else None)
+            is_edited = status is not None and status is not cursor.status.content
+            signs = signs._replace(alone_for=math.inf if is_edited else abs(now - (record.alone_since or -math.inf)))
+        elif listing.status and self.reader.model_grows and not self.run.launch.id:
+            signs = signs._replace(is_arriving=True)
+        if (decision := decide(signs)).phase == "undecided":
+            self._enter(decision)
+            return []
+        record.phase, record.alone_since = "history", None
+        late = self._late_models(listing)
+        events = self._drain(listing, now)
+        if signs.alone_for is None:
+            # Only a model that is past the summaries can be from a run whose event file is held back.
+            copied = {model.file for model in late if not self.tracker.is_past_summaries(model.behavior, model.step)}
+            grew = any(tail.size > size for tail, size in sizes)
+            if grew and advances(before, Moment(self.run.updated, listing.modified)):
+                record.lag = max(0.0, now - self.run.updated)
+            news = [event for event in events if event.time + record.lag >= since and event.model not in copied]
+            events, signs = news or events, Signs(since, max((event.time + record.lag for event in news), default=0.0))
+        if not events:
+            return []
+        return self._if_news(events, signs._replace(is_copy=signs.newest >= since and self.is_copy(listing)), now)
+
+    def _if_news(self, events: list[Event], signs: Signs, now: float) -> list[Event]:
+        self._enter(decide(signs))
+        if self.record.phase == "news":
+            return events
+        if signs.is_copy:
+            self.record.cursor.trainer = None
+        self.tracker.close_history(now, alive=self.record.cursor.trainer is not None)
+        return []
+
+    def _enter(self, decision: Decision) -> None:
+        if decision.phase != "undecided":
+            self.log.debug(f"taken_as_{decision.phase}", why=decision.reason)
+        self.record.phase, self.record.live = decision.phase, decision.phase == "news"
+
+    def _late_models(self, listing: Listing) -> list[Saved]:
+        """Those that came after a long silence. A model's only time is the file system's, so they may be copies."""
+        models = [fact for fact in self.record.cursor.queue if isinstance(fact, Saved)]
+        if self.record.cursor.trainer or not models:
+            return []
+        silent_from = listing.written + stall.limit(self.run, self.tracker.stall_after)
+        return [model for model in models if model.time > silent_from]
 
     def _read_history(self, listing: Listing, now: float) -> bool:
         """One portion of it. Says whether that was the last."""
         self.reader.survey_old_models(listing, self.record.unread or now)
         for fact in self.reader.drain(FACTS_A_LOOK, skim=True):
-            events = self.tracker.feed(fact, now, progress=False)
+            events = self.tracker.feed(self._causes.explained(fact, listing), now, progress=False)
             if self.witness:
                 self.witness(fact, events)
         self.tracker.close_history(now, self.record.cursor.trainer is not None)

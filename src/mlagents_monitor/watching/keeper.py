@@ -46,6 +46,10 @@ class Keeper:
         self._idle = threading.Event()
         self._idle.set()
 
+    @property
+    def is_busy(self) -> bool:
+        return not self._idle.is_set()
+
     def place(self, lineage: str, behavior: str, shelf: str = "") -> Path | None:
         """The folder of a behavior's kept model."""
         parts = [*lineage.split("/"), behavior + shelf]

@@ -4,19 +4,21 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from msgspec import structs
+import structlog
 
 from ..config import Destination, Settings
-from ..delivery.schedule import Pacing, schedule
-from ..results.discovery import Listing, Location
+from ..config.settings import is_excluded
+from ..delivery.schedule import Pacing
+from ..results.discovery import Listing, Location, locate
 from ..results.files import Warn
-from ..store import Database, Journal, Notes, Runs, StoreError
+from ..store import Claims, Database, Journal, Notes, Runs, StoreError
 from ..tracking.events import FEW_RUNS, Event
-from .followers import Followers, Listener
+from .followers import FOLLOW, Followers, Listener
 from .keeper import Keeper
-from .news import DAY, is_old
+from .news import DAY, FILE_TIME_LAG, Signs, decide, signs_on_arrival
+from .publisher import Publisher
+from .registry import name_in
 from .roster import Known, Roster
-from .sharing import Sharing
 from .sweeps import SWEEP, Place, Sweeps, Timetable
 from .troubles import Troubles
 
@@ -26,7 +28,6 @@ SOON = 0.1
 PRUNE = 3600.0
 RETRY_STORE = 2.0
 FORGET_RUNS_AFTER = 30 * DAY
-FILE_TIME_LAG = 0.1  # Files are dated by a coarser clock: one made just after the first look can seem older.
 RUNS_A_PORTION = 50
 
 
@@ -39,14 +40,16 @@ class Monitor:
         keeper: Keeper,
         listener: Listener,
         warn: Warn,
+        after: int | None = None,
     ) -> None:
-        self._settings, self._destinations, self._database = settings, destinations, database
-        self._keeper, self._listener = keeper, listener
+        """`after` is as for a Publisher."""
+        self._settings, self._database, self._keeper, self._listener = settings, database, keeper, listener
         self._runs, self._journal = Runs(database), Journal(database)
         self._roster = roster = Roster(self._runs, warn, settings.excludes)
-        self._sharing = Sharing(settings)
+        self._resolved = [locate(path).path for path in settings.paths]
+        self.publisher = Publisher(database, destinations, self._concerns, listener.committed, after)
         self.troubles = Troubles(self._journal, self.tell)
-        self._followers = Followers(settings, database, roster, keeper, self.troubles, listener, warn, self._audience)
+        self._followers = Followers(settings, database, roster, keeper, self.troubles, self.publisher, listener, warn)
         self._timetable = Timetable()
         self._sweeps = Sweeps(roster, self._timetable, list(settings.paths), settings.poll)
         self._due: set[str] = set()  # To be looked at in the next step.
@@ -54,7 +57,7 @@ class Monitor:
         self._new_roots: set[str] = set()  # The PATHs that were never watched before.
         self._found: list[Event] = []
         self._notes = Notes(database, "")  # Under the name that no destination has.
-        self._before = settings  # With the `exclude` that was in force until the first look.
+        self._excluded_before: tuple[str, ...] = ()  # The `exclude` that was in force until the first look.
         self._store_failed_at: float | None = None
         self.last_look = 0.0  # When a step last went through. Any thread may read it.
 
@@ -78,8 +81,10 @@ class Monitor:
         `in_portions` leaves all but the first runs to the next steps. That loses nothing, since news goes by the
         times inside the files, and a run that changes meanwhile is looked at at once.
         """
-        self._before = structs.replace(self._settings, exclude=self._notes.load("exclude", tuple[str, ...]) or ())
+        if not self._settings.under_run:
+            self._excluded_before = self._notes.load("exclude", tuple[str, ...]) or ()
         with self._database.transaction():
+            self._followers.let_go_of_all()
             for root, key in self._followers.roots.items():
                 if self._runs.since(key) is None:
                     self._new_roots.add(root)
@@ -115,11 +120,17 @@ class Monitor:
         tick = TICK if active or not self._roster.known or self._followers.outages.pending else IDLE_TICK
         return max(0.001, min(tick, self._settings.poll or tick) - max(0, now - self._timetable.last["tick"]))
 
-    def tell(self, event: Event, but: str = "") -> None:
+    def tell(self, event: Event) -> None:
         """Journal and send an event that comes from no run's files. Any thread may call this. Raises StoreError."""
-        destinations = [destination for destination in self._audience(event) if destination.name != but]
-        self._journal.append(*schedule(event, destinations, Pacing(), event.time), event.time)
-        self._listener.committed([event])
+        with self.publisher.transaction(event.time) as post:
+            post(event, Pacing())
+
+    def watches(self, path: str) -> bool:
+        """Whether the run in this folder is one of its own, also if it is not there now. Any thread may ask."""
+        if path in self._roster.known:
+            return True
+        name = name_in(path, self._resolved)
+        return name is not None and not self._settings.excludes(name)
 
     def time_jumped(self, now: float) -> None:
         """The machine slept, or its clock was set: trainers get their full time again before a stall."""
@@ -127,17 +138,19 @@ class Monitor:
         for follower in self._followers.active.values():
             follower.tracker.forgive(now)
 
-    def _audience(self, event: Event) -> list[Destination]:
-        return self._sharing.audience(event, self._destinations)
+    def _concerns(self, event: Event) -> bool:
+        """A `watch` also passes on the troubles of a `run` that are about no one run."""
+        return self.watches(event.path) or not (event.run or self._settings.under_run)
 
     def _step(self, now: float, hints: Iterable[Place]) -> None:
         roster, followers, due, poll = self._roster, self._followers, self._due, self._settings.poll
         is_time, models = self._timetable.is_time, str(self._settings.best_folder)
         places = self._take(hints)
+        self.publisher.catch_up(now)
         if self._unseen:
             self._see_portion(self._unseen, now)
         if is_time("tick", min(TICK, poll or TICK), now):
-            due.update(path for path, follower in followers.active.items() if follower.is_due(now))
+            due.update(followers.due(now))
         if self.settled and is_time("sweep", poll or SWEEP, now):
             due.update(self._sweeps.changed(now, places), followers.active)
             if not self._keeper.retry():
@@ -147,7 +160,7 @@ class Monitor:
             if path in roster.known:
                 followers.look(path, now)
             else:
-                followers.active.pop(path, None)  # It was renamed.
+                followers.let_go(path)  # It was renamed.
             if not (path in followers.active and followers.active[path].busy):
                 due.discard(path)
             self._listener.beat()
@@ -158,6 +171,8 @@ class Monitor:
             self._journal.prune(now - self._settings.keep_journal)
             if is_time("forget", DAY, now):
                 self._runs.prune(list(roster.known), now, now - FORGET_RUNS_AFTER)
+                roster.forget_files_of_the_gone()
+                Claims(self._database).prune(FOLLOW, now - DAY)
 
     def _take(self, hints: Iterable[Place]) -> list[Place]:
         """Known runs that the hints point to become due. Gives the places in which there may be new ones."""
@@ -175,25 +190,25 @@ class Monitor:
     def _see_portion(self, unseen: Iterator[tuple[str, Location, Listing]], now: float) -> None:
         roster, runs = self._roster, list(islice(unseen, RUNS_A_PORTION))
         runs_in_all = len(roster.known) + len(runs)
-        with self._database.transaction():
-            for root, location, listing in runs:
-                roster.known[location.path] = Known(location, root)
-                # What a run did while it was excluded is history.
-                left_alone = self._before.excludes(location.name)
-                record, since = None if left_alone else roster.stored(location, listing), self._followers.since(root)
-                # A file server's clock may be ahead, so in a new PATH only a change since the start is a change.
-                changed = since + FILE_TIME_LAG < listing.modified < now
-                was_there = listing.modified < since or (root in self._new_roots and not changed)
-                if record or was_there or left_alone or is_old(listing, since):
-                    self._found += self._followers.find(location, listing, record, now, few=runs_in_all <= FEW_RUNS)
-                if (
-                    roster.known[location.path].signature != listing.signature
-                    or location.path in self._followers.active
-                ):
-                    self._due.add(location.path)
-                self._listener.beat()
+        for root, location, listing in runs:
+            roster.add(root, location, listing)
+            was_excluded = is_excluded(location.name, self._excluded_before)
+            if was_excluded:
+                self._runs.forget(location.path)
+            record = None if was_excluded else roster.stored(location, listing)
+            since, in_new_path = self._followers.since(root), root in self._new_roots
+            signs = (
+                None if record else signs_on_arrival(listing, since, now, at_first_look=True, in_new_path=in_new_path)
+            )
+            if signs is None or _is_history(location, signs._replace(was_excluded=was_excluded)):
+                self._found += self._followers.find(location, listing, record, now, few=runs_in_all <= FEW_RUNS)
+            if roster.known[location.path].signature != listing.signature or location.path in self._followers.active:
+                self._due.add(location.path)
+            self._listener.beat()
+        self._followers.save_found(now)
         if len(runs) < RUNS_A_PORTION:
-            self._notes.save("exclude", self._settings.exclude)
+            if not self._settings.under_run:
+                self._notes.save("exclude", self._settings.exclude)
             self._listener.found(self._found)
             self._unseen, self._found = None, []
 
@@ -215,13 +230,25 @@ class Monitor:
         if not record and not roster.has_arrived(root, location, listing, now):
             return False
         arrival = roster.arriving.pop(location.path, None)
-        roster.known[location.path] = Known(location, root)
+        roster.add(root, location, listing)
         followers.active.pop(location.path, None)  # Of a run that had this name before.
         if record:
             followers.welcome_back(location, record, now)
-        elif arrival and arrival.advances:
+            return True
+        signs = signs_on_arrival(listing, followers.since(root), now, at_first_look=False, in_new_path=False)
+        if arrival and arrival.advances:
+            signs = Signs(signs.since, now, advances=True)
             followers.trust(location, max(0.0, now - arrival.moment.written))
-        elif is_old(listing, followers.since(root)):
-            self._listener.committed(followers.find(location, listing, None, now, few=False))
-            return False
-        return True
+        if not _is_history(location, signs):
+            return True
+        found = followers.find(location, listing, None, now, few=False)
+        followers.save_found(now)
+        self._listener.committed(found)
+        return False
+
+
+def _is_history(location: Location, signs: Signs) -> bool:
+    phase, reason = decide(signs)
+    if phase == "history" and structlog.is_configured():
+        structlog.get_logger().debug("taken_as_history", run=location.name, why=reason)
+    return phase == "history"

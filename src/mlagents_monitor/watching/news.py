@@ -1,29 +1,79 @@
-"""Which events are news: those that happened since watching began, by the times inside the files.
+"""Decides whether a run is history or news. News happened since watching began, by the times inside the files.
 
 A copy, a checkout or a sync gives old files a new modification time, and so that time proves nothing.
 """
 
-import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Literal, NamedTuple
 
 from ..results.discovery import Listing
+from ..results.event_file import last_written
 from ..results.exit_files import read_timers
 from ..results.files import read_at
 from ..results.status_file import last_saved
-from ..tracking.events import Event
-from ..tracking.facts import Saved
-from ..tracking.lifecycle import stall
-
-if TYPE_CHECKING:
-    from .follower import Follower, Record
 
 DAY = 86400.0
 STAYS_ALONE = 4.0  # How long a status file with old times must be alone to be someone's trial, and not part of a copy.
 JITTER = 0.05
+FILE_TIME_LAG = 0.1  # Files are dated by a coarser clock: one made just after the first look can seem older.
 FIRST_RECORD = 40  # The bytes of an event file that hold the exact time at which it was begun.
+
+# A run is in one of these phases, which is stored. From "news" there is no way back.
+Phase = Literal["history", "undecided", "news"]
+
+
+class Signs(NamedTuple):
+    """What is known of a run that has had no news so far."""
+
+    since: float  # When its PATH was first watched.
+    newest: float  # The time of the newest thing that it did, by its own files.
+    was_excluded: bool = False
+    is_unchanged: bool = False  # No file of it has been modified since watching began.
+    is_copy: bool = False
+    advances: bool = False
+    alone_for: float | None = None  # For how long a status file has been its only file.
+    is_arriving: bool = False  # It has ended, and one of its models is still growing.
+
+
+class Decision(NamedTuple):
+    phase: Phase
+    reason: str
+
+
+def decide(signs: Signs) -> Decision:
+    if signs.was_excluded:
+        return Decision("history", "was_excluded")
+    if signs.is_unchanged:
+        return Decision("history", "was_there_before")
+    if signs.is_copy:
+        return Decision("history", "copy_of_another_run")
+    if signs.advances:
+        return Decision("news", "trains_on")
+    if signs.alone_for is not None:
+        # A status file with old times is news once it has stayed alone: that is how people try the monitor.
+        if signs.alone_for < STAYS_ALONE and signs.newest < signs.since:
+            return Decision("undecided", "status_file_may_be_part_of_a_copy")
+        return Decision("news", "status_file_alone")
+    if signs.is_arriving:
+        return Decision("undecided", "still_being_copied")
+    if signs.newest < signs.since:
+        return Decision("history", "older_than_the_watch")
+    return Decision("news", "newer_than_the_watch")
+
+
+def signs_on_arrival(listing: Listing, since: float, now: float, *, at_first_look: bool, in_new_path: bool) -> Signs:
+    """For a run with no record, from its listing and the ends of its files."""
+    if listing.status_alone and not at_first_look:
+        return Signs(since, 0.0, alone_for=0.0)
+    # A file server's clock may be ahead, so in a new PATH only a change since the start is a change.
+    if listing.modified < since or (in_new_path and not since + FILE_TIME_LAG < listing.modified < now):
+        return Signs(since, 0.0, is_unchanged=True)
+    times = [listing.written, last_saved(listing.status.path) if listing.status else 0.0]
+    with suppress(OSError):
+        times += [read_timers(listing.timers.path).ended + 1] if listing.timers else []
+    return Signs(since, max(times), alone_for=0.0 if listing.status_alone else None)
 
 
 class Moment(NamedTuple):
@@ -32,6 +82,11 @@ class Moment(NamedTuple):
     written: float  # The trainer's.
     modified: float  # The file system's.
 
+    @classmethod
+    def of(cls, listing: Listing) -> "Moment":
+        moments = (cls(last_written(*file), file.modified) for file in listing.event_files.values())
+        return max(moments, default=cls(0.0, 0.0))
+
 
 def advances(before: Moment, after: Moment) -> bool:
     """A run that trains moves on as fast as time does, whatever its clock says. A copy that grows is much faster."""
@@ -39,67 +94,8 @@ def advances(before: Moment, after: Moment) -> bool:
     return inside > 0 and outside / 2 - JITTER <= inside <= 2 * outside + JITTER
 
 
-def is_old(listing: Listing, since: float) -> bool:
-    """A status file alone is left to its follower, which waits to see whether it stays alone."""
-    if listing.status_alone:
-        return False
-    if listing.modified < since:
-        return True
-    with suppress(OSError):
-        if listing.timers and read_timers(listing.timers.path).ended + 1 >= since:
-            return False
-    return max(listing.written, last_saved(listing.status.path) if listing.status else 0.0) < since
-
-
-def first_news(follower: "Follower", listing: Listing, now: float, since: float, *, gone: bool) -> list[Event]:
-    """The look at a run that has had no news so far, and whose files may be old ones that are only now arriving."""
-    record, cursor, tracker = follower.record, follower.record.cursor, follower.tracker
-    before = Moment(record.run.updated, max((tail.modified for tail in cursor.tails.values()), default=0.0))
-    status = cursor.status.content if cursor.status.stamp else None
-    read = [(tail, tail.size) for tail in cursor.tails.values() if tail.offset]
-    follower.reader.survey(listing, now, gone)
-    if listing.status_alone and not cursor.tails:
-        if status is None and record.alone_since is None:
-            record.alone_since = now
-        edited = status is not None and status is not cursor.status.content
-        if not edited and _may_be_part_of_a_copy(record, now, since):
-            return []
-        since = -math.inf
-    elif listing.status and follower.reader.model_grows and not record.run.launch.id:
-        return []  # A run that has been copied in is told in one piece, once its last model stands still.
-    record.alone_since = None
-    late = _late_models(follower, listing)
-    events = follower.drain(now)
-    # Only a model that is past the summaries can be from a run whose event file is held back.
-    old_models = {model.file for model in late if not tracker.is_past_summaries(model.behavior, model.step)}
-    grew = any(tail.size > size for tail, size in read)
-    if grew and advances(before, Moment(record.run.updated, listing.modified)):
-        record.lag = max(0.0, now - record.run.updated)
-    news = [event for event in events if event.time + record.lag >= since and event.model not in old_models]
-    if events and not news:
-        follower.log.debug("taken_as_history", events=len(events), why="by its files, it is older than the watch")
-        tracker.close_history(now, alive=cursor.trainer is not None)
-    return news
-
-
-def _late_models(follower: "Follower", listing: Listing) -> list[Saved]:
-    """Those that came after a long silence. A model's only time is the file system's, so they may be copies."""
-    cursor = follower.record.cursor
-    models = [fact for fact in cursor.queue if isinstance(fact, Saved)]
-    if cursor.trainer or not models:
-        return []
-    silent_from = listing.written + stall.limit(follower.run, follower.tracker.stall_after)
-    return [model for model in models if model.time > silent_from]
-
-
-def _may_be_part_of_a_copy(record: "Record", now: float, since: float) -> bool:
-    """A status file with old times is news once it has stayed alone: that is how people try the monitor."""
-    waiting = record.alone_since is not None and abs(now - record.alone_since) < STAYS_ALONE
-    return waiting and not any(fact.time >= since for fact in record.cursor.queue)
-
-
 def twins(folder: str, listing: Listing, others: Iterable[str]) -> Iterator[tuple[str, int]]:
-    """The other runs that have this run's newest event file, each with how many bytes its copy is longer."""
+    """Those of the `others` that have this run's newest event file, each with how many bytes its copy is longer."""
     if not listing.event_files:
         return
     key = max(listing.event_files, key=lambda key: key[1])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..results.discovery import Listing, Location, has_left, locate, scan
-from ..results.event_file import last_written, origin
+from ..results.event_file import origin
 from ..results.files import Warn
 from ..store import Runs
 from .news import Moment, advances
@@ -39,6 +39,27 @@ class Roster:
         self.known: dict[str, Known] = {}
         self.arriving: dict[str, Arrival] = {}
         self.searched: dict[str, int] = {}  # How many folders the last search of each PATH went into.
+        self._by_event_file: dict[int, tuple[str, ...]] = {}
+
+    def add(self, root: str, location: Location, listing: Listing) -> None:
+        self.known[location.path] = Known(location, root)
+        self.note_files(location.path, listing)
+
+    def note_files(self, path: str, listing: Listing) -> None:
+        for key in map(hash, listing.event_files):
+            if path not in (holders := self._by_event_file.get(key, ())):
+                self._by_event_file[key] = (*holders, path)
+
+    def with_same_files(self, listing: Listing) -> set[str]:
+        """The known runs that have had an event file of the same name as one of these."""
+        return {
+            path for key in listing.event_files for path in self._by_event_file.get(hash(key), ()) if path in self.known
+        }
+
+    def forget_files_of_the_gone(self) -> None:
+        self._by_event_file = {
+            key: paths for key, paths in self._by_event_file.items() if any(p in self.known for p in paths)
+        }
 
     def unknown(self, root: str, folder: str | None = None) -> Iterator[tuple[Location, Listing]]:
         """The runs in `folder`, by default all of the PATH `root`, that are not yet known."""
@@ -66,9 +87,9 @@ class Roster:
         """A run that is being copied in is left until it is all there, or its exit could be read without max_steps."""
         arrival = self.arriving.get(location.path)
         if arrival is None:
-            arrival = Arrival(root, listing.signature, now, now, _moment(listing), listing.marks)
+            arrival = Arrival(root, listing.signature, now, now, Moment.of(listing), listing.marks)
         elif arrival.signature != listing.signature:
-            moment = _moment(listing)
+            moment = Moment.of(listing)
             # Only files that grow can show training. A further file can be the next one of a copy.
             trains = bool(listing.event_files) and arrival.marks == listing.marks and advances(arrival.moment, moment)
             arrival = Arrival(root, listing.signature, arrival.first_seen, now, moment, listing.marks, trains)
@@ -78,8 +99,3 @@ class Roster:
         more_to_come = not sources and bool(listing.timers or listing.models)
         settled = not more_to_come and abs(now - arrival.changed) >= SETTLES
         return launched or settled or arrival.advances or abs(now - arrival.first_seen) >= SETTLES_AT_MOST
-
-
-def _moment(listing: Listing) -> Moment:
-    moments = (Moment(last_written(*file), file.modified) for file in listing.event_files.values())
-    return max(moments, default=Moment(0.0, 0.0))

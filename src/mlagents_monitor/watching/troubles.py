@@ -15,13 +15,12 @@ REPEAT_AFTER = 86400.0
 class Troubles:
     """Any thread may call it. A trouble is known by its cause, and by the folder, file or destination that it is in."""
 
-    def __init__(self, journal: Journal, tell: Callable[[Event, str], None]) -> None:
+    def __init__(self, journal: Journal, tell: Callable[[Event], None]) -> None:
         self._journal, self._tell = journal, tell
         self._open: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
 
-    def tell(self, cause: str, place: str, error: str, now: float, *, run: str = "", but: str = "") -> None:
-        """`but` names a destination that is not to be told, since it is the one in trouble."""
+    def tell(self, cause: str, place: str, error: str, now: float, *, run: str = "") -> None:
         # With a full disk the trouble stays untold, and the caller's next try tells it.
         with self._lock, suppress(StoreError):
             if (cause, place) in self._open:
@@ -29,9 +28,7 @@ class Troubles:
             earlier = self._journal.of_kind("trouble", since=now - REPEAT_AFTER)
             if not any((event.cause, event.path) == (cause, place) for event in earlier):
                 details = without_urls(error)
-                self._tell(
-                    Event("trouble", now, run, place, "", source=f"{cause} {now}", cause=cause, error=details), but
-                )
+                self._tell(Event("trouble", now, run, place, "", source=f"{cause} {now}", cause=cause, error=details))
             self._open.add((cause, place))
 
     def over(self, cause: str, place: str) -> None:

@@ -1,0 +1,97 @@
+"""Finds why a launch ended: from what `run` and `stop` recorded, else from Unity's log, else not at all."""
+
+import math
+from pathlib import Path
+
+from msgspec import structs
+
+from ..results.command_line import error_line, recorded_secrets
+from ..results.discovery import Listing
+from ..results.event_file import Origin, origin
+from ..results.player_log import last_fault
+from ..tracking.facts import Exited, Fact, Gone
+from ..tracking.state import Run
+from .launch_claims import Attended, Cause, launches_of, request_to
+
+LONGEST_WAIT = 15.0  # The trainer's process ends after its exit files are written: seconds after, on a GPU.
+SLACK = 2.0  # An event file's name, and the end of a launch in timers.json, hold whole seconds.
+LOG_CLOSES = 60.0  # A game writes its last lines within this time of the exit files.
+FAILED_START = 600.0  # A launch that never made an event file has lasted no longer than this.
+
+
+class Causes:
+    """For one run's follower."""
+
+    def __init__(self, run: str) -> None:
+        self._run = run
+        self._waiting_since: float | None = None
+
+    def should_wait(self, listing: Listing, now: float, *, ending: bool) -> bool:
+        """Whether an `ending` that the files or the process show should wait, since `run` will soon say why."""
+        since, under_way = self._waiting_since or now, self._under_way(listing, now) if ending else []
+        waits = any(launch.may_restart or abs(now - since) < LONGEST_WAIT for launch in under_way)
+        self._waiting_since = since if waits else None
+        return waits
+
+    def explained(self, fact: Fact, listing: Listing) -> Fact:
+        if not isinstance(fact, Exited | Gone) or fact.cause:
+            return fact
+        return structs.replace(fact, **structs.asdict(self._cause(fact, listing)))
+
+    def unseen_death(self, run: Run) -> Gone | None:
+        """`run` can see a trainer fail whose process no monitor sees, as one in a container."""
+        sources = {source: file for file in run.launch.files.values() if (source := origin(file))}
+        for launch in launches_of(self._run) if sources else ():
+            failed = launch.ended and launch.ended >= run.updated - SLACK and launch.outcome.error
+            for file in (file for source, file in sources.items() if failed and _is_of(launch, source)):
+                return Gone(launch.ended or 0.0, file, **structs.asdict(launch.outcome))
+        return None
+
+    def _under_way(self, listing: Listing, now: float) -> list[Attended]:
+        newest, found = max(_origins(listing), default=None), launches_of(self._run)
+        # Where `run` does not know the run id, it names the results folder until it has seen the launch.
+        if newest and now - newest.time < LONGEST_WAIT and not any(_is_of(launch, newest) for launch in found):
+            found += [launch for parent in Path(self._run).parents for launch in launches_of(str(parent))]
+        open_ones = (launch for launch in found if launch.ended is None)
+        return [launch for launch in open_ones if newest is None or launch.pid is None or _is_of(launch, newest)]
+
+    def _cause(self, fact: Exited | Gone, listing: Listing) -> Cause:
+        if isinstance(fact, Gone):
+            source = origin(fact.file)
+        else:
+            source = max((source for source in _origins(listing) if source.time <= fact.time), default=None)
+        recorded = self._recorded(fact, source)
+        # A trainer that saves leaves exit files, so one that is gone without them did not stop in good order.
+        unasked = recorded.cause == "stopped" and isinstance(fact, Gone) and not recorded.stopped_by
+        if recorded.cause == "unknown" or unasked:
+            fault = self._fault(fact, source, listing)
+            return Cause("crashed" if fault else "unknown", fault or recorded.error, recovery=recorded.recovery)
+        return recorded
+
+    def _recorded(self, fact: Exited | Gone, source: Origin | None) -> Cause:
+        for launch in reversed(launches_of(self._run)):
+            if launch.ended is None or launch.outcome == Cause():
+                continue
+            if _is_of(launch, source) if source else launch.began - SLACK <= fact.time <= launch.ended + SLACK:
+                return launch.outcome
+        asked = source and request_to(self._run, source.host, source.pid, source.time)
+        if asked and isinstance(fact, Exited) and asked.time <= fact.time + SLACK:
+            return Cause("stopped", None, asked.by, asked.trigger)
+        return Cause()
+
+    def _fault(self, fact: Exited | Gone, source: Origin | None, listing: Listing) -> str | None:
+        if source and max(_origins(listing), default=source)[1:] != source[1:]:
+            return None  # The next launch has written over the log.
+        ended = listing.status.modified + LOG_CLOSES if isinstance(fact, Exited) and listing.status else math.inf
+        fault = last_fault(self._run, source.time if source else ended - LOG_CLOSES - FAILED_START, ended)
+        return fault and error_line(fault, recorded_secrets(self._run))
+
+
+def _origins(listing: Listing) -> list[Origin]:
+    return [source for _, name in listing.event_files if (source := origin(name))]
+
+
+def _is_of(launch: Attended, source: Origin) -> bool:
+    """A container's trainer has the same pid at each launch, so the time counts too."""
+    in_time = launch.began - SLACK <= source.time <= (launch.ended or math.inf) + SLACK
+    return in_time and (launch.host, launch.pid) == (source.host, source.pid)

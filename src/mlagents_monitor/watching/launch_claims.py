@@ -1,0 +1,122 @@
+"""Records in the shared claims what only `run` and `stop` know of a launch: how it ended, and who asked it to."""
+
+import hashlib
+import os
+from contextlib import suppress
+
+from msgspec import Struct
+
+from ..store import StoreError
+from ..store.shared import shared_claims, shared_starting_with
+from ..tracking.facts import Recovery
+
+KEEP_FOR = 90 * 86400.0
+
+
+class Cause(Struct, frozen=True, omit_defaults=True):
+    """Why a launch ended. These become the fields of the same names in an ending."""
+
+    cause: str = "unknown"
+    error: str | None = None
+    stopped_by: str | None = None  # "ctrl_c", "stop", "action", "recover", or the name of a signal that `run` got.
+    trigger: str | None = None  # The kind of event for which the monitor stopped it.
+    recovery: Recovery | None = None
+
+
+class Attended(Struct, frozen=True):
+    """A launch under `run`. These fields are stored."""
+
+    began: float
+    host: str | None = None  # With the pid, as the launch's event files name it. None while there are none.
+    pid: int | None = None
+    ended: float | None = None
+    outcome: Cause = Cause()
+    may_restart: bool = False  # Its trainer has gone, and `run --recover` has yet to say what follows.
+
+
+class Asked(Struct, frozen=True):
+    """The one Ctrl+C that a trainer was sent. These fields are stored."""
+
+    host: str
+    pid: int
+    time: float
+    by: str
+    trigger: str | None = None
+
+
+# What `run` could not store, as on a full disk. It still knows this itself, and stores it when it can.
+_unstored: dict[str, Attended | Asked] = {}
+
+
+def record_launch(run: str, name: str, launch: Attended) -> None:
+    _unstored[launch_work(run) + name] = launch
+    store_the_rest()
+
+
+def launches_of(run: str) -> list[Attended]:
+    """Oldest first. One whose `run` was killed before it ended is left out, since it will never say more."""
+    work = launch_work(run)
+    stored = {claim.work: claim.read(Attended) for claim in shared_starting_with(work) if claim.state != "lapsed"}
+    own = {key: note for key, note in _unstored.copy().items() if key.startswith(work) and isinstance(note, Attended)}
+    return [launch for _, launch in sorted((stored | own).items())]
+
+
+def claim_signal(run: str, asked: Asked, since: float, *, own_child: bool) -> bool:
+    """Says whether this is the trainer's first Ctrl+C. An earlier process with its pid ended before `since`.
+
+    Raises StoreError if that cannot be stored. For its own child `run` need not wait for that, since no other
+    process can claim the signal either while nothing can be stored.
+    """
+    if request_to(run, asked.host, asked.pid, since):
+        return False
+    work = signal_work(run, asked.host, asked.pid)
+    try:
+        return shared_claims().once(work, asked.time, asked, since)
+    except StoreError:
+        if not own_child:
+            raise
+        return _unstored.setdefault(work, asked) is asked
+
+
+def take_back_signal(run: str, asked: Asked) -> None:
+    """It could not be sent after all."""
+    _unstored.pop(work := signal_work(run, asked.host, asked.pid), None)
+    with suppress(StoreError):
+        shared_claims().forget(work)
+
+
+def request_to(run: str, host: str | None, pid: int | None, since: float) -> Asked | None:
+    work = signal_work(run, host, pid)
+    found = [_unstored.get(work), *(claim.read(Asked) for claim in shared_starting_with(work))]
+    return next((asked for asked in found if isinstance(asked, Asked) and asked.time >= since), None)
+
+
+def store_the_rest() -> None:
+    with suppress(StoreError):
+        for work, note in _unstored.copy().items():
+            if isinstance(note, Asked):
+                shared_claims().finish(work, note.time, note)
+            elif note.ended is None:
+                shared_claims().take(work, note.began, note=note)
+            else:
+                shared_claims().finish(work, note.ended, note)
+            _unstored.pop(work, None)
+
+
+def forget_old_launches(now: float) -> None:
+    with suppress(StoreError):
+        for kind in ("launch ", "signal "):
+            shared_claims().prune(kind, now - KEEP_FOR)
+
+
+def run_key(run: str) -> str:
+    """Release 0.2.0 named a run's notes and its spare state folder like this."""
+    return "run-" + hashlib.sha256(ascii(os.path.normcase(run)).encode()).hexdigest()[:16]
+
+
+def launch_work(run: str) -> str:
+    return f"launch {run_key(run)} "
+
+
+def signal_work(run: str, host: str | None, pid: int | None) -> str:
+    return f"signal {run_key(run)} {host!a} {pid}."
