@@ -1,13 +1,13 @@
 import codecs
 import csv
 import io
+import re
 import time
 from pathlib import Path
-from statistics import fmean, stdev
 
 import pytest
 from support.sweep import tuned
-from support.training import ELO, LESSON, Clock, RealClock, Trainer, rising, status_text
+from support.training import ELO, GROUP, LESSON, Clock, RealClock, Trainer, rising, status_text
 
 from mlagents_monitor.errors import ConfigError
 
@@ -32,7 +32,7 @@ def test_runs_are_ranked_with_only_the_settings_that_differ(run, ask):
         ("slow", 2, {"learning_rate": 1e-05}),
     ]
     title, heading, first, second, last = ask("compare").output.splitlines()
-    assert (title, last) == ("Walker, by reward", "5 other settings are the same.")
+    assert (title, last) == ("Walker, by reward", "9 other settings are the same.")
     assert [line.split()[-1] for line in (heading, first, second)] == ["learning_rate", "3e-4", "1e-5"]
 
 
@@ -62,8 +62,8 @@ def test_it_says_when_the_order_is_within_the_noise(run, ask):
     for name, top in (("a", 100), ("b", 99.5), ("c", 50)):
         run(name, top, seedless=name)
     assert [row["within_noise"] for row in ask.json("compare")] == [False, True, False]
-    assert ask.prose("compare").count("less than their noise") == 1
-    assert "a and b differ by less than their noise." in ask.prose("compare")
+    assert [row["tied"] for row in ask.json("compare")] == [False, True, False]
+    assert "a is tied with b: they differ by less than their noise." in ask.prose("compare")
 
 
 def test_it_says_that_lessons_and_elos_cannot_be_compared(run, ask):
@@ -75,17 +75,66 @@ def test_it_says_that_lessons_and_elos_cannot_be_compared(run, ask):
     assert "noise" not in text and not any(row["comparable"] or row["group"] for row in ask.json("compare"))
 
 
-def test_runs_that_differ_only_in_their_seed_are_grouped(run, ask):
-    for seed, top, gravity in ((1, 100, 9.8), (2, 80, 9.8), (3, 60, 9.8), (4, 40, 1.6)):
-        configuration = run(f"seed-{seed}", top, batch_size=64).folder / "configuration.yaml"
-        with configuration.open("a") as file:
-            file.write(f"env_settings:\n  seed: {seed}\nenvironment_parameters:\n  gravity: {gravity}\ndebug: false\n")
-    run("other", 20, batch_size=128)
-    rows = ask.json("compare")
-    assert [(row["seed"], row["group"]) for row in rows] == [(1, "A"), (2, "A"), (3, "A"), (4, None), (None, None)]
-    bests = [row["best"] for row in rows[:3]]
-    assert (rows[0]["group_mean"], rows[0]["group_spread"]) == (fmean(bests), stdev(bests))
-    assert "Group A (seed-1, seed-2 and seed-3): mean 80" in ask.prose("compare")
+def test_a_run_with_too_little_training_has_no_rank(run, unstarted, ask):
+    unstarted.trainer("lucky").launch().train([130]).exit()
+    assert [(row["rank"], row["comparable"]) for row in ask.json("compare")] == [(None, False)]
+    run("long")
+    rows = [(row["run"], row["rank"], row["unranked"]) for row in ask.json("compare")]
+    assert rows == [("long", 1, None), ("lucky", None, "too_short")]
+    assert "Too short to rank: lucky." in ask.prose("compare")
+
+
+def test_a_team_that_never_scored_is_listed_below_those_that_did(run, ask):
+    run("scored", 10, tags=lambda value: {GROUP: value - 20})
+    run("never", 500, tags=lambda _: {GROUP: 0})
+    run("silent", 0, tags=lambda _: {GROUP: 0})
+    rows = [(row["run"], row["rank"], row["unranked"]) for row in ask.json("compare")]
+    assert rows == [("scored", 1, None), ("never", None, "never_scored"), ("silent", None, "never_scored")]
+    text = ask.prose("compare")
+    assert "Never scored, so not ranked: never and silent." in text and "500" not in text and "by reward" not in text
+
+
+def test_a_reward_of_zero_throughout_beats_no_negative_one(run, ask):
+    run("zero", 0)
+    assert ask.json("compare")[0]["rank"] is None and "0 throughout" in ask.prose("compare")
+    run("costs", -5)
+    assert [(row["run"], row["rank"]) for row in ask.json("compare")] == [("costs", 1), ("zero", None)]
+
+
+def test_the_ten_best_are_shown_and_the_data_has_all(run, unstarted, ask):
+    for number in range(12):
+        run(f"r{number:02}", 100 * 2**number, count=12, beta=0.1 if number else 0.2)
+    Trainer(unstarted.results / "new", RealClock()).launch().train([1])
+    text = ask.prose("compare")
+    assert "r02" in text and "r01" not in text and "beta" not in text
+    assert re.search(r"3 more runs, from \d+ down \(in training: new\)\. --all shows them\.", text)
+    assert all(word in ask.prose("compare", "--all") for word in ("r00", "beta"))
+    assert len(ask.json("compare")) == len(ask("compare", "--csv").stdout.splitlines()) - 1 == 13
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("results\\base\\Walker\\checkpoint.pt", "base"),
+        ("/home/me/results/sweep/a/Walker/Walker-5000.pt", "sweep/a"),
+        ("./out/base/Walker", "base"),
+        ("models/good.pt", "good.pt"),
+    ],
+)
+def test_it_shows_what_a_run_began_from_also_after_a_resume(unstarted, ask, path, name):
+    trainer = tuned(unstarted.trainer(), init_path=path).train(rising(5)).exit()
+    tuned(trainer).train(rising(5)).exit()
+    assert ask.json("compare")[0]["began_from"] == name
+    heading, row = ask("compare").output.splitlines()[1:3]
+    assert (heading.split()[-1], row.split()[-1]) == ("from", name)
+
+
+def test_the_machine_is_shown_where_there_are_several(run, unstarted, ask):
+    run("a")
+    assert "gpu-box" not in ask.prose("compare")
+    tuned(unstarted.trainer("b", host="laptop", max_steps=20_000)).train(rising(20, 90)).exit()
+    assert [line.split()[-1] for line in ask("compare").output.splitlines()[1:4]] == ["machine", "gpu-box", "laptop"]
+    assert [row["host"] for row in ask.json("compare")] == ["gpu-box", "laptop"]
 
 
 def test_many_runs_with_long_names_and_many_settings_fit_80_columns(run, unstarted, ask):
@@ -93,7 +142,7 @@ def test_many_runs_with_long_names_and_many_settings_fit_80_columns(run, unstart
         run(f"{'a-long-name-' * (number % 9)}{number}", count=3, **{f"setting_{n}": number % n for n in range(2, 12)})
     (unstarted.results / "bare").mkdir()
     (unstarted.results / "bare/training_status.json").write_text(status_text([1, 2], behavior="Walker"))
-    lines = ask("compare").output.splitlines()
+    lines = ask("compare", "--all").output.splitlines()
     assert max(map(len, lines)) <= 80 and "setting_11=7" in " ".join(lines)
     assert any(line.startswith("Unless a run says otherwise: ") for line in lines)
 

@@ -8,6 +8,7 @@ from . import options
 
 @click.command(short_help="Rank runs, and show the settings in which they differ.")
 @options.paths
+@click.option("--all", "show_all", is_flag=True, help="Show every run, and not only the ten best.")
 @options.as_json
 @click.option("--csv", "as_csv", is_flag=True, help="Print a table for a spreadsheet.")
 @click.option("-o", "--output", metavar="FILE", help="Write the table for a spreadsheet to this file.")
@@ -17,6 +18,7 @@ from . import options
 @options.verbose
 def compare(
     paths: tuple[str, ...],
+    show_all: bool,
     as_json: bool,
     as_csv: bool,
     output: str | None,
@@ -27,20 +29,20 @@ def compare(
     """Rank runs by their best level, and show the settings in which they differ.
 
     Each behavior and metric has a ranking of its own. "90% at" and "after" are the steps and the time that a run
-    needed for 90% of its gain.
+    needed for 90% of its gain. --json and --csv always have every run.
 
     \b
     Examples:
       mlagents-monitor compare results
-      mlagents-monitor compare results/sweep-*
+      mlagents-monitor compare results/sweep-* --all
       mlagents-monitor compare results --csv -o runs.csv
     """
     import json
 
     from ..config import load
     from ..views.comparison import rankings
+    from ..views.comparison_fields import comparison_fields
     from ..views.comparison_text import ranking_lines
-    from ..views.fields import comparison_fields
     from ..views.spreadsheet import spreadsheet
     from .summaries import summaries, write
 
@@ -57,6 +59,6 @@ def compare(
             click.echo("\n".join(json.dumps(fields, allow_nan=False) for fields in comparison_fields(ranking)))
     elif ranked:
         width = shutil.get_terminal_size().columns
-        click.echo("\n\n".join("\n".join(ranking_lines(ranking, width)) for ranking in ranked))
+        click.echo("\n\n".join("\n".join(ranking_lines(ranking, width, show_all)) for ranking in ranked))
     if empty := sum(not run.behaviors for run in runs):
         click.echo(f"Left out, since they trained nothing: {empty:,} of {len(runs):,} runs.", err=True)

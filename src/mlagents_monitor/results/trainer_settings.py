@@ -2,17 +2,12 @@
 
 import ast
 import math
-import os
-import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
 
 from ..tracking.facts import Setting
-from .files import read_at
 
 LONGEST_TEXT = 64 << 10
 DEEPEST_NESTING = 8
@@ -20,25 +15,6 @@ MOST_SETTINGS = 300
 # These sections are left out of a name, since the names in them are unique and are what people call them.
 SECTIONS = ("hyperparameters", "network_settings", "reward_signals")
 UNUSED = "extrinsic.network_settings."  # The trainer writes these, but that reward has no network.
-SEED = re.compile(rb"\n  seed: (\d{1,19})\s")
-SURROUNDINGS = re.compile(rb"\nenvironment_parameters:.*(?:\n .*)*|\n  (?:initialize_from|env_args):.*(?:\n  - .*)*")
-
-
-class Start(NamedTuple):
-    """What configuration.yaml adds, once the trainer has exited."""
-
-    seed: int | None = None  # None if the trainer chose one by chance.
-    surroundings: int | None = None  # A checksum of the environment's parameters and arguments, and the first weights.
-
-
-def read_start(run_folder: str) -> Start:
-    """Patterns are enough here, and a YAML parser would take longer than the rest of the run does."""
-    try:
-        text = read_at(os.path.join(run_folder, "configuration.yaml"), 0, LONGEST_TEXT).replace(b"\r", b"")
-    except OSError:
-        return Start()
-    seed = SEED.search(text)
-    return Start(int(seed[1]) if seed else None, zlib.crc32(b"".join(SURROUNDINGS.findall(text))))
 
 
 @lru_cache(maxsize=64)  # Runs that lie side by side often have the same.
@@ -46,7 +22,7 @@ def parse_settings(cells: tuple[bytes, ...]) -> dict[str, Setting]:
     """The text that opens an event file, by names such as `curiosity.strength`. One that is not set is left out."""
     texts = [cell[:LONGEST_TEXT].decode(errors="replace") for cell in cells[: 2 * MOST_SETTINGS]]
     pairs = islice(_from_text(texts[0]) if len(texts) == 1 else _from_table(texts), MOST_SETTINGS)
-    return {name: value for path, text in pairs if (name := _name(path)) and (value := _typed(text)) is not None}
+    return {name: value for path, text in pairs if (name := _name(path)) and (value := typed(text)) is not None}
 
 
 def count_in(settings: dict[str, Setting], name: str) -> int | None:
@@ -85,7 +61,7 @@ def _flattened(path: list[str], value: object) -> Iterator[tuple[list[str], str]
 
 
 @lru_cache(maxsize=4096)
-def _typed(text: str) -> Setting | None:
+def typed(text: str) -> Setting | None:
     if text in ("", "None"):
         return None
     if text in ("True", "False"):

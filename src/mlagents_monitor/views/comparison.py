@@ -1,54 +1,39 @@
-"""Runs ranked by their best level, within one behavior and one metric, and what a ranking does not show."""
+"""Runs ranked by their best level, within one behavior and one metric."""
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from math import hypot
-from statistics import fmean, stdev
-from typing import NamedTuple
+from typing import Literal
 
 from ..tracking.facts import Setting
 from . import words
-from .summary import BehaviorSummary, RunSummary
+from .comparison_entry import Entry
+from .comparison_seeds import Repeats, copies, seed_groups
+from .summary import RunSummary
+
+__all__ = ["Entry", "Ranking", "Unranked", "rankings"]
 
 # These have little to do with how well a behavior learns, so they are shown last.
 ROUTINE = ("max_steps", "summary_freq", "keep_checkpoints", "checkpoint_interval", "even_checkpoints", "threaded")
 
-
-class Entry(NamedTuple):
-    run: RunSummary
-    behavior: BehaviorSummary
-
-    @property
-    def best(self) -> float | None:
-        return self.behavior.standing.best
-
-    @property
-    def nearly(self) -> tuple[int | None, float | None]:
-        """The steps and the seconds to 90% of its gain. While it is still gaining, nobody knows what that is."""
-        gaining = self.run.state == "running" and words.verdict(*self) in (None, "improving")
-        return (None, None) if gaining else (self.behavior.nearly_step, self.behavior.nearly_seconds)
-
-
-class Repeats(NamedTuple):
-    """Runs that differ only in their seed, as far as their files show."""
-
-    label: str
-    entries: list[Entry]
-    mean: float
-    spread: float  # The standard deviation of their best levels.
+# Why a run has no rank, in the order in which such runs are listed.
+Unranked = Literal["too_short", "never_scored", "no_curve"]
+LISTED = (None, "too_short", "never_scored", "no_curve")
 
 
 class Ranking:
+    """`entries` has every run: first the `ranked` ones from the best down, and then those that have no rank."""
+
     def __init__(self, entries: list[Entry]) -> None:
-        standing = entries[0].behavior.standing
+        """The first entry gives the metric."""
+        standing = self._standing = entries[0].behavior.standing
         self.behavior, self.metric, self.goal = standing.label, standing.metric, standing.goal
         self._sign = 1 if self.goal == "max" else -1
-        self.entries = sorted(entries, key=lambda e: (e.best is None, -self._sign * (e.best or 0), e.run.name))
-        self.scored = [entry for entry in self.entries if entry.best is not None]
-        self._known = [entry.behavior.settings for entry in self.entries if entry.behavior.settings]
+        self.entries = sorted(entries, key=lambda e: (LISTED.index(self.unranked(e)), -self._merit(e), e.run.name))
+        self.scored = [entry for entry in self.entries if self.measures(entry)]
+        self.ranked = [entry for entry in self.entries if not self.unranked(entry)]
         # Runs under different PATHs can have the same name. Their folders then tell them apart.
         unique = len({entry.run.name for entry in entries}) == len(entries)
         self._names = {id(e): e.run.name if unique else e.run.found.path.replace(os.sep, "/") for e in entries}
@@ -56,77 +41,98 @@ class Ranking:
         self.folder = "".join(f"{parts[0]}/" for parts in takewhile(lambda parts: len(set(parts)) == 1, folders))
 
     def name(self, entry: Entry) -> str:
-        """Without the `folder` that all the runs are in, which is shown once."""
+        """Its name without the `folder` that all the runs are in, which is shown once."""
         return self._names[id(entry)][len(self.folder) :]
 
     @property
     def title(self) -> str:
         if self.metric is None:
             return f"{self.behavior}, with no curve"
-        lower = " (lower is better)" * (self.goal == "min")
-        return f"{self.behavior}, by {words.metric(self.entries[0].behavior.standing)}{lower}"
+        lower = " (lower is better)" if self.goal == "min" else ""
+        return f"{self.behavior}, by {words.metric(self._standing)}{lower}"
+
+    def measures(self, entry: Entry) -> bool:
+        """Whether it has a curve of this ranking's metric. A team that never scored has only its members' reward."""
+        return entry.best is not None and entry.behavior.standing.metric == self.metric
+
+    def unranked(self, entry: Entry) -> Unranked | None:
+        if entry.best is None:
+            return "no_curve"
+        if entry.behavior.blank or not self.measures(entry):
+            return "never_scored"
+        return "too_short" if entry.behavior.too_short else None
+
+    def _merit(self, entry: Entry) -> float:
+        return self._sign * (entry.best or 0.0)
 
     @property
     def comparable(self) -> bool:
         """Whether the first run can be called the best."""
-        return self.metric != "elo" and not self.lessons_differ and not all(e.behavior.blank for e in self.scored)
-
-    @cached_property
-    def _values(self) -> dict[str, Counter[Setting | None]]:
-        names = dict.fromkeys(name for settings in self._known for name in settings)
-        return {name: Counter([settings.get(name) for settings in self._known]) for name in names}
-
-    @cached_property
-    def usual(self) -> dict[str, Setting | None]:
-        """The settings in which the runs differ, each with its most common value. The most varied come first."""
-        differing = [(name, values) for name, values in self._values.items() if len(values) > 1]
-        differing.sort(key=lambda item: (item[0] in ROUTINE, max(item[1].values())))
-        return {name: values.most_common(1)[0][0] for name, values in differing}
+        return bool(self.ranked) and self.metric != "elo" and not self.lessons_differ
 
     @property
-    def same(self) -> int:
-        return len(self._values) - len(self.usual)
+    def winner(self) -> Entry | None:
+        return self.ranked[0] if self.comparable else None
 
-    def differing(self, entry: Entry) -> dict[str, Setting | None]:
-        """Empty for a run that has no event file to give its settings."""
-        settings = entry.behavior.settings
-        return {name: settings.get(name) for name in self.usual} if settings else {}
+    @cached_property
+    def tied(self) -> list[Entry]:
+        """The runs that the winner does not clearly beat."""
+        winner = self.winner
+        return [entry for entry in self.ranked[1:] if self.are_close(winner, entry)] if winner else []
 
-    def unusual(self, entry: Entry) -> dict[str, Setting | None]:
-        return {name: value for name, value in self.differing(entry).items() if value != self.usual[name]}
+    def are_close(self, one: Entry, other: Entry) -> bool:
+        """Whether chance could have turned their order."""
+        if self.metric == "elo" or self.unranked(one) or self.unranked(other) or one.lessons != other.lessons:
+            return False
+        return abs((one.best or 0.0) - (other.best or 0.0)) <= hypot(one.behavior.noise, other.behavior.noise)
 
     @cached_property
     def lessons_differ(self) -> bool:
-        return len({_lessons(entry) for entry in self.scored}) > 1
+        return len({entry.lessons for entry in self.ranked}) > 1
 
     @cached_property
-    def close_to_first(self) -> list[Entry]:
-        """Those that the first run beats by less than their noise."""
-        return [entry for entry in self.scored[1:] if self.are_close(self.scored[0], entry)]
+    def machines_differ(self) -> bool:
+        return len({entry.machine for entry in self.entries} - {None}) > 1
 
     @cached_property
-    def close_pairs(self) -> list[tuple[Entry, Entry]]:
-        """Other neighbours whose order means nothing."""
-        rest = self.scored[1:]
-        first = {id(entry) for entry in self.close_to_first}
-        return [(one, other) for one, other in pairwise(rest) if id(other) not in first and self.are_close(one, other)]
+    def _values(self) -> dict[str, Counter[Setting | None]]:
+        known = [(entry, entry.settings) for entry in self.entries]
+        names = dict.fromkeys(name for _, settings in known for name in settings)
+        return {name: Counter(settings.get(name) for entry, settings in known if entry.knows(name)) for name in names}
 
-    def are_close(self, one: Entry, other: Entry) -> bool:
-        if self.metric == "elo" or one.best is None or other.best is None or _lessons(one) != _lessons(other):
-            return False
-        return abs(one.best - other.best) <= hypot(one.behavior.noise, other.behavior.noise)
+    @cached_property
+    def varied(self) -> list[str]:
+        """The settings in which the runs differ. The most varied come first."""
+        names = [name for name, values in self._values.items() if len(values) > 1]
+        return sorted(names, key=lambda name: (name in ROUTINE, max(self._values[name].values())))
+
+    @cached_property
+    def usual(self) -> dict[str, Setting | None]:
+        """The most common value of each varied setting. People get `began_from` in place of `init_path`."""
+        return {name: self._values[name].most_common(1)[0][0] for name in self.varied if name != "init_path"}
+
+    @property
+    def same(self) -> int:
+        """How many settings are the same in all the runs, of those that at least two runs give."""
+        return sum(len(values) == 1 and values.total() > 1 for values in self._values.values())
+
+    def differing(self, entry: Entry) -> dict[str, Setting | None]:
+        """Its values of the varied settings, as far as its files give them."""
+        settings = entry.settings
+        return {name: settings.get(name) for name in self.varied if entry.knows(name)}
+
+    def unusual(self, entry: Entry) -> dict[str, Setting | None]:
+        return {name: value for name, value in self.differing(entry).items() if value != self.usual.get(name, value)}
+
+    @cached_property
+    def copies(self) -> list[list[Entry]]:
+        return copies(self.entries)
 
     @cached_property
     def repeats(self) -> list[Repeats]:
-        """The best first. ELOs have no mean, since each is on a scale of its own."""
-        alike = defaultdict(list)
-        for entry in self.scored if self.metric != "elo" else ():
-            if entry.behavior.settings:
-                alike[tuple(self.differing(entry).values()), _lessons(entry)].append(entry)
-        groups = [group for entries in alike.values() for group in _by_surroundings(entries) if len(group) > 1]
-        figures = [(group, [entry.best or 0.0 for entry in group]) for group in groups]
-        figures.sort(key=lambda item: -self._sign * fmean(item[1]))
-        return [Repeats(_label(at), group, fmean(b), stdev(b)) for at, (group, b) in enumerate(figures)]
+        """Its groups of seeds. Copies count once, and ELOs have no mean, since each is on a scale of its own."""
+        further = {id(entry) for group in self.copies for entry in group[1:]}
+        return seed_groups([e for e in self.ranked if id(e) not in further and self.metric != "elo"], self._sign)
 
     def repeats_of(self, entry: Entry) -> Repeats | None:
         return self._repeats_by_entry.get(id(entry))
@@ -137,28 +143,15 @@ class Ranking:
 
 
 def rankings(runs: list[RunSummary]) -> list[Ranking]:
-    """In the order of their first runs, but those with nothing to rank by come last."""
+    """Rank each behavior by each metric, in the order of their first runs. Those with no curve come last."""
     groups = defaultdict(list)
     for run in runs:
         for behavior in run.behaviors:
             standing = behavior.standing
             groups[standing.name, standing.metric, standing.goal].append(Entry(run, behavior))
-    return sorted(map(Ranking, groups.values()), key=lambda ranking: ranking.metric is None)
-
-
-def _lessons(entry: Entry) -> frozenset[tuple[str, int]]:
-    """The trainer reports lesson 0 for a parameter that has no curriculum too."""
-    return frozenset(item for item in entry.behavior.lessons.items() if item[1])
-
-
-def _by_surroundings(entries: list[Entry]) -> Iterator[list[Entry]]:
-    """A run has no configuration.yaml before it exits. It is taken to be like the others, if those agree."""
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[entry.run.start.surroundings].append(entry)
-    yield from [entries] if len(groups.keys() - {None}) <= 1 else groups.values()
-
-
-def _label(number: int) -> str:
-    """A to Z, then AA, as a spreadsheet names its columns."""
-    return (_label(number // 26 - 1) if number >= 26 else "") + chr(ord("A") + number % 26)
+    # Until a team scores, its metric is the reward of its members. It belongs with the teams that did score.
+    for (name, metric, _), entries in groups.items():
+        if metric == "reward" and (scoring := groups.get((name, "group_reward", "max"))):
+            scoring += [entry for entry in entries if entry.behavior.beginning.team]
+            entries[:] = [entry for entry in entries if not entry.behavior.beginning.team]
+    return sorted(map(Ranking, filter(None, groups.values())), key=lambda ranking: ranking.metric is None)

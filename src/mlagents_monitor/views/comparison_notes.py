@@ -5,18 +5,38 @@ from collections.abc import Iterator
 from ..messages.figures import clipped, counted, number, setting
 from . import words
 from .comparison import Entry, Ranking
+from .comparison_seeds import began_apart
 
 MOST_NAMED = 4
-MOST_GROUPS = 12
+MOST_TIED = 10
+MOST_GROUPS = 5
+BEST_FEW = 10
 
 
 def remarks(ranking: Ranking) -> Iterator[str]:
-    def names(entries: list[Entry]) -> str:
-        shown = [clipped(ranking.name(entry)) for entry in entries]
-        if len(shown) > MOST_NAMED:
-            shown[MOST_NAMED - 1 :] = [f"{len(shown) - MOST_NAMED + 1:,} more"]
-        return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    """Who is tied with the winner, what makes the order doubtful, which runs have no rank, and the seeds."""
+    yield from _about_the_order(ranking)
+    if short := [entry for entry in ranking.entries if ranking.unranked(entry) == "too_short"]:
+        yield f"Too short to rank: {names(ranking, short)}."
+    if scoreless := [entry for entry in ranking.entries if ranking.unranked(entry) == "never_scored"]:
+        if ranking.metric == "group_reward" or ranking.ranked:
+            yield f"Never scored, so not ranked: {names(ranking, scoreless)}."
+        else:
+            yield words.BLANK
+    for group in ranking.copies[:MOST_GROUPS]:
+        yield f"{names(ranking, group)} began as copies of one run."
+    if ranking.repeats:
+        yield "As far as their files show, the runs of a group differ only in their seed."
+    for repeats in ranking.repeats[:MOST_GROUPS]:
+        yield (
+            f"Group {repeats.label} ({names(ranking, repeats.entries)}): "
+            f"mean {number(repeats.mean)}, spread ±{number(repeats.spread)}."
+        )
+    if len(ranking.repeats) > MOST_GROUPS:
+        yield f"compare --csv has {counted(len(ranking.repeats) - MOST_GROUPS, 'more group')}."
 
+
+def _about_the_order(ranking: Ranking) -> Iterator[str]:
     if ranking.metric == "elo" and len(ranking.entries) > 1:
         yield (
             "ELO from different runs is not comparable: each run is rated against its own earlier selves. "
@@ -24,44 +44,40 @@ def remarks(ranking: Ranking) -> Iterator[str]:
         )
     if ranking.lessons_differ:
         yield "These runs were in different lessons, so a lower level may come from a harder task."
-    if ranking.scored and all(entry.behavior.blank for entry in ranking.scored):
-        yield words.BLANK
-    elif ranking.close_to_first:
-        first, close = ranking.scored[:1], ranking.close_to_first
-        if len(close) == 1:
-            yield f"{names(first + close)} differ by less than their noise."
-        else:
-            yield f"{names(first)} differs from {names(close)} by less than their noise."
-    if pairs := ranking.close_pairs:
-        if len(pairs) <= 2:
-            yield from (f"{names([*pair])} differ by less than their noise." for pair in pairs)
-        else:
-            yield f"Further down, {len(pairs):,} runs differ from the one above by less than their noise."
-    if ranking.repeats:
-        yield "The runs of a group differ only in their seed, unless you changed the game."
-    for repeats in ranking.repeats[:MOST_GROUPS]:
+    if not (winner := ranking.winner):
+        return
+    name = names(ranking, [winner])
+    if ranking.tied:
+        yield f"{name} is tied with {names(ranking, ranking.tied, MOST_TIED)}: they differ by less than their noise."
+    # A fast learner is ahead in its first summary too, but seldom by more than all that it gains later.
+    if other := next((e for e in ranking.ranked[1:BEST_FEW] if began_apart(winner, e, share_of_gain=1)), None):
         yield (
-            f"Group {repeats.label} ({names(repeats.entries)}): "
-            f"mean {number(repeats.mean)}, spread ±{number(repeats.spread)}."
+            f"{name} began at {words.figure(winner.behavior.first)} and {names(ranking, [other])} at "
+            f"{words.figure(other.behavior.first)}. If the game or its rewards changed, their order says little."
         )
-    if len(ranking.repeats) > MOST_GROUPS:
-        yield f"The mean and spread of {len(ranking.repeats) - MOST_GROUPS:,} more groups are in compare --csv."
+
+
+def names(ranking: Ranking, entries: list[Entry], most: int = MOST_NAMED) -> str:
+    """Such as "a, b, c and 12 more"."""
+    shown = [clipped(ranking.name(entry)) for entry in entries[:most]]
+    if len(entries) > most:
+        shown[-1] = f"{len(entries) - most + 1:,} more"
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def sameness(ranking: Ranking) -> str:
-    if sum(bool(entry.behavior.settings) for entry in ranking.entries) < 2 or not ranking.same:
+    if not ranking.same:
         return ""
     verb = "is" if ranking.same == 1 else "are"
-    if ranking.usual:
+    if ranking.varied:
         return f"{counted(ranking.same, 'other setting')} {verb} the same."
     return f"The {counted(ranking.same, 'setting')} {verb} the same."
 
 
 def lesson(entry: Entry) -> str:
-    """With several parameters in the curriculum, the numbers are in the order of their names."""
+    """Its last lesson. With several parameters in the curriculum, the numbers are in the order of their names."""
     return "/".join(str(number) for _, number in sorted(entry.behavior.lessons.items())) or "-"
 
 
 def setting_of(entry: Entry, name: str) -> str:
-    """A run with no event file has no known settings."""
-    return setting(entry.behavior.settings.get(name)) if entry.behavior.settings else "?"
+    return setting(entry.settings.get(name)) if entry.knows(name) else "?"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..console.output import cell_len, padded
-from ..messages.figures import clipped, plain, setting, steps
+from ..messages.figures import clipped, counted, plain, setting, steps
 from ..tracking.facts import Setting
 from . import comparison_notes, words
 from .comparison import Entry, Ranking
@@ -16,60 +16,87 @@ NARROWEST_NAME = 8
 class Column(NamedTuple):
     heading: str
     cells: list[str]
+    in_words: bool = False  # Words are set to the left, and numbers to the right.
 
     @property
     def width(self) -> int:
         return max(map(cell_len, [self.heading, *self.cells]))
 
 
-def ranking_lines(ranking: Ranking, width: int) -> Iterator[str]:
+def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]:
+    """A table of the best runs, a line for the others, and the remarks."""
+    most = len(ranking.entries) if show_all else comparison_notes.BEST_FEW
+    entries, folded = ranking.entries[:most], ranking.ranked[most:]
+    shown = Ranking(entries)  # Only the settings in which these differ are worth a column.
+    yield from wrapped(ranking.title + (f", in {ranking.folder}" if ranking.folder else ""), width)
+    yield from _table(ranking, entries, shown, width)
+    if hidden := len(ranking.entries) - len(entries):
+        yield from wrapped(f"{_folded(ranking, folded, hidden)} --all shows them.", width)
+    for remark in (*comparison_notes.remarks(ranking), comparison_notes.sameness(shown)):
+        yield from wrapped(remark, width)
+
+
+def _table(ranking: Ranking, entries: list[Entry], shown: Ranking, width: int) -> Iterator[str]:
     """The settings are columns if they all fit. If not, each run has a line of those in which it is unusual."""
-    folder, entries = ranking.folder, ranking.entries
     names = Column("run", [plain(ranking.name(entry)) for entry in entries])
-    columns = list(_figures(ranking))
-    settings = [Column(plain(name), [comparison_notes.setting_of(e, name) for e in entries]) for name in ranking.usual]
-    in_columns = names.width + _width(columns + settings, 1) <= width
-    columns += settings if in_columns else []
+    columns, origins = list(_figures(ranking, entries)), list(_origins(ranking, entries))
+    settings = [Column(plain(name), [comparison_notes.setting_of(e, name) for e in entries]) for name in shown.usual]
+    in_columns = names.width + _width(columns + origins + settings, 1) <= width
+    columns += origins + settings if in_columns else []
     gap = 2 if names.width + _width(columns, 2) <= width else 1
     name_width = max(3, min(names.width, max(NARROWEST_NAME, width - _width(columns, gap))))
     widths = [column.width for column in columns]
 
     def row(name: str, cells: list[str]) -> str:
         aligned = (
-            (padded if column.heading == "verdict" else flush_right)(cell, cell_width)
+            (padded if column.in_words else flush_right)(cell, cell_width)
             for column, cell, cell_width in zip(columns, cells, widths, strict=True)
         )
         return (" " * gap).join([padded(name, name_width), *aligned]).rstrip()
 
-    yield from wrapped(ranking.title + (f", in {folder}" if folder else ""), width)
     yield row(names.heading, [column.heading for column in columns])
     for at, (entry, name) in enumerate(zip(entries, names.cells, strict=True)):
         if cell_len(name) > name_width:
             yield clipped(name, max(20, width * len(name) // cell_len(name)))
         yield row(name if cell_len(name) <= name_width else "", [column.cells[at] for column in columns])
         if not in_columns:
-            yield from wrapped(_listed(ranking.unusual(entry)), width, indent="    ")
+            origin = {column.heading: column.cells[at] for column in origins if column.cells[at]}
+            yield from wrapped(_listed(origin | shown.unusual(entry)), width, indent="    ")
     if any(map(_trains_on, entries)):
         yield "* It is still training."
-    if not in_columns:
-        usual = {name: value for name, value in ranking.usual.items() if value is not None}
-        yield from wrapped(f"Unless a run says otherwise: {_listed(usual)}" * bool(usual), width)
-    for remark in (*comparison_notes.remarks(ranking), comparison_notes.sameness(ranking)):
-        yield from wrapped(remark, width)
+    usual = {name: value for name, value in shown.usual.items() if value is not None}
+    if usual and not in_columns:
+        yield from wrapped(f"Unless a run says otherwise: {_listed(usual)}", width)
 
 
-def _figures(ranking: Ranking) -> Iterator[Column]:
-    entries = ranking.entries
-    yield Column("best", [words.figure(entry.best) for entry in entries])
-    yield Column("last", [words.figure(entry.behavior.level) for entry in entries])
+def _figures(ranking: Ranking, entries: list[Entry]) -> Iterator[Column]:
+    yield Column("best", [words.figure(e.best if ranking.measures(e) else None) for e in entries])
+    yield Column("last", [words.figure(e.behavior.level if ranking.measures(e) else None) for e in entries])
     yield Column("steps", [steps(entry.behavior.standing.step) for entry in entries])
-    yield Column("90% at", ["-" if step is None else steps(step) for step, _ in (e.nearly for e in entries)])
-    yield Column("after", [words.brief(entry.nearly[1]) for entry in entries])
-    yield Column("verdict", [words.outcome(*entry) + "*" * _trains_on(entry) for entry in entries])
+    nearly = [entry.nearly if ranking.measures(entry) else (None, None) for entry in entries]
+    yield Column("90% at", ["-" if step is None else steps(step) for step, _ in nearly])
+    yield Column("after", [words.brief(seconds) for _, seconds in nearly])
+    yield Column("verdict", [words.outcome(*e) + ("*" if _trains_on(e) else "") for e in entries], in_words=True)
     if ranking.lessons_differ:
         yield Column("lesson", [clipped(comparison_notes.lesson(entry), 9) for entry in entries])
-    if ranking.repeats:
-        yield Column("group", [repeats.label if (repeats := ranking.repeats_of(e)) else "" for e in entries])
+    if any(groups := [ranking.repeats_of(entry) for entry in entries]):
+        yield Column("group", [group.label if group else "" for group in groups])
+
+
+def _origins(ranking: Ranking, entries: list[Entry]) -> Iterator[Column]:
+    if any(entry.began_from for entry in entries):
+        yield Column("from", [clipped(entry.began_from or "", 40) for entry in entries], in_words=True)
+    if ranking.machines_differ:
+        yield Column("machine", [clipped(entry.machine or "", 40) for entry in entries], in_words=True)
+
+
+def _folded(ranking: Ranking, ranked: list[Entry], count: int) -> str:
+    text = f"{counted(count, 'more run')}"
+    if ranked:
+        text += f", from {words.figure(ranked[0].best)} {'down' if ranking.goal == 'max' else 'up'}"
+    if training := [entry for entry in ranking.entries[-count:] if entry.run.state == "running"]:
+        text += f" (in training: {comparison_notes.names(ranking, training)})"
+    return f"{text}."
 
 
 def _trains_on(entry: Entry) -> bool:

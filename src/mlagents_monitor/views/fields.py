@@ -1,13 +1,11 @@
 """A summary as the JSON objects that docs/comparing.md describes."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
 from ..console.fields import event_fields, iso
-from .comparison import Ranking
 from .summary import BehaviorSummary, RunSummary
 from .words import verdict
 
@@ -46,28 +44,6 @@ def best_fields(run: RunSummary, behavior: BehaviorSummary, copy: Path | None) -
     model = behavior.model
     places = {"path": model and model.path, "kept_at": model and model.kept_at, "copied_to": copy and str(copy)}
     return behavior_fields(run, behavior) | places
-
-
-def comparison_fields(ranking: Ranking) -> Iterator[dict[str, Any]]:
-    for at, entry in enumerate(ranking.entries):
-        run, behavior = entry
-        repeats = ranking.repeats_of(entry)
-        yield behavior_fields(run, behavior) | {
-            "path": run.found.path,
-            "rank": None if entry.best is None or ranking.metric == "elo" else at + 1,
-            "comparable": ranking.comparable,
-            "noise": behavior.noise,
-            "within_noise": at > 0 and ranking.are_close(ranking.entries[at - 1], entry),
-            "seconds": behavior.seconds,
-            "step_to_90": entry.nearly[0],
-            "seconds_to_90": entry.nearly[1],
-            "lessons": behavior.lessons,
-            "seed": run.start.seed,
-            "group": repeats.label if repeats else None,
-            "group_mean": repeats.mean if repeats else None,
-            "group_spread": repeats.spread if repeats else None,
-            "settings": ranking.differing(entry),
-        }
 
 
 def _models(behavior: BehaviorSummary) -> dict[str, Any]:

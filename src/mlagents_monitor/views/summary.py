@@ -3,12 +3,12 @@
 import os
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from ..config import Settings
 from ..results.discovery import Listing, Location
 from ..results.files import Warn
-from ..results.trainer_settings import Start, read_start
+from ..results.run_setup import Beginning, Setup, read_beginning, read_setup
 from ..tracking.events import Event, Standing
 from ..tracking.facts import Setting
 from ..tracking.measure.curve import Curve
@@ -41,6 +41,9 @@ class BehaviorSummary(Struct):
     nearly_seconds: float | None = None
     lessons: dict[str, int] = {}
     settings: dict[str, Setting] = {}
+    beginning: Beginning = field(default_factory=Beginning)
+    first: float | None = None  # The first point of its curve.
+    too_short: bool = False  # It has had too little training to be ranked.
 
     # At the depth "curves".
     curve: Curve | None = None
@@ -54,11 +57,15 @@ class RunSummary(Struct):
     last_activity: float
     began: float
     behaviors: list[BehaviorSummary]
-    start: Start
+    setup: Setup | None  # None until its trainer has exited, and at the depth "standing".
 
     @property
     def name(self) -> str:
         return self.found.run
+
+    @property
+    def seed(self) -> int | None:
+        return self.setup.seed if self.setup else None
 
     def is_active(self, now: float) -> bool:
         """A run that has been silent for a day is not, though no file says that it ended."""
@@ -87,10 +94,10 @@ class Summarizer:
         seen = [*seen, Sighting(run, self._settings.best_folder)]
         behaviors = [self._behavior(standing, listing, seen) for standing in found.behaviors]
         found = structs.replace(found, state=state, behaviors=[behavior.standing for behavior in behaviors])
-        start = Start() if self._depth == "standing" else read_start(run.path)
+        setup = read_setup(run.path) if self._depth != "standing" and run.ended else None
         # The last fact of a run that has exited is its exit, so its files need not be opened again.
         wrote = run.updated if run.ended and listing.event_files else listing.written
-        return RunSummary(found, state, wrote + lag, run.began, behaviors, start)
+        return RunSummary(found, state, wrote + lag, run.began, behaviors, setup)
 
     def _behavior(self, standing: Standing, listing: Listing, seen: list[Sighting]) -> BehaviorSummary:
         run = self._follower.run
@@ -117,10 +124,13 @@ class Summarizer:
         )
         if self._depth != "standing":
             self._add_details(summary, behavior, self._diary.timelines.get(behavior.name) or Timeline())
+            summary.beginning = read_beginning(listing, behavior.name)
         return summary
 
     def _add_details(self, summary: BehaviorSummary, behavior: Behavior, timeline: Timeline) -> None:
         summary.noise, summary.lessons = levels.noise(behavior), dict(behavior.lessons)
+        summary.first = behavior.signed(next(iter(behavior.curve.values), None))
+        summary.too_short = len(behavior.curve.values) < 5
         summary.seconds = timeline.seconds or None
         step = levels.nearly_there(behavior, summary.noise)
         if step is not None and summary.standing.verdict != "never_learned":

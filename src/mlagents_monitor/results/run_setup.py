@@ -1,0 +1,78 @@
+"""How a run was set up, beyond its behaviors' settings: its game, its seed, and what it began from."""
+
+import os
+import re
+import zlib
+from contextlib import suppress
+
+from msgspec import Struct
+
+from ..tracking.facts import Opened, Scalar, Setting
+from .discovery import Listing
+from .event_file import Tail, read_facts
+from .files import read_at
+from .trainer_settings import LONGEST_TEXT, typed
+
+# The settings of the whole run that bear on what it learns, each with the trainer's default.
+RUN_SETTINGS: dict[str, Setting | None] = {"num_envs": 1, "num_areas": 1, "time_scale": 20, "env_path": None}
+SECTION = re.compile(r"^(?:env|engine|checkpoint)_settings:.*(?:\n .*)*", re.MULTILINE)
+KEY_AND_VALUE = re.compile(r"\n  (\w+): (.*(?:\n    .*)*)")  # A long value goes on in further lines.
+GAME_OPTIONS = re.compile(r"^environment_parameters:(?! null).*(?:\n .*)*|^  env_args:\n(?:  [- ] .*\n)+", re.MULTILINE)
+SAMPLER_SEED = re.compile(r"\n {6,}seed: .*")  # The trainer makes these from the run's seed.
+OPENING_SEARCHED, OPENING_CHUNK = 256 << 10, 16 << 10
+
+
+class Setup(Struct, frozen=True):
+    """What configuration.yaml says. The trainer writes that file when it exits."""
+
+    settings: dict[str, Setting | None]
+    seed: int | None  # None if the trainer chose one by chance.
+    initialize_from: str | None
+    game_options: int  # A checksum of the environment's parameters and arguments, which can hold secrets.
+
+
+class Beginning(Struct):
+    """What the start of a behavior's first event file says."""
+
+    init_path: str | None = None
+    fingerprint: str | None = None  # The file's name and its first reward. Only a copy of the run has the same.
+    team: bool = False  # It writes a group reward, if only one of 0.
+
+
+def read_setup(run_folder: str) -> Setup | None:
+    """Read it with patterns, since a YAML parser would take longer than the rest of the run does."""
+    try:
+        data = read_at(os.path.join(run_folder, "configuration.yaml"), 0, 16 * LONGEST_TEXT)
+    except OSError:
+        return None
+    text = data.decode("utf-8-sig", "replace").replace("\r", "")
+    pairs = (pair for section in SECTION.findall(text) for pair in KEY_AND_VALUE.findall(section))
+    given = {key: " ".join(value.split()).strip("'\"") for key, value in pairs if value != "null"}
+    seed = given.get("seed", "")
+    return Setup(
+        {name: typed(given[name]) if name in given else default for name, default in RUN_SETTINGS.items()},
+        int(seed) if re.fullmatch(r"[0-9]{1,19}", seed) else None,
+        given.get("initialize_from"),
+        zlib.crc32(SAMPLER_SEED.sub("", "".join(GAME_OPTIONS.findall(text))).encode()),
+    )
+
+
+def read_beginning(listing: Listing, behavior: str) -> Beginning:
+    """Read up to its second reward. A later launch no longer says what the first began from."""
+    beginning = Beginning()
+    name = min((name for owner, name in listing.event_files if owner == behavior), default=None)
+    if name is None:
+        return beginning
+    file = listing.event_files[behavior, name]
+    tail = Tail(behavior, name, first=True, size=min(file.size, OPENING_SEARCHED))
+    with suppress(OSError):
+        for fact in read_facts(file.path, tail, lambda *_: None, skim=True, chunk=OPENING_CHUNK):
+            if isinstance(fact, Opened) and "init_path" in fact.settings:
+                beginning.init_path = str(fact.settings["init_path"])
+            elif isinstance(fact, Scalar) and fact.measure == "group_reward":
+                beginning.team = True
+            elif isinstance(fact, Scalar) and fact.measure == "reward":
+                if beginning.fingerprint:
+                    break
+                beginning.fingerprint = f"{name} {fact.time} {fact.value}"
+    return beginning

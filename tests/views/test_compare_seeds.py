@@ -1,0 +1,82 @@
+import shutil
+from statistics import fmean, stdev
+
+import pytest
+from support.sweep import tuned
+from support.training import rising
+
+PARAMETERS = "environment_parameters:\n  gravity:\n    sampler_parameters:\n      seed: {}\n      value: {}\n"
+
+
+@pytest.fixture
+def run(unstarted):
+    def run(name, values=None, seed=-1, more="", **settings):
+        trainer = tuned(unstarted.trainer(name), **settings).train(values or rising(20)).exit()
+        with (trainer.folder / "configuration.yaml").open("a", newline="\r\n") as file:
+            file.write(f"env_settings:\n  seed: {seed}\n{more}debug: false\n")
+        return trainer
+
+    return run
+
+
+def groups(ask):
+    return {row["run"]: row["group"] for row in ask.json("compare")}
+
+
+def test_runs_that_differ_only_in_their_seed_are_grouped(run, ask):
+    for seed, top in ((1, 100), (2, 80), (3, 60)):
+        run(f"seed-{seed}", rising(20, top), seed, PARAMETERS.format(seed + 1, 9.8))
+    rows = ask.json("compare")
+    assert [(row["seed"], row["group"]) for row in rows] == [(1, "A"), (2, "A"), (3, "A")]
+    bests = [row["best"] for row in rows]
+    assert (rows[0]["group_mean"], rows[0]["group_spread"]) == (fmean(bests), stdev(bests))
+    assert "Group A (seed-1, seed-2 and seed-3): mean " in ask.prose("compare")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"more": "  num_envs: 4\n"},
+        {"more": "  num_areas: 4\n"},
+        {"more": "  env_path: Builds/second\n"},
+        {"more": "  env_args:\n  - --key\n  - s3cret\n"},
+        {"more": "engine_settings:\n  time_scale: 1.0\n"},
+        {"more": PARAMETERS.format(1, 1.6)},
+        {"batch_size": 64},
+        {"values": [value - 500 for value in rising(20)]},
+        {"values": [24] + [24 + value / 5 for value in rising(19)]},
+        {"values": rising(40)},
+    ],
+    ids=["envs", "areas", "build", "arguments", "speed", "parameter", "setting", "start", "level", "length"],
+)
+def test_a_run_that_differs_in_more_is_no_seed(run, ask, other):
+    run("a")
+    run("b", rising(20, 95), more="  num_envs: 1\n  env_args: null\nengine_settings:\n  time_scale: 20.0\n")
+    run("other", **other)
+    assert groups(ask) == {"a": "A", "b": "A", "other": None}
+    assert "s3cret" not in ask.prose("compare", "--json")
+
+
+def test_chosen_seeds_may_end_far_apart_but_must_differ_and_begin_alike(run, ask):
+    run("learned", seed=1)
+    run("failed", [24, 25] * 10, seed=2)
+    run("same-seed", rising(20, 90), seed=1)
+    run("other-game", [value - 500 for value in rising(20)], seed=3)
+    assert groups(ask) == {"learned": "A", "failed": "A", "same-seed": None, "other-game": None}
+    assert "If the game or its rewards changed, their order says little." in ask.prose("compare")
+
+
+def test_a_copy_is_no_seed_even_if_it_was_trained_further(run, unstarted, ask):
+    trainer = run("a")
+    shutil.copytree(trainer.folder, unstarted.results / "backup")
+    tuned(trainer).train([100]).exit()
+    assert groups(ask) == {"a": None, "backup": None}
+    assert "began as copies of one run." in ask.prose("compare")
+
+
+def test_what_a_run_has_not_written_yet_is_unknown_and_no_difference(run, unstarted, ask):
+    run("a", more="  num_envs: 4\n")
+    tuned(unstarted.trainer("killed")).train(rising(20, 95))
+    assert [(row["group"], row["settings"]) for row in ask.json("compare")] == [(None, {})] * 2
+    run("b", rising(20, 90))
+    assert [row["settings"] for row in ask.json("compare")] == [{"num_envs": 4}, {}, {"num_envs": 1}]
