@@ -8,6 +8,7 @@ prints all that the last of them gets. The messages are made by the real loop an
 import argparse
 import logging
 import math
+import os
 import random
 import tempfile
 from datetime import datetime, timedelta
@@ -15,10 +16,8 @@ from pathlib import Path
 
 import structlog
 from generate import Watcher
-from support.post import Post, table
+from support.post import Inbox, Post, table
 
-from mlagents_monitor.delivery.outcomes import SENT
-from mlagents_monitor.delivery.transport import Transport
 from mlagents_monitor.messages.chart import draw_chart, draw_panels
 
 MINUTE, HOUR = 60, 3600
@@ -47,16 +46,6 @@ RUNS = [
     ("worm-4", 130, 24, "levels off"),
     ("worm-5", 155, 6, "learns"),
 ]
-
-
-class Inbox(Transport):
-    def __init__(self, clock):
-        super().__init__()
-        self.clock, self.messages = clock, []
-
-    def attempt(self, destination, message):
-        self.messages.append((datetime.fromtimestamp(self.clock.now), message))
-        return SENT
 
 
 def reward(fate, done, chance):
@@ -103,6 +92,7 @@ def life(trainer, fate, ticks, chance):
 
 
 def simulate(folder):
+    os.environ["XDG_STATE_HOME"] = str(folder / "state-area")
     watcher, chance = Watcher(folder), random.Random(1)
     watcher.clock.now = began = MONDAY.timestamp()
     config = "".join(
@@ -122,7 +112,8 @@ def simulate(folder):
         watcher.events.clear()
     assert not lives and not post.unsent()
     watcher.close()
-    return {courier.destination.name: courier.transport.messages for courier in post.couriers}
+    inboxes = {courier.destination.name: courier.transport.messages for courier in post.couriers}
+    return {name: [(datetime.fromtimestamp(time), message) for time, message in got] for name, got in inboxes.items()}
 
 
 def main():

@@ -5,7 +5,8 @@ from support.command import Home
 from support.training import rising
 
 from mlagents_monitor.config import Destination
-from mlagents_monitor.delivery.courier import Courier, backoff
+from mlagents_monitor.delivery.courier import Courier
+from mlagents_monitor.delivery.retries import backoff
 from mlagents_monitor.delivery.transport import Transport
 from mlagents_monitor.messages import figures
 from mlagents_monitor.messages.compose import sample

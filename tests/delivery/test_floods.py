@@ -6,6 +6,7 @@ from support.training import rising
 
 from mlagents_monitor.messages.compose import Message
 from mlagents_monitor.tracking.events import Event
+from mlagents_monitor.tracking.facts import Recovery, Restart
 
 
 @pytest.fixture
@@ -138,3 +139,40 @@ def test_a_loop_that_is_summed_up_just_after_a_launch_is_still_a_warning(unstart
     post.deliver(after=120)
     assert titles(hook)[-1].startswith("run: keeps restarting (4 endings since ")
     assert hook.messages[-1]["type"] == "warning"
+
+
+def restart(watcher, attempt, trigger="crashed"):
+    restarts = [Restart(number, 9, trigger, settings={"learning_rate": 1 / number}) for number in range(1, attempt + 1)]
+    path, recovery = str(watcher.results.resolve() / "run"), Recovery(restarts, goes_on=True)
+    watcher.monitor.tell(Event("restarted", watcher.clock.now, "run", path, f"launch {attempt}", recovery=recovery))
+
+
+def test_restarts_in_quick_succession_share_a_message_that_tells_of_each(unstarted, hook, post):
+    for attempt in range(1, 7):
+        restart(unstarted, attempt)
+        post.deliver(after=10)
+    assert titles(hook) == ["run: restarted (1 of 9)", "run: restarted (2 of 9)"] and leave(post) == 0
+    last = hook.messages[2]
+    assert all(f"({attempt} of 9)" in last["title"] + last["message"] for attempt in range(3, 7))
+    assert all(f"learning_rate {rate}" in last["message"] for rate in ("0.25", "0.2"))
+
+
+def test_a_restart_ends_a_regression_in_a_runs_story(unstarted, hook, post):
+    hook.status = 503
+    unstarted.trainer().launch().train(rising(20) + [0] * 3)
+    post.deliver()
+    restart(unstarted, 1, "regression")
+    hook.status = 200
+    post.deliver(after=300)
+    assert titles(hook) == ["run: went back to its best model (1 of 9) (earlier: reward regression)"]
+    assert "It now trains on" in hook.messages[0]["message"].splitlines()[0]
+
+
+def test_many_collapses_at_once_all_arrive_in_few_messages(unstarted, hook, post):
+    trainers = [unstarted.trainer(f"sweep/run-{number:02}").launch().train([100] * 20) for number in range(60)]
+    post.deliver()
+    for trainer in trainers:
+        trainer.train([0] * 3, gap=0)
+    post.deliver()
+    text = "\n".join(f"{message['title']}\n{message['message']}" for message in hook.about("regression"))
+    assert all(f"sweep/run-{number:02}: reward regression" in text for number in range(60)) and len(hook.messages) < 6

@@ -6,6 +6,7 @@ from mlagents_monitor.config import destinations, load
 from mlagents_monitor.daemon.couriers import courier_for
 from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.delivery import sender
+from mlagents_monitor.delivery.outcomes import SENT
 from mlagents_monitor.delivery.transport import Transport
 from mlagents_monitor.store import Journal, Mutes, Outbox
 
@@ -14,6 +15,18 @@ class InProcess(Transport):
     def attempt(self, destination, message):
         shown = message if destination.chart else structs.replace(message, chart=None, panels=[])
         return sender.attempt(destination.url, shown)
+
+
+class Inbox(Transport):
+    """Keeps the messages with their times, and sends none."""
+
+    def __init__(self, clock):
+        super().__init__()
+        self.clock, self.messages = clock, []
+
+    def attempt(self, destination, message):
+        self.messages.append((self.clock.now, message))
+        return SENT
 
 
 class Post:

@@ -116,7 +116,7 @@ def _show(console: "Console", entry: "Entry") -> None:
         }
         for delivery in entry.deliveries
     ]
-    waits = any(not (delivery.sent or delivery.held) for delivery in entry.deliveries)
+    waits = any(not delivery.sent and delivery.held in (None, "batch") for delivery in entry.deliveries)
     event = entry.event if waits else structs.replace(entry.event, held_until=None)
     note = "; ".join(map(_state, entry.deliveries))
     console.event(event, note and f"[{note}]", deliveries=deliveries)
@@ -134,6 +134,8 @@ def _state(delivery: "Delivery") -> str:
     match delivery.state, _reason(delivery):
         case "sent", _:
             return f"sent to {name}"
+        case _, "muted_alarm":
+            return f"muted, not sent to {name} unless it still holds when the mute ends"
         case "muted", _:
             return f"muted, not sent to {name}"
         case "set_aside", _:
@@ -142,6 +144,8 @@ def _state(delivery: "Delivery") -> str:
             return f"waiting for {name}: quiet hours until {until}"
         case _, "repeating":
             return f"waiting for {name}: it keeps repeating, and is summed up by {until}"
+        case _, "daily_limit":
+            return f"waiting for {name}: it has had many routine messages, and gets the next at {until}"
         case _, "mute_lasts":
             return f"waiting for {name} until the mute ends"
         case "failed", _:

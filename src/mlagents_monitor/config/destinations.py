@@ -36,6 +36,11 @@ class Destination(Struct, frozen=True):
     def __repr__(self) -> str:
         return f"Destination({self.name})"
 
+    @property
+    def url_digest(self) -> str:
+        """Tells URLs apart where none may be stored."""
+        return hashlib.sha256(ascii(self.url).encode()).hexdigest()[:12]
+
     def wants(self, kind: str, run: str) -> bool:
         return kind in self.events and (not run or self.hears_of(run))
 

@@ -1,25 +1,27 @@
 """One message, at a time of day or an interval, on every run that has trained since the last."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from datetime import time
-from functools import cached_property
-from typing import Any
+from pathlib import Path
 
 import structlog
 from msgspec import Struct, structs
 
-from ..config import Destination
+from ..config import Destination, values
 from ..config.times import next_time
+from ..delivery.courier import DELIVER, WATCH, Duty
+from ..delivery.drafts import Fields
+from ..errors import MonitorError
 from ..messages.compose import Message, Writer
 from ..messages.overviews import Progress, digest
-from ..store import Mutes, Notes, Runs, StoreError, decode
+from ..store import Claims, Database, Mutes, Notes, Runs, decode
 from ..tracking.events import Event, about_run
 from ..tracking.state import Run
 from ..watching.follower import Record
+from ..watching.registry import watches_of
 from .tasks import Context
 
-Fields = Callable[[Event], dict[str, Any]]
 SAVE_LAG = 600.0  # A record is dated by the start of the monitor's step, and may be stored some time later.
 
 
@@ -40,28 +42,21 @@ class Last(Struct):
 class Digests:
     """Steps tell what has trained, since a trainer's clock may differ from this machine's."""
 
-    def __init__(self, destination: Destination, context: Context, fields: Fields | None) -> None:
+    def __init__(self, destination: Destination, context: Context, fields: Fields | None, now: float) -> None:
         assert destination.digest is not None
         self._destination, self._rhythm, self._fields = destination, destination.digest, fields
         self._settings, self._runs, self._mutes = context.settings, Runs(context.database), Mutes(context.database)
         self._notes = Notes(context.database, destination.name)
         self._marks: dict[str, Mark] = {}  # Those of the digest that is being sent.
-
-    @cached_property
-    def _last(self) -> Last | None:
-        """Loaded at first use: after a reload, the courier before this one may still be sending a digest."""
-        return self._notes.load("digest", Last)
-
-    def keep_up(self, now: float) -> None:
-        """The first digest counts from the start, though that may be in quiet hours, a mute or an outage."""
-        if self._last is None:
-            self._marks = {run.path: _mark(run) for run in self._saved_since(0)}
-            with suppress(StoreError):  # A full disk must not hold up the alerts that are stored already.
-                self.sent(now)
+        last = self._notes.load("digest", Last)
+        # The first digest counts from the start, though that may be in quiet hours, a mute or an outage.
+        self._last = last or Last(now, {run.path: _mark(run) for run in self._saved_since(0)})
+        if not last:
+            self._notes.save("digest", self._last)
 
     def due(self, now: float) -> Writer | None:
         last = self._last
-        if last is None or now < last.time:  # The second means that the clock was set back.
+        if now < last.time:  # The clock was set back.
             self.sent(now)
             return None
         if now < next_time(self._rhythm, last.time):
@@ -72,6 +67,7 @@ class Digests:
             Progress(as_it_stands(run, now), _before(run, last.marks.get(run.path)))
             for run in changed
             if self._destination.hears_of(run.name) and not self._mutes.until(run.path, now)
+            if not (self._settings.under_run and _is_in_a_watchs_digest(run, self._destination))
         ]
         if not runs:
             structlog.get_logger().debug("digest_skipped", destination=self._destination.name, reason="nothing_trained")
@@ -81,28 +77,23 @@ class Digests:
 
     def sent(self, now: float) -> None:
         known = set(self._runs.paths())
-        marks = (self._last.marks if self._last else {}) | self._marks
+        marks = self._last.marks | self._marks
         last = Last(self._on_the_beat(now), {path: mark for path, mark in marks.items() if path in known})
         self._notes.save("digest", last)
         self._last, self._marks = last, {}
 
     def _on_the_beat(self, now: float) -> float:
         """An interval keeps its beat, though each digest goes a few seconds late."""
-        if self._last is None or isinstance(self._rhythm, time):
+        if isinstance(self._rhythm, time):
             return now
         planned = next_time(self._rhythm, self._last.time)
         return planned if 0 <= now - planned < min(60, self._rhythm / 4) else now
 
     def _saved_since(self, since: float) -> Iterator[Run]:
         for path in self._runs.paths(saved_since=since):
-            record = stored_record(self._runs, path)
+            record = decode(text, Record) if (text := self._runs.load(path)) else None
             if record and record.live and not self._settings.excludes(record.run.name):
                 yield record.run
-
-
-def stored_record(runs: Runs, path: str) -> Record | None:
-    text = runs.load(path)
-    return decode(text, Record) if text else None
 
 
 def as_it_stands(run: Run, now: float) -> Event:
@@ -113,6 +104,18 @@ def as_it_stands(run: Run, now: float) -> Event:
 def digest_message(runs: list[Progress], since: float | None, now: float, room: int, fields: Fields | None) -> Message:
     message = digest(runs, since, now, room)
     return structs.replace(message, data=[fields(run.event) for run in runs]) if fields else message
+
+
+def _is_in_a_watchs_digest(run: Run, destination: Destination) -> bool:
+    """Whether a `watch` with another state folder sends digests of this run to the same URL."""
+    for watch in watches_of(run.path):
+        with suppress(MonitorError, OSError), closing(Database(Path(watch.state_dir))) as database:
+            for claim in Claims(database).starting_with(DELIVER):
+                duty = claim.read(Duty)
+                is_a_watchs = claim.state == "held" and duty.rank == WATCH and duty.url_digest == destination.url_digest
+                if is_a_watchs and values.matches(watch.name_of(run.path) or "", duty.digest_of):
+                    return True
+    return False
 
 
 def _mark(run: Run) -> Mark:

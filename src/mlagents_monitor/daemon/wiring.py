@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from functools import partial
 
 import structlog
-from msgspec import structs
 
 from ..config import Destination, Settings
 from ..config.state_dirs import has_files_of_0_2
@@ -147,9 +146,7 @@ class Daemon:
         if not settings.under_run:
             self._warn_of_orphans(Outbox(database))
         context = Context(self._settings, self._destinations, database, self.monitor)
-        kept = {courier.destination: courier for courier in self._couriers}
-        new = partial(courier_for, context=context, confirm=self._keeper.confirm, known=lambda: self.monitor.known)
-        self._couriers = [kept.get(d) or new(d) for d in self._destinations]
+        self._couriers = [courier_for(d, context, self._keeper.confirm) for d in self._destinations]
 
     def _watch_and_reload(self, database: Database) -> None:
         """A new config is like a restart, except that the lock is held, and a send that is under way is finished."""
@@ -165,8 +162,6 @@ class Daemon:
                 wake.set()
             if (new.best_folder, new.best_max_size) != (old.best_folder, old.best_max_size):
                 self._keeper = Keeper(new.best_folder, new.best_max_size, self._warn)
-            if structs.replace(new, paths=old.paths) != old:
-                self._couriers = []  # If only a wildcard matches more, they go on counting repeats and retries.
             self._set_up(database, after=self.monitor.publisher.seq)
             self._watch(self.monitor, database)
 
@@ -219,6 +214,8 @@ class Daemon:
             if task.wake.wait(min(LONGEST_REST, task.step(time.time()))):
                 self._workers.stopping.wait(GATHER)
                 task.wake.clear()
+        if isinstance(task, Courier):  # The next config may not have its destination.
+            task.release()
 
     def _keep(self) -> None:
         keeper = self._keeper

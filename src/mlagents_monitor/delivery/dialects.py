@@ -52,9 +52,10 @@ class Dialect(NamedTuple):
         return bisect_right(range(1, len(body) + 1), limit, key=lambda count: self._size(title, body[:count]))
 
     def _size(self, title: str, body: str) -> int:
-        text = "".join(self._escaped(title * self.title_counts, body))
+        text = "".join(self._escaped(title if self.title_counts else "", body))
         text = self.apprise_escapes(text) if self.apprise_escapes else text
-        return len(text.encode(errors="replace") if self.name == "ntfy" else text) + JOINT * self.title_counts
+        size = len(text.encode(errors="replace") if self.name == "ntfy" else text)
+        return size + JOINT if self.title_counts else size
 
     def _escaped(self, title: str, body: str) -> tuple[str, str]:
         if self.name in HAVE_MENTIONS:  # A zero-width space keeps a name such as @everyone from calling anyone.

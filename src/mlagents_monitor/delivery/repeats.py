@@ -1,113 +1,88 @@
-"""Folding the alerts of a cause that keeps coming back, such as a trainer in a restart loop."""
+"""Finds the causes that keep coming back, such as a trainer in a restart loop, in a destination's recent alerts."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from typing import NamedTuple
 
-from ..messages.importance import LAUNCHES, behavior_name
+from ..messages.importance import LAUNCHES, behavior_name, is_routine
+from ..store import Outbox
+from ..store.outbox import Row
 from ..tracking.events import Event
 from ..tracking.kinds import traits
 from ..tracking.state import ENDED
-from .holds import Hold
 
-FIRST_PAUSE = 600.0  # Between two messages about a loop. It doubles with each one.
-LONGEST_PAUSE = 6 * 3600.0
+FIRST_PAUSE, LONGEST_PAUSE = 600.0, 6 * 3600.0  # Between two messages about a loop.
 SHORTEST_CALM = 30.0
+HISTORY = 86400.0  # Enough for a loop's pause to have grown to its longest.
 
 Cause = tuple[str, str | None, str | None, str | None]
 
 
-@dataclass
-class _Streak:
-    count: int
-    last: float
-
-
-@dataclass
-class Loop:
-    """The repeats of one run, or those that many runs share."""
-
-    free: int  # How often a cause may come before it is folded.
-    longest_gap: float  # A cause that has stayed away for this long starts anew.
-    streaks: dict[Cause, _Streak] = field(default_factory=dict)
-    pause: float = FIRST_PAUSE
-    deadline: float = 0.0  # When what is held goes, if the loop goes on.
-    calm_at: float = 0.0  # When it goes if there is no further repeat, which means that the loop has stopped.
-    paths: set[str] = field(default_factory=set)  # The runs of which something is held.
-
-    def count(self, cause: Cause, now: float) -> None:
-        self.streaks = {key: s for key, s in self.streaks.items() if 0 <= now - s.last < self.longest_gap}
-        if not self.streaks:
-            self.pause, self.deadline, self.calm_at = FIRST_PAUSE, 0.0, 0.0
-        streak = self.streaks.setdefault(cause, _Streak(1, now))
-        before, streak.last = streak.last, now
-        streak.count += now > before  # What is noticed together is sent together, and counts once.
-        if streak.count > self.free:
-            if not self.holds(now):
-                self.deadline, self.pause = before + self.pause, min(LONGEST_PAUSE, 2 * self.pause)
-            self.calm_at = max(self.calm_at, now + max(SHORTEST_CALM, 2 * (now - before)))
-
-    def holds(self, now: float) -> bool:
-        return now < min(self.deadline, self.calm_at)
-
-    def folds(self, cause: Cause, now: float) -> bool:
-        return self.holds(now) and cause in self.streaks and self.streaks[cause].count > self.free
+class Loop(NamedTuple):
+    causes: set[Cause]
+    paths: set[str]  # The runs of which a repeat waits.
+    until: float  # When what waits is to go, unless a further repeat comes first.
 
 
 class Repeats:
-    """One destination's. After a restart it is given the journal's recent alerts again, so a loop stays folded."""
-
-    def __init__(self) -> None:
-        self._runs: dict[str, Loop] = {}
+    def __init__(self, outbox: Outbox, destination: str, now: float) -> None:
+        rows = sorted(outbox.recent(destination, now - HISTORY, now + 60), key=lambda row: row.noted)
+        runs: dict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            if row.event.event == "completed":  # The run has come through, and its owner may be waiting for just this.
+                runs[row.event.path].clear()
+            elif not traits(row.event.event).batched:
+                runs[row.event.path].append(row)
+        self._own = {path: _loop(own, now, free=2, longest_gap=1800) for path, own in runs.items()}
         # A launcher may give each try a new run id, and a sweep with a broken build fails run after run.
-        self._shared = Loop(free=8, longest_gap=120.0)
+        starts_and_failures = [row for row in rows if row.event.event in ("started", "ended_early", "died")]
+        self._shared = _loop(starts_and_failures, now, free=8, longest_gap=120)
 
-    def count(self, event: Event, now: float) -> None:
-        """Events that come together are all counted before one is judged: a last checkpoint precedes its ending."""
-        if event.event == "completed":  # The run has come through, and its owner may be waiting for just this.
-            self._runs.pop(event.path, None)
-        elif not traits(event.event).batched:
-            self._runs.setdefault(event.path, Loop(free=2, longest_gap=1800.0)).count(_cause(event), now)
-            if event.event in ("started", *ENDED):
-                self._shared.count(_cause(event), now)
-
-    def hold(self, event: Event, now: float) -> Hold | None:
-        # Each round of a loop has its launch and its checkpoints. A new kind of alarm is not held, and takes all along.
-        routine = traits(event.event).batched or event.event in LAUNCHES
-        own, shared = self._runs.get(event.path), self._shared
-        if own and (own.folds(_cause(event), now) or (routine and own.holds(now))):
-            loop = own
-        elif shared.folds(_cause(event), now) or (routine and shared.holds(now) and event.path in shared.paths):
-            loop = shared
-        else:
-            return None
-        loop.paths.add(event.path)
-        return Hold("repeating", loop.deadline)
-
-    def calmed(self, now: float) -> set[str]:
-        """The runs whose held alerts may go, each given once."""
-        paths: set[str] = set()
-        for loop in (*self._runs.values(), self._shared):
-            if not loop.holds(now):
-                paths |= loop.paths
-                loop.paths = set()
-        self._runs = {
-            path: loop
-            for path, loop in self._runs.items()
-            if loop.paths or any(now - streak.last < loop.longest_gap for streak in loop.streaks.values())
-        }
-        return paths
+    def held_until(self, event: Event) -> float | None:
+        """Each round of a loop has its launch and its checkpoints, which wait too. A new kind of alarm does not."""
+        own, shared = self._own.get(event.path), self._shared
+        if own and (_cause(event) in own.causes or is_routine(event)):
+            return own.until
+        if shared and (_cause(event) in shared.causes or (is_routine(event) and event.path in shared.paths)):
+            return shared.until
+        return None
 
 
-def with_more_to_say(held: list[Event], sent: Iterable[Event]) -> set[str]:
+def with_more_to_say(held: list[Row], outbox: Outbox, destination: str, now: float) -> set[str]:
     """The runs whose held alerts must go before the monitor exits, since they say more than those that were sent."""
-    said, last_word = set(), {}
-    for event in sent:
-        said.add(_words(event))
-        if event.event in (*LAUNCHES, *ENDED):
-            last_word[event.path] = event.event
+    sent = [row.event for row in outbox.recent(destination, now - LONGEST_PAUSE, now) if row.sent]
+    said = {_words(event) for event in sent if event.event != "restarted"}
+    last_word = {event.path: event.event for event in sent if event.event in (*LAUNCHES, *ENDED)}
     # Whoever last heard of a launch takes the run to be training.
-    return {e.path for e in held if _words(e) not in said or (e.event in ENDED and last_word.get(e.path) in LAUNCHES)}
+    return {
+        event.path
+        for event in (row.event for row in held if not traits(row.event.event).batched)
+        if _words(event) not in said or (event.event in ENDED and last_word.get(event.path) in LAUNCHES)
+    }
+
+
+def _loop(rows: list[Row], now: float, free: int, longest_gap: float) -> Loop | None:
+    """A cause may come `free` times before it is folded. One that has stayed away for `longest_gap` starts anew."""
+    streaks: dict[Cause, list[Row]] = defaultdict(list)
+    for row in rows:
+        streak = streaks[_cause(row.event)]
+        if streak and row.noted - streak[-1].noted >= longest_gap:
+            streak.clear()
+        streak.append(row)
+    # What is noticed together is sent together, and counts once.
+    times = {cause: sorted({row.noted for row in streak}) for cause, streak in streaks.items()}
+    # With no further repeat by then, the loop has stopped.
+    calm = {cause: t[-1] + max(SHORTEST_CALM, 2 * (t[-1] - t[-2])) for cause, t in times.items() if len(t) > free}
+    if not (causes := {cause for cause, time in calm.items() if now < time}):
+        return None
+    repeats = [row for cause in causes for row in streaks[cause] if row.noted >= times[cause][free]]
+    waiting = [row for row in repeats if not row.sent and row.held in (None, "repeating")]
+    # The pause counts from the time before the first repeat that waits, and doubles with each message.
+    first = min(waiting, key=lambda row: row.noted, default=None)
+    since = max(time for time in times[_cause(first.event)] if time < first.noted) if first else now
+    pause = min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(10, len({row.sent for row in repeats if row.sent})))
+    until = min(max(calm.values()), since + pause)
+    return Loop(causes, {row.event.path for row in waiting}, until) if now < until else None
 
 
 def _words(event: Event) -> tuple[Cause, str]:

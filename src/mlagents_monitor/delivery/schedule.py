@@ -1,4 +1,4 @@
-"""Who is told of an event, and when."""
+"""Gives a launch's later checkpoints and lessons the time of their batch, which the console shows as `held_until`."""
 
 from msgspec import Struct, structs
 
@@ -7,7 +7,8 @@ from ..tracking.events import Event
 from ..tracking.kinds import traits
 
 AT_ONCE = 5
-BATCH_EVERY = 600.0
+# Between two batches. Each divides the next, so runs of any age fall due at the same moments, and share a message.
+PAUSES = (600.0, 1800.0, 3600.0, 3 * 3600.0, 6 * 3600.0)
 
 
 class Pacing(Struct, omit_defaults=True):
@@ -16,6 +17,7 @@ class Pacing(Struct, omit_defaults=True):
     launch: str = ""
     counts: dict[str, int] = {}
     due: float = 0.0  # When the last of them is, or was, to be sent.
+    since: float = 0.0  # When the launch had the first of them.
 
 
 def schedule(event: Event, destinations: list[Destination], pacing: Pacing, now: float) -> tuple[Event, list[str]]:
@@ -24,10 +26,15 @@ def schedule(event: Event, destinations: list[Destination], pacing: Pacing, now:
     if not (names and traits(event.event).batched):
         return event, names
     if pacing.launch != event.launch:
-        pacing.launch, pacing.counts = event.launch, {}
+        pacing.launch, pacing.counts, pacing.since = event.launch, {}, now
+    pacing.since = min(pacing.since or now, now)
     pacing.counts[event.event] = pacing.counts.get(event.event, 0) + 1
+    # Checkpoints wait for up to as long as the launch has been saving them. A lesson is rarer, and more of a change.
+    age = now - pacing.since if event.event == "checkpoint" else 0
+    pause = max(pause for pause in PAUSES if pause <= max(age, PAUSES[0]))
     if pacing.counts[event.event] <= AT_ONCE:
         pacing.due = now
-    elif not now < pacing.due <= now + BATCH_EVERY:
-        pacing.due = max(now, min(now, pacing.due) + BATCH_EVERY)
+    elif not now < pacing.due <= now + pause:
+        due = min(now, pacing.due) + pause
+        pacing.due = max(now, due if pause == PAUSES[0] else due // pause * pause)
     return structs.replace(event, held_until=pacing.due if pacing.due > now else None), names

@@ -1,129 +1,153 @@
-"""The stages that an alert passes before it is sent to a destination: muting, repeats and quiet hours."""
+"""Decides when each alert may go to a destination. `STAGES` is the whole policy.
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import Protocol
+A stage looks at one row of the outbox, and either holds it until some time or lets it pass. The first that holds it
+gives the row its reason and its next time. The row then goes through the stages again. Stages remember nothing, so
+any process comes to the same answer.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import structlog
 
 from ..config import Destination
-from ..errors import MonitorError
-from ..messages.importance import is_alarm
+from ..messages.importance import cause_of, is_alarm, is_routine
+from ..store import Mutes, Notes, Outbox
+from ..store.outbox import Row
 from ..tracking.events import Event
-from .holds import Hold
-from .repeats import LONGEST_PAUSE, Repeats, with_more_to_say
-from .schedule import BATCH_EVERY
+from .repeats import Repeats
+from .schedule import PAUSES
 
-Waiting = list[tuple[int, Event]]  # Alerts with their numbers in the journal, in order.
-LOOK_AGAIN = 86400.0  # A mute may have no end, and a hold must have one.
-LOOP_HISTORY = 86400.0  # Enough for a loop's pause to have grown to its longest.
+HOUR, DAY = 3600.0, 86400.0
+FREE_ROUTINE = 26  # Routine messages in any 24 hours. Further ones are an hour apart, which makes 50 at most.
 
-
-class Outbox(Protocol):
-    def due(self, destination: str, now: float, longest_hold: float) -> Waiting: ...
-    def fresh(self, destination: str, after: int) -> list[tuple[int, Event, float]]: ...
-    def aside(self, destination: str, now: float) -> Waiting: ...
-    def overtakers(self, destination: str, path: str, seq: int) -> Waiting: ...
-    def repeating(self, destination: str, now: float) -> Waiting: ...
-    def history(self, destination: str, since: float, now: float) -> Iterator[tuple[Event, float, float | None]]: ...
-    def held_for(self, destination: str, reason: str) -> set[int]: ...
-    def hold(self, destination: str, holds: Iterable[tuple[int, str, float]]) -> None: ...
-    def release(self, destination: str, now: float) -> None: ...
-    def release_repeats(self, destination: str, now: float, path: str) -> None: ...
-    def record(self, destination: str, seqs: list[int], now: float, error: str | None) -> None: ...
+# These are stored, so none may be renamed. The stage that gives one explains it.
+Reason = Literal[
+    "muted", "muted_alarm", "mute_lasts", "set_aside", "quiet", "repeating", "last_word", "batch", "daily_limit"
+]
+# An alert that waits for one of these only saves a message, so it goes along with any other about its run.
+GOES_ALONG = ("repeating", "batch", "daily_limit")
 
 
-class Mutes(Protocol):
-    def until(self, path: str, time: float) -> float | None: ...
+class Hold(NamedTuple):
+    reason: Reason
+    until: float
 
 
-class Stages:
-    def __init__(
-        self, destination: Destination, outbox: Outbox, mutes: Mutes | None, earlier: Outbox | None = None
-    ) -> None:
-        """`earlier` has the alerts of earlier starts, if they are not in `outbox`."""
-        self._earlier = earlier
-        self._name, self._quiet, self._outbox, self._mutes = destination.name, destination.quiet, outbox, mutes
-        self._log = structlog.get_logger(destination=destination.name)
-        self._repeats = Repeats()
-        self._admitted: int | None = None  # The number of the last alert that has been through `admit`.
+@dataclass
+class Situation:
+    """What the stages can know, at one moment."""
 
-    def admit(self, now: float) -> bool:
-        """Put each new alert through the stages. Says whether one got through."""
-        if self._admitted is None:
-            # The config may have changed since the holds were made. One that still applies is made again by `due`.
-            self._outbox.release(self._name, now)
-            self._take_up_loops(now)
-            self._admitted = 0
-        for path in self._repeats.calmed(now):
-            self._outbox.release_repeats(self._name, now, path)
-        passed = False
-        while fresh := self._outbox.fresh(self._name, self._admitted):
-            decided = [(seq, event, self._muted(event, noted)) for seq, event, noted in fresh]
-            for event in (event for _, event, muted in decided if not muted):
-                self._repeats.count(event, now)
-            decided = [
-                (seq, event, muted or self._repeats.hold(event, now) or self._for_now(event, now))
-                for seq, event, muted in decided
-            ]
-            passed = bool(self._passing(decided)) or passed
-            self._admitted = fresh[-1][0]
-        return passed
+    destination: Destination
+    outbox: Outbox
+    still_holds: Callable[[Event], bool]  # Whether what an alarm told of is still so.
+    now: float
 
-    def due(self, now: float) -> Waiting:
-        """What may be sent now. Quiet hours or a mute may have begun while it waited."""
-        waiting = self._outbox.due(self._name, now, BATCH_EVERY + 1)
-        # An alert that was noted since `admit` has not been through all the stages, and is left for the next step.
-        late = {seq for seq, _, _ in self._outbox.fresh(self._name, self._admitted or 0)} if waiting else set()
-        return self._passing([(seq, event, self._for_now(event, now)) for seq, event in waiting if seq not in late])
+    def mute_end(self, path: str = "", time: float | None = None) -> float | None:
+        """A mute may have no end, and a hold must have one."""
+        until = Mutes(self.outbox.database).until(path, time or self.now)
+        return until and min(until, self.now + DAY)
 
-    def before_exit(self, now: float) -> int:
-        """Let go the repeats that say something new, since no monitor may come. Gives how many stay held.
+    @cached_property
+    def quiet_end(self) -> float | None:
+        return self.destination.quiet.until(self.now) if self.destination.quiet else None
 
-        Any thread may call this.
-        """
-        if not (held := [event for _, event in self._outbox.repeating(self._name, now)]):
-            return 0
-        sent = (event for event, _, sent in self._history(now - LONGEST_PAUSE, now) if sent)
-        for path in (paths := with_more_to_say(held, sent)):
-            self._outbox.release_repeats(self._name, now, path)
-        return sum(event.path not in paths for event in held)
+    @cached_property
+    def rows(self) -> list[Row]:
+        return self.outbox.ripe(self.destination.name, self.now)
 
-    def hushed(self, now: float, path: str = "") -> Hold | None:
-        """What holds back a message that is no alarm."""
-        return self.mute_lasts(now, path) or self._quiet_hours(now)
+    @cached_property
+    def newest(self) -> set[int]:
+        """The numbers of the rows that no later one of the same cause follows."""
+        return {*{cause_of(row.event): row.seq for row in self.rows}.values()}
 
-    def mute_lasts(self, now: float, path: str = "") -> Hold | None:
-        until = self._mutes.until(path, now) if self._mutes else None
-        return Hold("mute_lasts", min(until, now + LOOK_AGAIN)) if until else None
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.outbox, self.destination.name, self.now)
 
-    def _take_up_loops(self, now: float) -> None:
-        """Under `run`, each round of a restart loop has a monitor of its own."""
-        self._repeats = Repeats()
-        for event, noted, _ in self._history(now - LOOP_HISTORY, now):
-            self._repeats.count(event, noted)
-        held = [event for _, event in self._outbox.repeating(self._name, now)]
-        for path in {event.path for event in held} - {event.path for event in held if self._repeats.hold(event, now)}:
-            self._outbox.release_repeats(self._name, now, path)
+    @cached_property
+    def routine_times(self) -> list[float]:
+        """When routine messages were sent in the last day."""
+        times = Notes(self.outbox.database, self.destination.name).load("routine_times", list[float]) or []
+        return [time for time in times if 0 <= self.now - time < DAY]
 
-    def _history(self, since: float, now: float) -> Iterator[tuple[Event, float, float | None]]:
-        with suppress(MonitorError):  # Another monitor's store must not hold up this one's alerts.
-            yield from self._earlier.history(self._name, since, now) if self._earlier else ()
-        yield from self._outbox.history(self._name, since, now)
 
-    def _muted(self, event: Event, noted: float) -> Hold | None:
-        return Hold("muted", noted) if self.mute_lasts(noted, event.path) else None
+def muted(row: Row, at: Situation) -> Hold | None:
+    """It came during a mute, and is never sent, unless it is an alarm that still holds when the mute ends."""
+    if row.held != "muted_alarm" and not at.mute_end(row.event.path, row.noted):
+        return None
+    if is_alarm(row.event) and (until := at.mute_end(row.event.path)):
+        return Hold("muted_alarm", until)
+    outlasts = is_alarm(row.event) and row.seq in at.newest and at.still_holds(row.event)
+    return None if outlasts else Hold("muted", row.noted)
 
-    def _for_now(self, event: Event, now: float) -> Hold | None:
-        return self.mute_lasts(now, event.path) if is_alarm(event) else self.hushed(now, event.path)
 
-    def _quiet_hours(self, now: float) -> Hold | None:
-        until = self._quiet.until(now) if self._quiet else None
-        return Hold("quiet", until) if until else None
+def set_aside(row: Row, at: Situation) -> Hold | None:
+    """The service refuses it while it takes others. Its next try is not yet due."""
+    return Hold("set_aside", row.held_until or 0) if row.held == "set_aside" and row.is_held(at.now) else None
 
-    def _passing(self, decided: list[tuple[int, Event, Hold | None]]) -> Waiting:
-        if held := [(seq, event, hold) for seq, event, hold in decided if hold]:
-            self._outbox.hold(self._name, [(seq, *hold) for seq, _, hold in held])
-        for _, event, hold in held:
-            self._log.debug("alert_held", kind=event.event, run=event.run, reason=hold.reason)
-        return [(seq, event) for seq, event, hold in decided if not hold]
+
+def mute_lasts(row: Row, at: Situation) -> Hold | None:
+    """It was waiting already when a mute began, and goes when that ends."""
+    until = at.mute_end(row.event.path)
+    return Hold("mute_lasts", until) if until else None
+
+
+def quiet(row: Row, at: Situation) -> Hold | None:
+    """It is no alarm, and the destination is in its quiet hours."""
+    return Hold("quiet", at.quiet_end) if at.quiet_end and not is_alarm(row.event) else None
+
+
+def repeating(row: Row, at: Situation) -> Hold | None:
+    """Its cause keeps coming back, so several go in one message. `last_word` ends that, as a monitor exits."""
+    until = None if row.held in ("quiet", "last_word") else at.repeats.held_until(row.event)
+    return Hold("repeating", until) if until else None
+
+
+def batch(row: Row, at: Situation) -> Hold | None:
+    """It is one of a launch's later checkpoints or lessons, which go at the time that schedule.py gave them."""
+    waits = row.held != "quiet" and at.now < row.due <= at.now + PAUSES[-1] + 60
+    return Hold("batch", row.due) if waits else None
+
+
+def daily_limit(row: Row, at: Situation) -> Hold | None:
+    """It is routine, and the destination has had many routine messages in the last day."""
+    times = at.routine_times
+    waits = is_routine(row.event) and len(times) >= FREE_ROUTINE and at.now < times[-1] + HOUR
+    return Hold("daily_limit", times[-1] + HOUR) if waits else None
+
+
+STAGES = (muted, set_aside, mute_lasts, quiet, repeating, batch, daily_limit)
+
+
+def due_rows(at: Situation) -> list[Row]:
+    """Put the ripe rows through the stages, and store each new hold. Gives those that may go now, in order."""
+    holds = {row.seq: _first_hold(row, at) for row in at.rows}
+    changes = []
+    for row in at.rows:
+        if (hold := holds[row.seq]) and hold != (row.held, row.held_until):
+            changes.append((row.seq, *hold))
+            about = {"destination": at.destination.name, "kind": row.event.event, "run": row.event.run}
+            structlog.get_logger().debug("alert_held", **about, reason=hold.reason)
+        elif not hold and row.held == "muted_alarm":  # It is owed after all.
+            changes.append((row.seq, "mute_lasts", at.now))
+    if changes:
+        at.outbox.hold(at.destination.name, changes)
+    going = {row.event.path for row in at.rows if not holds[row.seq] and row.held != "set_aside"}
+    return [
+        row
+        for row in at.rows
+        if not (hold := holds[row.seq]) or (hold.reason in GOES_ALONG and row.event.path in going)
+    ]
+
+
+def count_routine_message(at: Situation) -> None:
+    Notes(at.outbox.database, at.destination.name).save("routine_times", [*at.routine_times, at.now])
+
+
+def _first_hold(row: Row, at: Situation) -> Hold | None:
+    hold = next(filter(None, (stage(row, at) for stage in STAGES)), None)
+    # Whatever else it waits for, a refused alert must not get back in line.
+    return Hold("set_aside", hold.until) if hold and row.held == "set_aside" and hold.reason != "muted" else hold

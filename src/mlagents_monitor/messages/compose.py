@@ -12,13 +12,14 @@ from ..tracking.measure.curve import Curve
 from ..tracking.state import ENDED
 from . import importance, wording
 from .figures import clipped, counted, moment
-from .importance import RESTATED, is_routine
+from .importance import RESTATED, cause_of, is_routine
 
 LONGEST = 1750  # Title and body. Discord refuses more than 2,000 characters.
 BRIEF = 280
 LONGEST_TITLE = 180
 ROOM_FOR_GISTS = 600  # With less, a line says only what happened and when.
 MOST_RUNS_APART = 5
+CROWD = 30  # With alarms of more runs than this, a line also says only what happened and when.
 FOLD_FROM = 3  # Alerts of one cause, in one message.
 
 
@@ -30,6 +31,7 @@ class Message(Struct):
     panels: list[tuple[str, Standing]] = []  # Several curves with their labels, drawn in place of `chart`.
     data: list[dict[str, Any]] = []  # The fields of its events, for a webhook.
     can_shrink: bool = False  # If it is too long for the service, it is written anew and not cut.
+    seqs: list[int] = []  # The numbers that its alerts have in the journal.
 
 
 Writer = Callable[[int], Message]  # Writes a message of at most so many characters.
@@ -42,12 +44,16 @@ class Item(Struct):
     count: int
     line: str
     since: float = 0.0  # The time of the first of them.
+    position: int = 0  # Of the last of them, among all events.
 
 
 def compose(events: list[Event], now: float, backlog: bool, room: int = LONGEST) -> tuple[Message, list[int]]:
     """The message, and the positions of the events that it holds."""
-    positions = list(range(len(events))) if backlog else _first_in_line(events)
-    alone = len({events[at].path for at in positions}) == 1
+    runs, alarmed = _by_run(events)
+    # A run has a message of its own, unless so many wait that it would be a flood.
+    runs = runs if backlog or (alarmed or len(runs)) > MOST_RUNS_APART else runs[:1]
+    gists = room >= ROOM_FOR_GISTS and alarmed <= CROWD
+    positions = [at for run in runs for at in run]
     occasions = Counter(cause for cause, _ in {(cause_of(events[at]), events[at].time) for at in positions})
     items: dict[object, Item] = {}
     taken: list[int] = []
@@ -57,16 +63,15 @@ def compose(events: list[Event], now: float, backlog: bool, room: int = LONGEST)
         always_folds = (traits(event.event).batched and event.behavior) or event.event in RESTATED
         key = cause_of(event) if always_folds or occasions[cause_of(event)] >= FOLD_FROM else at
         before = items.get(key, Item(event, 0, "", event.time))
-        item = Item(event, 1 if event.event in RESTATED else before.count + 1, "", before.since)
-        item.line = _line(item, now, room, "" if alone else f"{wording.subject(event)}: ")
+        item = Item(event, 1 if event.event in RESTATED else before.count + 1, "", before.since, at)
+        item.line = _line(item, now, gists, f"{wording.subject(event)}: " if len(runs) > 1 else "")
         length += len(item.line) - len(before.line)
         if length > room and taken and not before.count:
             break
-        items.pop(key, None)
         items[key] = item
         taken.append(at)
     write = _about_one_run if len({item.event.path for item in items.values()}) == 1 else _about_several_runs
-    return write([*items.values()], now, room), taken
+    return write(sorted(items.values(), key=lambda item: item.position), now, room), sorted(taken)
 
 
 def sample(host: str) -> Message:
@@ -77,10 +82,6 @@ def sample(host: str) -> Message:
     return Message("mlagents-monitor: test alert", f"{text}\n{curve.sparkline(16)}", "success", chart)
 
 
-def cause_of(event: Event) -> tuple[str | None, ...]:
-    return event.path, event.event, importance.behavior_name(event), event.cause, event.tag
-
-
 def headline(event: Event, count: int) -> str:
     if count == 1 or event.event in RESTATED:
         return wording.headline(event)
@@ -89,24 +90,26 @@ def headline(event: Event, count: int) -> str:
 
 
 def cut(text: str, room: int) -> str:
-    return text if len(text) <= room else text[: max(0, room - 1)] + "…" * (room > 0)
+    return text if len(text) <= room else f"{text[: room - 1]}…" if room > 0 else ""
 
 
 def _title_room(room: int) -> int:
     return min(LONGEST_TITLE, room // 2)
 
 
-def _first_in_line(events: list[Event]) -> list[int]:
-    """A run has a message of its own, one with an alarm first, unless so many wait that it would be a flood."""
-    runs = dict.fromkeys(e.path for e in events if not is_routine(e)) or dict.fromkeys(e.path for e in events)
-    first = next(iter(runs))
-    return [at for at, event in enumerate(events) if event.path == first or len(runs) > MOST_RUNS_APART]
+def _by_run(events: list[Event]) -> tuple[list[list[int]], int]:
+    """The positions of each run's events. Runs with more than routine come first, and are counted."""
+    runs: dict[str, list[int]] = {event.path: [] for event in events if not is_routine(event)}
+    alarmed = len(runs)
+    for at, event in enumerate(events):
+        runs.setdefault(event.path, []).append(at)
+    return list(runs.values()), alarmed
 
 
-def _line(item: Item, now: float, room: int, subject: str) -> str:
+def _line(item: Item, now: float, with_gist: bool, subject: str) -> str:
     event, folded = item.event, item.count > 1
     since = f" since {moment(item.since, now)}" if folded and not traits(event.event).batched else ""
-    gist = f" {'Last: ' * folded}{wording.gist(event)}" if room >= ROOM_FOR_GISTS else ""
+    gist = f"{' Last:' if folded else ''} {wording.gist(event)}" if with_gist else ""
     return f"{moment(event.time, now)} {subject}{headline(event, item.count)}{since}.{gist}\n"
 
 

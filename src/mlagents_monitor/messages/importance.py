@@ -4,12 +4,18 @@ from ..tracking.events import Event, severity
 from ..tracking.kinds import SEVERITIES, traits
 from ..tracking.state import ENDED
 
-LAUNCHES = ("started", "resumed")
+LAUNCHES = ("started", "resumed", "restarted")
 RESTATED = ("plateau", "low_disk")  # Told again, these give newer figures of the same thing, and no count is of use.
 
 
 def behavior_name(event: Event) -> str | None:
     return event.behavior.name if event.behavior else None
+
+
+def cause_of(event: Event) -> tuple[str | None, ...]:
+    """Alerts of one cause can be told as one, with a count. Each restart has its own settings to tell."""
+    own = event.id if event.event == "restarted" else None
+    return event.path, event.event, behavior_name(event), event.cause, event.tag, own
 
 
 def rank(event: Event) -> int:
@@ -24,7 +30,8 @@ def is_routine(event: Event) -> bool:
 def is_alarm(event: Event) -> bool:
     """Whether it is sent during quiet hours."""
     mild_ending = event.event in ENDED and severity(event) not in ("warning", "failure")
-    return traits(event.event).breaks_quiet and not mild_ending
+    gave_up = bool(event.recovery and event.recovery.gave_up)
+    return gave_up or (traits(event.event).breaks_quiet and not mild_ending)
 
 
 def still_true(events: list[Event]) -> list[Event]:
@@ -34,9 +41,10 @@ def still_true(events: list[Event]) -> list[Event]:
         kind, behavior = event.event, behavior_name(event)
         if kind == "started":
             standing.clear()
-        elif kind == "resumed" or kind in ENDED:
-            for over in ("stalled", *ENDED):
-                standing.pop((over, None), None)
+        elif kind in (*LAUNCHES, *ENDED):
+            mended = ("regression", "non_finite") if kind == "restarted" else ()
+            over = ("stalled", "restarted", *ENDED, *mended)
+            standing = {key: earlier for key, earlier in standing.items() if key[0] not in over}
         standing.pop((traits(kind).takes_back or kind, behavior), None)
         if not (is_routine(event) or traits(kind).takes_back):
             standing[kind, behavior] = event

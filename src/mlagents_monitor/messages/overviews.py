@@ -1,4 +1,4 @@
-"""Messages that have a line for each run, and are always one message: after quiet hours, a digest, a reminder."""
+"""Messages that have a line for each run, and are always one message: routine news, a digest, a reminder."""
 
 import shlex
 from collections import Counter
@@ -9,8 +9,9 @@ from ..tracking.events import Event, Standing
 from ..tracking.kinds import traits
 from ..tracking.state import ENDED
 from . import importance, wording
-from .compose import LONGEST_TITLE, Message, cause_of, compose, cut, headline
+from .compose import LONGEST_TITLE, Message, compose, cut, headline
 from .figures import clipped, counted, duration, metric_name, moment, number, plain, progress, steps
+from .importance import cause_of
 from .wording.causes import never_trained
 
 MOST_PANELS = 12
@@ -36,7 +37,7 @@ class Progress(NamedTuple):
     before: dict[str, tuple[int, float | None]]  # Each behavior's step and value in the last digest.
 
 
-def after_quiet(story: list[tuple[Event, bool]], now: float, room: int) -> Message:
+def news_of_runs(story: list[tuple[Event, bool]], now: float, room: int, *, after_quiet: bool) -> Message:
     """`story` has the alerts that waited and the alarms that overtook them, each with whether it has been told."""
     # A start that failed changes nothing of the run, so it must not stand in for an ending that waited.
     story = [(event, told) for event, told in story if not (told and never_trained(event))]
@@ -53,11 +54,12 @@ def after_quiet(story: list[tuple[Event, bool]], now: float, room: int) -> Messa
     order = sorted(runs, key=lambda path: (id(leads[path]) not in new, -importance.rank(leads[path])))
     first = leads[order[0]]
     if id(first) not in new or first.event == "checkpoint":
-        title = f"During quiet hours: news of {counted(len(runs), 'run')}"
+        title = f"{'During quiet hours: news' if after_quiet else 'News'} of {counted(len(runs), 'run')}"
     else:
-        more = f", and news of {counted(len(runs) - 1, 'more run')}" * (len(runs) > 1)
-        title = f"During quiet hours: {wording.subject(first)} {wording.headline(first)}{more}"
-    lines = [_night(runs[path], leads[path], now) for path in order]
+        more = f", and news of {counted(len(runs) - 1, 'more run')}" if len(runs) > 1 else ""
+        at_night = f"During quiet hours: {wording.subject(first)} {wording.headline(first)}"
+        title = (at_night if after_quiet else wording.title(first)) + more
+    lines = [_news(runs[path], leads[path], now) for path in order]
     charts = [s for path in order if id(leads[path]) in new for s in leads[path].standings if s.picture]
     title, body = _fitted(title, lines, room, "mlagents-monitor log")
     return Message(title, body, "info", charts[0] if charts and charts[0] in first.standings else None)
@@ -71,7 +73,7 @@ def digest(runs: list[Progress], since: float | None, now: float, room: int) -> 
     title = f"Digest: {wording.subject(runs[0].event)} {next(iter(states))}" if len(runs) == 1 else f"Digest: {what}"
     # The chart's font has only ASCII, so any other name is shown there by the number of its line.
     numbered = len(runs) > 1 and not all(run.event.run.isascii() for run in runs)
-    lines = [_progress(run, f"{at}. " * numbered) for at, run in enumerate(runs, 1)]
+    lines = [_progress(run, f"{at}. " if numbered else "") for at, run in enumerate(runs, 1)]
     panels = [
         (_panel_label(run.event, standing, at), standing)
         for at, run in enumerate(runs, 1)
@@ -87,7 +89,8 @@ def reminder(incidents: list[tuple[Event, Event]], now: float, room: int) -> Mes
     """Each is a stall or a regression that is still open, with where its run stands now."""
     first = incidents[0][0]
     still = "is still stalled" if first.event == "stalled" else f"still has its {wording.headline(first)}"
-    title = f"Reminder: {wording.subject(first)} {still}" + f", and {len(incidents) - 1} more" * (len(incidents) > 1)
+    more = f", and {len(incidents) - 1} more" if len(incidents) > 1 else ""
+    title = f"Reminder: {wording.subject(first)} {still}{more}"
     lines = [_incident(alarm, present, now) for alarm, present in incidents]
     run = shlex.quote(plain(first.run)) if len({alarm.path for alarm, _ in incidents}) == 1 else "RUN"
     closing = [f"To hear no more of it for a day: mlagents-monitor mute {clipped(run, 200)} --for 1d"]
@@ -118,7 +121,7 @@ def _fitted(
     return title, cut("\n".join(texts) + more, room)
 
 
-def _night(events: list[Event], lead: Event, now: float) -> Line:
+def _news(events: list[Event], lead: Event, now: float) -> Line:
     counts = Counter(map(cause_of, events))
     last = {cause_of(event): at for at, event in enumerate(events)}
     told = [events[at] for at in sorted(last.values()) if events[at].event != "checkpoint"]
@@ -128,7 +131,7 @@ def _night(events: list[Event], lead: Event, now: float) -> Line:
     short = f"{wording.subject(lead)}: {', '.join(parts)}."
     # A run that has only trained on is best told by its newest checkpoint.
     shown = saves[-1] if saves and traits(lead.event).subject == "run" and importance.is_routine(lead) else lead
-    details = wording.body(shown, now)[: 1 + len(shown.behaviors[:MOST_BEHAVIORS]) * (shown.event in ENDED)]
+    details = wording.body(shown, now)[: 1 + len(shown.behaviors[:MOST_BEHAVIORS]) if shown.event in ENDED else 1]
     return Line(" ".join([short, *details]), short)
 
 
@@ -137,16 +140,16 @@ def _progress(run: Progress, prefix: str) -> Line:
     shown = event.behaviors[:MOST_BEHAVIORS]
     full, short = [], []
     for standing in shown:
-        name = f"{clipped(standing.label)} " * (len(shown) > 1)
+        name = f"{clipped(standing.label)} " if len(shown) > 1 else ""
         step, value = run.before.get(standing.name, (0, None))
         place = f"{name}at step {progress(standing.step, standing.max_steps)}"
-        gain = f" (+{steps(standing.step - step)})" * (0 < step < standing.step)
+        gain = f" (+{steps(standing.step - step)})" if 0 < step < standing.step else ""
         to_go = (
             f", about {duration(standing.eta_seconds)} to go" if standing.eta_seconds and state == "training" else ""
         )
         measure = "" if standing.value is None else f", {metric_name(standing.metric)} {number(standing.value)}"
         figures = [f"{word} {number(x)}" for word, x in (("was", value), ("best", standing.best)) if x is not None]
-        compared = f" ({', '.join(figures)})" * bool(measure and figures)
+        compared = f" ({', '.join(figures)})" if measure and figures else ""
         verdict = _verdict(standing, event)
         full.append(f"{place}{gain}{to_go}{measure}{compared}{verdict}")
         short.append(f"{place}{measure}{verdict}")
@@ -163,7 +166,7 @@ def _verdict(standing: Standing, event: Event) -> str:
 
 def _panel_label(event: Event, standing: Standing, line: int) -> str:
     label = plain(event.run) if event.run.isascii() else f"line {line}"
-    return label + f"/{plain(standing.label)}" * (len(event.behaviors) > 1 and standing.label.isascii())
+    return f"{label}/{plain(standing.label)}" if len(event.behaviors) > 1 and standing.label.isascii() else label
 
 
 def _behavior_of(alarm: Event, present: Event) -> Standing:

@@ -1,5 +1,7 @@
 """The names of release 0.1.0 for sending alerts, in terms of today's code."""
 
+from typing import Protocol
+
 from ..config import Destination
 from ..delivery.schedule import Pacing, schedule
 from ..tracking.events import Event
@@ -7,7 +9,7 @@ from .in_place import overwrite
 
 MOVED = {
     "alerts.chart": ["messages.chart"],
-    "alerts.courier": ["delivery.courier"],
+    "alerts.courier": ["delivery.retries", "delivery.courier", "released.alerts"],
     "alerts.figures": ["messages.figures"],
     "alerts.heartbeat": ["delivery.heartbeat"],
     "alerts.messages": ["messages.compose"],
@@ -16,6 +18,11 @@ MOVED = {
     "alerts.transport": ["delivery.transport"],
     "alerts.wording": ["messages.wording"],
 }
+
+
+class Outbox(Protocol):
+    def due(self, destination: str, now: float, longest_hold: float) -> list[tuple[int, Event]]: ...
+    def record(self, destination: str, seqs: list[int], now: float, error: str | None) -> None: ...
 
 
 def route(event: Event, destinations: list[Destination], pacing: Pacing, now: float) -> list[str]:

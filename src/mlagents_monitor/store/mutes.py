@@ -22,7 +22,8 @@ class Mutes:
     def lift(self, path: str, now: float) -> None:
         with self._database.transaction() as connection:
             connection.execute("UPDATE mutes SET until = ?1 WHERE path = ?2 AND until > ?1", (now, fsencode(path)))
-            connection.execute("UPDATE outbox SET held_until = ? WHERE sent IS NULL AND held = 'mute_lasts'", (now,))
+            held = "sent IS NULL AND held IN ('mute_lasts', 'muted_alarm')"
+            connection.execute(f"UPDATE outbox SET held_until = ? WHERE {held}", (now,))
 
     def at(self, time: float) -> dict[str, float]:
         """The paths that are muted at that time, each with the end of its mute."""

@@ -1,99 +1,91 @@
 """The alerts that each destination is still owed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from os import fsencode
-from typing import Any
+from typing import NamedTuple
 
-from ..tracking.events import Event
+from msgspec import structs
+
+from ..tracking.events import Event, with_standings
 from .database import Database, decode
 
 MOST_AT_ONCE = 10_000
 MOST_HISTORY = 2000
 LONGEST_HOLD = 2 * 86400.0
 
-# A row's `held` is the name of the last reason that held it back (see delivery/holds.py), until `held_until`.
-OWED = "sent IS NULL AND held IS NOT 'muted'"
-IN_LINE = f"{OWED} AND held IS NOT 'set_aside'"
+OPEN = "sent IS NULL AND held IS NOT 'muted'"
+OWED = f"{OPEN} AND held IS NOT 'muted_alarm'"
 # A hold longer than any that is made comes from a clock that was set back, and counts as over.
-HOLD_IS_OVER = f"held_until NOT BETWEEN :now + 0.0001 AND :now + {LONGEST_HOLD}"
+HOLD_IS_OVER = f"held_until NOT BETWEEN ?2 + 0.0001 AND ?2 + {LONGEST_HOLD}"
+
+
+class Row(NamedTuple):
+    """One alert for one destination."""
+
+    seq: int  # Its number in the journal.
+    event: Event  # With no pictures, since rows are kept in memory. `Outbox.events` gives it whole.
+    noted: float  # When it came into the journal.
+    due: float  # When its batch goes, or 0.
+    sent: float | None
+    attempts: int
+    held: str | None  # The last reason that held it back: see delivery/stages.py.
+    held_until: float | None
+
+    def is_held(self, now: float) -> bool:
+        return self.held_until is not None and now < self.held_until <= now + LONGEST_HOLD
 
 
 class Outbox:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
+        self._decoded: dict[str, dict[int, Event]] = {}  # By query, the events that it last gave.
+
+    def ripe(self, destination: str, now: float, longest_batch: float = 0.0) -> list[Row]:
+        """The rows that are new or whose hold is over, and all others that wait about the same runs.
+
+        A new row whose batch goes within `longest_batch` seconds counts as held.
+        """
+        is_ripe = f"coalesce({HOLD_IS_OVER}, due <= ?2 OR due > ?2 + ?3)"
+        paths = f"SELECT path FROM outbox WHERE destination = ?1 AND {OPEN} AND {is_ripe}"
+        where = f"{OPEN} AND path IN ({paths}) ORDER BY {is_ripe} DESC, seq LIMIT {MOST_AT_ONCE}"
+        return self._rows(where, destination, now, longest_batch)
 
     def due(self, destination: str, now: float, longest_hold: float) -> list[tuple[int, Event]]:
-        """In order, all that waits about each run of which something is due. `longest_hold` is that of a batch.
+        """The alerts that can go now, as far as is stored, in order. `longest_hold` is that of a batch."""
+        rows = self.ripe(destination, now, longest_hold)
+        return [*self.events(row.seq for row in rows if row.held != "set_aside" and not row.is_held(now)).items()]
 
-        Batches and repeats are only put off, so they go along with an alert that is due. Other holds stay.
-        """
-        return self._events(
-            f"{IN_LINE} AND (held IS NULL OR held = 'repeating' OR {HOLD_IS_OVER}) AND path IN"
-            f" (SELECT path FROM outbox WHERE destination = :destination AND {IN_LINE}"
-            f" AND coalesce({HOLD_IS_OVER}, due <= :now OR due > :now + :longest))",
-            destination=destination,
-            now=now,
-            longest=longest_hold,
-        )
+    def recent(self, destination: str, since: float, until: float) -> list[Row]:
+        """The newest rows, sent or not, but for those that were muted or put in a batch."""
+        where = "noted BETWEEN ?2 AND ?3 AND due = 0 AND (sent IS NOT NULL OR coalesce(held, '') NOT LIKE 'muted%')"
+        return self._rows(f"{where} ORDER BY seq DESC LIMIT {MOST_HISTORY}", destination, since, until)
 
-    def fresh(self, destination: str, after: int) -> list[tuple[int, Event, float]]:
-        """The alerts past the number `after` that nothing holds yet, each with the time at which it was noted."""
-        rows = self._database.query(
-            "SELECT seq, event, noted FROM outbox JOIN journal USING (seq)"
-            " WHERE destination = ? AND sent IS NULL AND seq > ? AND held IS NULL ORDER BY seq LIMIT ?",
-            *(destination, after, MOST_AT_ONCE),
-        )
-        return [(seq, decode(event, Event), noted) for seq, event, noted in rows]
-
-    def aside(self, destination: str, now: float) -> list[tuple[int, Event]]:
-        """Those that were set aside, and whose turn has come again."""
-        return self._events(f"sent IS NULL AND held = 'set_aside' AND {HOLD_IS_OVER}", destination=destination, now=now)
-
-    def overtakers(self, destination: str, path: str, seq: int) -> list[tuple[int, Event]]:
-        """The alerts about a run that came after the number `seq` and have been sent."""
-        where = "seq > :seq AND path = :path AND sent IS NOT NULL"
-        return self._events(where, destination=destination, seq=seq, path=fsencode(path))
-
-    def repeating(self, destination: str, now: float) -> list[tuple[int, Event]]:
+    def repeating(self, destination: str, now: float) -> list[Row]:
         """Those that are held as repeats now."""
-        where = f"sent IS NULL AND held = 'repeating' AND NOT {HOLD_IS_OVER}"
-        return self._events(where, destination=destination, now=now)
+        return self._rows(f"sent IS NULL AND held = 'repeating' AND NOT {HOLD_IS_OVER}", destination, now)
 
-    def history(self, destination: str, since: float, now: float) -> Iterator[tuple[Event, float, float | None]]:
-        """The newest alerts that have been sent or held, oldest first, each with when it was noted and when sent."""
-        rows = self._database.query(
-            "SELECT event, noted, sent FROM outbox JOIN journal USING (seq) WHERE destination = ? AND noted BETWEEN ?"
-            " AND ? AND (sent IS NOT NULL OR held != 'muted') ORDER BY noted DESC, seq DESC LIMIT ?",
-            *(destination, since, now, MOST_HISTORY),
-        )
-        return ((decode(event, Event), noted, sent) for event, noted, sent in reversed(rows))
+    def overtakers(self, destination: str, path: str, seq: int) -> list[Row]:
+        """The alerts about a run that came after the number `seq` and have been sent."""
+        return self._rows("seq > ?2 AND path = ?3 AND sent IS NOT NULL", destination, seq, fsencode(path))
 
-    def held_for(self, destination: str, reason: str) -> set[int]:
-        sql = "SELECT seq FROM outbox WHERE destination = ? AND sent IS NULL AND held = ?"
-        return {seq for (seq,) in self._database.query(sql, destination, reason)}
+    def events(self, seqs: Iterable[int]) -> dict[int, Event]:
+        sql = f"SELECT seq, event FROM journal WHERE seq IN ({','.join(map(str, seqs))}) ORDER BY seq"
+        return {seq: decode(event, Event) for seq, event in self.database.query(sql)}
 
     def hold(self, destination: str, holds: Iterable[tuple[int, str, float]]) -> None:
         """Each is an alert's number, the reason, and until when."""
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             connection.executemany(
                 "UPDATE outbox SET held = ?, held_until = ? WHERE seq = ? AND destination = ?",
                 [(reason, until, seq, destination) for seq, reason, until in holds],
             )
 
-    def release(self, destination: str, now: float) -> None:
-        """End every hold that the config may have a part in. What was muted stays so, and so do repeats."""
-        sql = "UPDATE outbox SET held_until = ? WHERE destination = ? AND sent IS NULL AND held NOT IN (?, ?)"
-        self._database.query(sql, now, destination, "muted", "repeating")
-
-    def release_repeats(self, destination: str, now: float, path: str) -> None:
-        self._database.query(
-            "UPDATE outbox SET held_until = ?"
-            " WHERE destination = ? AND sent IS NULL AND held = 'repeating' AND path = ?",
-            *(now, destination, fsencode(path)),
-        )
+    def end_holds(self, destination: str, now: float) -> None:
+        sql = f"UPDATE outbox SET held_until = ?1 WHERE destination = ?2 AND {OPEN} AND held_until > ?1"
+        self.database.query(sql, now, destination)
 
     def record(self, destination: str, seqs: list[int], now: float, error: str | None) -> None:
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             connection.executemany(
                 "UPDATE outbox SET sent = ?, error = ?, attempts = attempts + 1 WHERE seq = ? AND destination = ?",
                 [(None if error else now, error, seq, destination) for seq in seqs],
@@ -101,10 +93,19 @@ class Outbox:
 
     def unsent(self) -> dict[str, int]:
         """By destination. What was muted is not owed, and does not count."""
-        return dict(self._database.query(f"SELECT destination, count(*) FROM outbox WHERE {OWED} GROUP BY 1"))
+        return dict(self.database.query(f"SELECT destination, count(*) FROM outbox WHERE {OWED} GROUP BY 1"))
 
-    def _events(self, where: str, **parameters: Any) -> list[tuple[int, Event]]:
-        sql = f"SELECT seq, event FROM outbox JOIN journal USING (seq) WHERE destination = :destination AND {where}"
-        with self._database.transaction() as connection:
-            rows = connection.execute(f"{sql} ORDER BY seq LIMIT {MOST_AT_ONCE}", parameters).fetchall()
-        return [(seq, decode(event, Event)) for seq, event in rows]
+    def _rows(self, where: str, *parameters: object) -> list[Row]:
+        """In order. The first parameter is the destination."""
+        sql = "SELECT seq, noted, due, sent, attempts, held, held_until FROM outbox JOIN journal USING (seq)"
+        found = sorted(self.database.query(f"{sql} WHERE destination = ?1 AND {where}", *parameters))
+        known = self._decoded.get(where, {})
+        if new := [seq for seq, *_ in found if seq not in known]:
+            known = known | {seq: _without_pictures(event) for seq, event in self.events(new).items()}
+        rows = [Row(seq, known[seq], *columns) for seq, *columns in found if seq in known]
+        self._decoded[where] = {row.seq: row.event for row in rows}
+        return rows
+
+
+def _without_pictures(event: Event) -> Event:
+    return with_standings(event, lambda standing: structs.replace(standing, picture=None))
