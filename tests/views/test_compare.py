@@ -81,7 +81,10 @@ def test_a_run_with_too_little_training_has_no_rank(run, unstarted, ask):
     run("long")
     rows = [(row["run"], row["rank"], row["unranked"]) for row in ask.json("compare")]
     assert rows == [("long", 1, None), ("lucky", None, "too_short")]
-    assert "Too short to rank: lucky." in ask.prose("compare")
+    unstarted.trainer("empty").launch()
+    text = ask.prose("compare")
+    assert "Not ranked: lucky 130" in text and "Too short to rank: lucky." in text
+    assert text.endswith("Walker, with no curve: empty.")
 
 
 def test_a_team_that_never_scored_is_listed_below_those_that_did(run, ask):

@@ -67,6 +67,7 @@ def test_chosen_seeds_may_end_far_apart_but_must_differ_and_begin_alike(run, ask
 
 
 def test_a_copy_is_no_seed_even_if_it_was_trained_further(run, unstarted, ask):
+    unstarted.trainer("a").launch()  # This launch ended before its first summary.
     trainer = run("a")
     shutil.copytree(trainer.folder, unstarted.results / "backup")
     tuned(trainer).train([100]).exit()

@@ -3,11 +3,12 @@
 import os
 import re
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec import Struct
 
-from ..tracking.facts import Opened, Scalar, Setting
+from ..tracking.facts import Fact, Opened, Scalar, Setting
 from .discovery import Listing
 from .event_file import Tail, read_facts
 from .files import read_at
@@ -32,10 +33,10 @@ class Setup(Struct, frozen=True):
 
 
 class Beginning(Struct):
-    """What the start of a behavior's first event file says."""
+    """What a behavior's event files say of its start."""
 
     init_path: str | None = None
-    fingerprint: str | None = None  # The file's name and its first reward. Only a copy of the run has the same.
+    fingerprint: str | None = None  # Its first reward, with the time and the file. Only a copy has the same.
     team: bool = False  # It writes a group reward, if only one of 0.
 
 
@@ -60,19 +61,22 @@ def read_setup(run_folder: str) -> Setup | None:
 def read_beginning(listing: Listing, behavior: str) -> Beginning:
     """Read up to its second reward. A later launch no longer says what the first began from."""
     beginning = Beginning()
-    name = min((name for owner, name in listing.event_files if owner == behavior), default=None)
-    if name is None:
-        return beginning
-    file = listing.event_files[behavior, name]
-    tail = Tail(behavior, name, first=True, size=min(file.size, OPENING_SEARCHED))
-    with suppress(OSError):
-        for fact in read_facts(file.path, tail, lambda *_: None, skim=True, chunk=OPENING_CHUNK):
-            if isinstance(fact, Opened) and "init_path" in fact.settings:
-                beginning.init_path = str(fact.settings["init_path"])
-            elif isinstance(fact, Scalar) and fact.measure == "group_reward":
-                beginning.team = True
-            elif isinstance(fact, Scalar) and fact.measure == "reward":
-                if beginning.fingerprint:
-                    break
-                beginning.fingerprint = f"{name} {fact.time} {fact.value}"
+    for fact in _opening_facts(listing, behavior):
+        if isinstance(fact, Opened) and "init_path" in fact.settings and not beginning.fingerprint:
+            beginning.init_path = str(fact.settings["init_path"])
+        elif isinstance(fact, Scalar) and fact.measure == "group_reward":
+            beginning.team = True
+        elif isinstance(fact, Scalar) and fact.measure == "reward":
+            if beginning.fingerprint:
+                break
+            beginning.fingerprint = f"{fact.file} {fact.time} {fact.value}"
     return beginning
+
+
+def _opening_facts(listing: Listing, behavior: str) -> Iterator[Fact]:
+    """The start of each of its event files, the oldest first. The first few launches may have had no summary."""
+    for (owner, name), file in sorted(listing.event_files.items()):
+        if owner == behavior:
+            tail = Tail(behavior, name, first=True, size=min(file.size, OPENING_SEARCHED))
+            with suppress(OSError):
+                yield from read_facts(file.path, tail, lambda *_: None, skim=True, chunk=OPENING_CHUNK)

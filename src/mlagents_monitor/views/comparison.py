@@ -62,6 +62,9 @@ class Ranking:
             return "never_scored"
         return "too_short" if entry.behavior.too_short else None
 
+    def is_above(self, level: float | None, other: float | None) -> bool:
+        return level is not None and other is not None and self._sign * level > self._sign * other
+
     def _merit(self, entry: Entry) -> float:
         return self._sign * (entry.best or 0.0)
 

@@ -25,8 +25,10 @@ def remarks(ranking: Ranking) -> Iterator[str]:
             yield words.BLANK
     for group in ranking.copies[:MOST_GROUPS]:
         yield f"{names(ranking, group)} began as copies of one run."
-    if ranking.repeats:
-        yield "As far as their files show, the runs of a group differ only in their seed."
+    if not all(repeats.chosen for repeats in ranking.repeats):
+        yield "The runs of a group have the same settings and similar curves. No file shows if you changed the game."
+    elif ranking.repeats:
+        yield "The runs of a group have the same settings and different seeds."
     for repeats in ranking.repeats[:MOST_GROUPS]:
         yield (
             f"Group {repeats.label} ({names(ranking, repeats.entries)}): "
@@ -50,10 +52,11 @@ def _about_the_order(ranking: Ranking) -> Iterator[str]:
     if ranking.tied:
         yield f"{name} is tied with {names(ranking, ranking.tied, MOST_TIED)}: they differ by less than their noise."
     # A fast learner is ahead in its first summary too, but seldom by more than all that it gains later.
-    if other := next((e for e in ranking.ranked[1:BEST_FEW] if began_apart(winner, e, share_of_gain=1)), None):
+    behind = (e for e in ranking.ranked[1:BEST_FEW] if ranking.is_above(winner.behavior.first, e.best))
+    if other := next((entry for entry in behind if began_apart(winner, entry, share_of_gain=1)), None):
         yield (
-            f"{name} began at {words.figure(winner.behavior.first)} and {names(ranking, [other])} at "
-            f"{words.figure(other.behavior.first)}. If the game or its rewards changed, their order says little."
+            f"{name} began at {words.figure(winner.behavior.first)}, better than {names(ranking, [other])} ever was. "
+            "If the game or its rewards changed, their order says little."
         )
 
 

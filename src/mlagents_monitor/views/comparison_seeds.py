@@ -18,6 +18,11 @@ class Repeats(NamedTuple):
     mean: float
     spread: float  # The standard deviation of their best levels.
 
+    @property
+    def chosen(self) -> bool:
+        """Whether someone gave each run a seed, and so meant them as repeats."""
+        return all(entry.run.seed is not None for entry in self.entries)
+
 
 def seed_groups(entries: list[Entry], sign: int) -> list[Repeats]:
     """Group runs that have a best level. The group with the best mean comes first."""

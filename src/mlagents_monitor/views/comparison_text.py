@@ -25,6 +25,9 @@ class Column(NamedTuple):
 
 def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]:
     """A table of the best runs, a line for the others, and the remarks."""
+    if ranking.metric is None and not show_all:
+        yield from wrapped(f"{ranking.title}: {comparison_notes.names(ranking, ranking.entries)}.", width)
+        return
     most = len(ranking.entries) if show_all else comparison_notes.BEST_FEW
     entries, folded = ranking.entries[:most], ranking.ranked[most:]
     shown = Ranking(entries)  # Only the settings in which these differ are worth a column.
@@ -56,6 +59,8 @@ def _table(ranking: Ranking, entries: list[Entry], shown: Ranking, width: int) -
 
     yield row(names.heading, [column.heading for column in columns])
     for at, (entry, name) in enumerate(zip(entries, names.cells, strict=True)):
+        if at == len(ranking.ranked) > 0:
+            yield "Not ranked:"
         if cell_len(name) > name_width:
             yield clipped(name, max(20, width * len(name) // cell_len(name)))
         yield row(name if cell_len(name) <= name_width else "", [column.cells[at] for column in columns])
