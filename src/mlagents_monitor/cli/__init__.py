@@ -13,8 +13,10 @@ import click
 
 from .. import __version__
 from ..errors import MonitorError, is_closed_pipe, without_urls
-from .options import verbose
+from .options import ENDLESS, verbose
 from .sections import Sections
+
+INTERRUPTED = 130  # What a shell gives for a command that Ctrl+C ended.
 
 # The sections of --help. A command is in the file of its name, or else is written "file.command".
 COMMANDS = {
@@ -79,13 +81,15 @@ def main() -> None:
 
 
 def _run() -> int:
+    meta: dict[str, object] = {}
     try:
         with cli.make_context("mlagents-monitor", sys.argv[1:]) as context:
+            meta = context.meta
             cli.invoke(context)
     except click.exceptions.Exit as exit:
         return exit.exit_code
     except (click.Abort, KeyboardInterrupt):
-        return 0
+        return 0 if meta.get(ENDLESS) else INTERRUPTED
     except click.ClickException as error:
         usage = io.StringIO()
         error.show(usage)

@@ -87,6 +87,7 @@ def log(
             _show(console, entry)
         if not follow:
             return
+        options.runs_until_interrupted()
         unsent = [e for e in unsent + entries if not as_json and not all(d.is_final for d in e.deliveries)][
             -MOST_WATCHED:
         ]

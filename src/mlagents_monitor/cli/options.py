@@ -2,6 +2,8 @@
 
 import click
 
+ENDLESS = "endless"
+
 paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
 config = click.option("--config", metavar="FILE", help="The config file, in place of the one that `init` writes.")
 state_dir = click.option("--state-dir", metavar="DIR", help="Where the monitor keeps its state.")
@@ -22,3 +24,8 @@ verbose = click.option(
 
 def is_verbose() -> bool:
     return "verbose" in click.get_current_context().meta
+
+
+def runs_until_interrupted() -> None:
+    """Ctrl+C is how this command ends, so it then exits with 0."""
+    click.get_current_context().meta[ENDLESS] = True

@@ -14,12 +14,14 @@ from ..results.discovery import Listing, Location, list_run, locate, scan
 from ..results.files import Warn, cause
 
 
-def settings_at_hand(config: str | None, paths: tuple[str, ...], state_dir: str | None) -> Settings:
-    """For a command that cannot wait until a broken config is mended, and needs it only to find a run or a monitor."""
+def settings_at_hand(
+    config: str | None, paths: tuple[str, ...], state_dir: str | None, stall_after: str | None = None
+) -> Settings:
+    """The settings, without the config if that is broken. For a command that cannot wait until it is mended."""
     try:
-        return load(config, paths, state_dir)
+        return load(config, paths, state_dir, stall_after=stall_after)
     except ConfigError as error:
-        settings = load(None, paths, state_dir, use_file=False)
+        settings = load(None, paths, state_dir, stall_after=stall_after, use_file=False)
         click.echo(plain(without_urls(f"The config is not used: {error}")), err=True)
         return settings
 

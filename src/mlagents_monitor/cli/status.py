@@ -38,9 +38,10 @@ def status(
     from ..config import load
     from ..views.fields import status_fields
     from ..views.table import notes, table
+    from .runs import settings_at_hand
     from .summaries import summaries
 
-    settings = load(config, paths, state_dir, stall_after=stall_after)
+    settings = (load if send else settings_at_hand)(config, paths, state_dir, stall_after=stall_after)
     runs = summaries(settings, time.time(), "curves" if send else "standing")
     if as_json:
         for run in runs:
@@ -54,7 +55,8 @@ def status(
         from ..service.presence import monitor_paragraph
         from ..watching.registry import name_in
 
-        click.echo("\n" * bool(runs) + monitor_paragraph(settings, time.time(), shutil.get_terminal_size().columns))
+        paragraph = monitor_paragraph(settings, time.time(), shutil.get_terminal_size().columns)
+        click.echo(f"\n{paragraph}" if runs else paragraph)
         here = os.path.realpath("results")
         if not paths and os.path.isdir(here) and not name_in(here, map(os.path.realpath, settings.paths)):
             click.echo("These are the runs in your config's `paths`. The folder `results` here is not among them.")

@@ -39,6 +39,7 @@ def watch(
     from concurrent.futures import ThreadPoolExecutor
     from functools import partial
 
+    options.runs_until_interrupted()
     if hasattr(signal, "SIGHUP"):  # It asks for the config to be read, which is about to be done.
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     to_file = bool(log_file) or sys.stderr is None
