@@ -22,7 +22,7 @@ for number in signal.Signals:
 def own_state_area(tmp_path_factory, monkeypatch):
     """No test sees the claims of another, or those of the user."""
     folder = tmp_path_factory.mktemp("state-area")
-    for variable in ("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+    for variable in ("XDG_STATE_HOME", "XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(variable, str(folder))
 
 

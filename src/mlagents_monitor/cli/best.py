@@ -34,23 +34,18 @@ def best(
     """
     import json
 
-    from ..config import load, values
-    from ..console import Console, warn_once
+    from ..config import values
     from ..errors import ConfigError, MonitorError
     from ..messages.figures import clipped
     from ..views import words
     from ..views.fields import best_fields
     from ..views.model_copy import copy_model
-    from ..views.stored_runs import stored_records
-    from ..views.summary import Summarizer
-    from .runs import find_run
+    from .runs import find_run, settings_at_hand
+    from .summaries import summary_of
 
-    settings = load(config, (), state_dir)
+    settings = settings_at_hand(config, (), state_dir)
     target = None if copy_to is None else values.path(copy_to, "--copy-to", Path.cwd())
-    Console()
-    location, listing = find_run(settings, name)
-    records = stored_records({location.path: listing.marks}, settings)[location.path]
-    run = Summarizer(location, settings, warn_once(), "standing").summary(listing, records, time.time())
+    run = summary_of(*find_run(settings, name), settings, time.time(), "standing")
     chosen = [each for each in run.behaviors if behavior in (None, each.standing.name)]
     if run.behaviors and not chosen:
         labels = ", ".join(clipped(each.standing.label) for each in run.behaviors)

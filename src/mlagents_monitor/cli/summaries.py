@@ -9,6 +9,7 @@ import click
 from ..config import Settings, values
 from ..console import Console, warn_once
 from ..errors import ConfigError, MonitorError
+from ..results.discovery import Listing, Location
 from ..results.files import cause
 from ..views.output_file import replace_file
 from ..views.overview import Reading, read_runs
@@ -33,6 +34,17 @@ def summaries(settings: Settings, now: float, depth: Depth) -> list[RunSummary]:
     return active_first(found, now)
 
 
+def summary_of(location: Location, listing: Listing, settings: Settings, now: float, depth: Depth) -> RunSummary:
+    """For a command about one run, which fails if that cannot be read."""
+    Console()
+    [reading], warn = read_runs([(location, listing)], settings, now, depth), warn_once()
+    if not reading.summary:
+        raise MonitorError(": ".join(reading.warnings[-1]))
+    for path, problem in reading.warnings:
+        warn(path, problem)
+    return reading.summary
+
+
 def _with_progress_bar(readings: Iterable[Reading], count: int) -> Iterable[Reading]:
     if count < MANY_RUNS or not sys.stderr.isatty():
         yield from readings
@@ -46,7 +58,7 @@ def write(file: str, pieces: Iterable[bytes], suffixes: tuple[str, ...]) -> Path
     path = values.path(file, "FILE", Path.cwd())
     kind = path.suffix.lower()
     if kind in OTHER_PROGRAMS or (kind not in ("", *suffixes) and path.is_file() and path.stat().st_size):
-        there = "is there already, and " * path.is_file()
+        there = "is there already, and " if path.is_file() else ""
         raise ConfigError(f"{path} {there}is no {suffixes[0]} file, which is what this writes. Give -o another name")
     try:
         replace_file(path, pieces)

@@ -1,8 +1,9 @@
-"""Where runs stand now, with no monitor running."""
+"""Reads runs for a command that looks once, from the cache where it can, and needs no running monitor."""
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from msgspec import structs
 from ..config import Settings
 from ..results.discovery import Listing, Location
 from ..tracking.events import Event
+from .cached_runs import CachedRuns, Stamps, encoded, resumed
 from .stored_runs import Stored, seen_state, sightings, stored_records
 from .summary import Depth, RunSummary, Summarizer
 
@@ -25,13 +27,49 @@ class Reading(NamedTuple):
     summary: RunSummary | None = None
 
 
+class _Job(NamedTuple):
+    location: Location
+    listing: Listing
+    records: list[Stored]
+    stamps: Stamps | None
+    progress: bytes | None
+
+
+_Result = tuple[Reading, bytes | None, bytes | None]  # With the summary and the progress that are to be cached.
+
+
 def read_runs(
     runs: list[tuple[Location, Listing]], settings: Settings, now: float, depth: Depth = "standing"
 ) -> Iterator[Reading]:
-    read = partial(_read, settings, now, depth)
     records = stored_records({location.path: listing.marks for location, listing in runs}, settings)
-    jobs = [(location, listing, records[location.path]) for location, listing in runs]
-    processes = min(MOST_PROCESSES, os.cpu_count() or 1, len(runs) // RUNS_A_PROCESS)
+    with closing(CachedRuns(settings, depth, now)) as cached:
+        ready: dict[str, Reading] = {}
+        jobs: dict[str, _Job] = {}
+        for location, listing in runs:
+            path = location.path
+            stamps = cached.stamps(location, listing, records[path])
+            if stamps and (summary := cached.summary(stamps)):
+                ready[path] = Reading(summary.found, listing.modified, [], summary)
+            else:
+                jobs[path] = _Job(location, listing, records[path], stamps, stamps and cached.progress(stamps))
+        with closing(_in_parallel(partial(_read, settings, now, depth), list(jobs.values()))) as results:
+            for location, _ in runs:
+                if job := jobs.get(location.path):
+                    ready[location.path], *to_cache = next(results)
+                    if job.stamps:
+                        cached.add(job.stamps, *to_cache)
+                yield ready[location.path]
+
+
+def with_deaths(found: list[Event], settings: Settings) -> list[Event]:
+    """No file tells of a death, but a monitor may have seen it. What `read_runs` gives knows of it already."""
+    records = stored_records({event.path: () for event in found}, settings)
+    states = (seen_state(e.state, e.launch, 0, sightings(records[e.path])) if e.state else None for e in found)
+    return [structs.replace(e, state="died") if s == "died" else e for e, s in zip(found, states, strict=True)]
+
+
+def _in_parallel(read: Callable[[_Job], _Result], jobs: list[_Job]) -> Generator[_Result, None, None]:
+    processes = min(MOST_PROCESSES, os.cpu_count() or 1, len(jobs) // RUNS_A_PROCESS)
     if processes < 2:
         yield from map(read, jobs)
         return
@@ -44,19 +82,18 @@ def read_runs(
         pool.shutdown(cancel_futures=True)
 
 
-def with_deaths(found: list[Event], settings: Settings) -> list[Event]:
-    """No file tells of a death, but a monitor may have seen it. What `read_runs` gives knows of it already."""
-    records = stored_records({event.path: () for event in found}, settings)
-    states = (seen_state(e.state, e.launch, 0, sightings(records[e.path])) if e.state else None for e in found)
-    return [structs.replace(e, state="died") if s == "died" else e for e, s in zip(found, states, strict=True)]
-
-
-def _read(settings: Settings, now: float, depth: Depth, job: tuple[Location, Listing, list[Stored]]) -> Reading:
-    location, listing, records = job
+def _read(settings: Settings, now: float, depth: Depth, job: _Job) -> _Result:
+    location, listing, records, stamps, before = job
     warnings: list[tuple[str, str]] = []
     try:
-        summarizer = Summarizer(location, settings, lambda path, problem: warnings.append((path, problem)), depth)
+        progress = stamps and resumed(before, stamps)
+        summarizer = Summarizer(location, settings, lambda *warning: warnings.append(warning), depth, progress)
         summary = summarizer.summary(listing, records, now)
-        return Reading(summary.found, listing.modified, warnings, summary)
     except Exception as error:  # One bad run never stops the others.
-        return Reading(None, listing.modified, [*warnings, (location.path, f"this run cannot be read: {error!r}")])
+        warnings.append((location.path, f"this run cannot be read: {error!r}"))
+        return Reading(None, listing.modified, warnings), None, None
+    reading = Reading(summary.found, listing.modified, warnings, summary)
+    # What is wrong with a run's files is said each time, and so such a run is read each time.
+    return (
+        (reading, *encoded(summary, summarizer.progress, stamps)) if stamps and not warnings else (reading, None, None)
+    )

@@ -1,6 +1,7 @@
 """The one summary of a run. `status`, `compare`, `best`, the page and the metrics all show this and nothing else."""
 
 import os
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct, field, structs
@@ -13,11 +14,11 @@ from ..tracking.events import Event, Standing
 from ..tracking.facts import Setting
 from ..tracking.measure.curve import Curve
 from ..tracking.state import ENDED, Behavior, State
-from ..watching.follower import Follower
+from ..watching.follower import Follower, Record
 from . import levels
 from .best_model import Loss, Model, find_before_fall, find_best
 from .stored_runs import Sighting, Stored, seen_state, sightings
-from .timeline import Diary, Mark, Timeline
+from .timeline import Mark, Timeline, Timelines
 
 DAY = 86400.0
 # How much is wanted: where a run stands, also what a comparison needs, or also its curves.
@@ -72,15 +73,24 @@ class RunSummary(Struct):
         return self.state == "running" or (self.state not in ENDED and now - self.last_activity < DAY)
 
 
-class Summarizer:
-    """Reads one run. Asked again, it reads only what has been added since."""
+class Progress(Struct):
+    """All that a Summarizer has made of a run's files so far. It is cached."""
 
-    def __init__(self, location: Location, settings: Settings, warn: Warn, depth: Depth) -> None:
+    record: Record
+    timelines: Timelines = field(default_factory=Timelines)
+
+
+class Summarizer:
+    """Reads one run. Asked again, or given its earlier `progress`, it reads only what has been added since."""
+
+    def __init__(
+        self, location: Location, settings: Settings, warn: Warn, depth: Depth, progress: Progress | None = None
+    ) -> None:
         self._settings, self._depth = settings, depth
-        self._follower = Follower(location, settings, warn, patient=False)
-        self._diary = Diary(self._follower.run)
+        self._follower = Follower(location, settings, warn, progress.record if progress else None, patient=False)
+        self.progress = progress or Progress(self._follower.record)
         if depth != "standing":
-            self._follower.witness = self._diary.witness
+            self._follower.witness = partial(self.progress.timelines.witness, self._follower.run)
 
     def summary(self, listing: Listing, records: list[Stored], now: float) -> RunSummary:
         follower, run = self._follower, self._follower.run
@@ -123,7 +133,7 @@ class Summarizer:
             before_fall=before_fall,
         )
         if self._depth != "standing":
-            self._add_details(summary, behavior, self._diary.timelines.get(behavior.name) or Timeline())
+            self._add_details(summary, behavior, self.progress.timelines.by_behavior.get(behavior.name) or Timeline())
             summary.beginning = read_beginning(listing, behavior.name)
         return summary
 

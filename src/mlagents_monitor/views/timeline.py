@@ -29,16 +29,17 @@ class Mark(Struct):
     new_baseline: bool = False  # This fall ended only because its low level was taken for a changed environment.
 
 
-class Timeline:
+class Timeline(Struct):
     """One behavior's marks, and for how many seconds it had trained at each step. Time between launches is left out."""
 
-    def __init__(self) -> None:
-        self.marks: list[Mark] = []
-        self.step, self.seconds = 0, 0.0
-        self._file, self._time = "", 0.0
-        self._points: list[tuple[int, float]] = []
-        self._stride = 0  # The fewest steps between two points, which keeps their number bounded.
-        self._next = -1  # The step after which the next point is due.
+    marks: list[Mark] = []
+    step: int = 0
+    seconds: float = 0.0
+    _file: str = ""
+    _time: float = 0.0
+    _points: list[tuple[int, float]] = []
+    _stride: int = 0  # The fewest steps between two points, which keeps their number bounded.
+    _next: int = -1  # The step after which the next point is due.
 
     def advance(self, fact: Scalar, launched: float) -> None:
         if fact.file != self._file:
@@ -73,18 +74,18 @@ class Timeline:
         self.marks = [mark for mark in self.marks if mark.step < step]
 
 
-class Diary:
-    def __init__(self, run: Run) -> None:
-        self._run, self._lineage = run, run.lineage
-        self.timelines: dict[str, Timeline] = {}
+class Timelines(Struct):
+    """Those of a run's behaviors, since its last fresh start."""
 
-    def witness(self, fact: Fact, events: list[Event]) -> None:
+    lineage: str = ""
+    by_behavior: dict[str, Timeline] = {}
+
+    def witness(self, run: Run, fact: Fact, events: list[Event]) -> None:
         """Takes each fact after the tracker has, with the events that came of it."""
-        run = self._run
-        if run.lineage != self._lineage:
-            self._lineage, self.timelines = run.lineage, {}
+        if run.lineage != self.lineage:
+            self.lineage, self.by_behavior = run.lineage, {}
         if isinstance(fact, Scalar) and (behavior := run.behaviors.get(fact.behavior)):
-            timeline = self.timelines.get(fact.behavior) or self._timeline(fact.behavior)
+            timeline = self.by_behavior.get(fact.behavior) or self._timeline(fact.behavior)
             if fact.step != timeline.step and fact.step == behavior.summary_step and fact.file == behavior.file:
                 timeline.advance(fact, run.launch.began)
             if behavior.trend.baseline_step == fact.step:
@@ -96,7 +97,7 @@ class Diary:
                 self._note(self._timeline(event.behavior.name), event, event.behavior.step)
 
     def _timeline(self, behavior: str) -> Timeline:
-        return self.timelines.setdefault(behavior, Timeline())
+        return self.by_behavior.setdefault(behavior, Timeline())
 
     def _note(self, timeline: Timeline, event: Event, step: int) -> None:
         began = event.since_step or step
