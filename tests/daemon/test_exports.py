@@ -8,7 +8,8 @@ from support.command import linux_only
 from support.training import rising
 
 from mlagents_monitor.config import Destination
-from mlagents_monitor.daemon.tasks import Context, optional_tasks
+from mlagents_monitor.daemon.optional_tasks import optional_tasks
+from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.store import Journal
 
 PAGE, METRICS = "[report]\nfile = 'out/report.html'", "[prometheus]\nfile = 'out/box.prom'"

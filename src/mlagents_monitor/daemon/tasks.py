@@ -1,8 +1,7 @@
-"""Work that runs beside the watching loop, each on a thread of its own. A task is imported only if it is set up."""
+"""Work that runs beside the watching loop, each on a thread of its own."""
 
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from ..config import Destination, Settings
@@ -15,9 +14,8 @@ class Context(NamedTuple):
     settings: Settings
     destinations: list[Destination]
     database: Database
-    monitor: (
-        Monitor  # Other threads may use only its `tell`, `troubles`, `healthy`, `known`, `watches` and `last_look`.
-    )
+    # Other threads may use only its `tell`, `troubles`, `healthy`, `known`, `watches` and `last_look`.
+    monitor: Monitor
     # Whether an action is still in the config file, or None while a change of that file has yet to take effect.
     is_configured: Callable[[Action], bool | None] = lambda _: True
 
@@ -35,23 +33,3 @@ class Leaving(Protocol):
 
     def leave(self, now: float) -> None:
         """Tell of what is still under way. The main thread calls this just before the monitor exits."""
-
-
-def optional_tasks(context: Context, before: Sequence[Task] = ()) -> Iterator[tuple[str, Task, float | None]]:
-    """Each with its name, and the seconds that one step may take. None stands for no limit.
-
-    `before` has the tasks under the config before.
-    """
-    if context.settings.actions:
-        from .actions import actors
-
-        for actor in actors(context, time.time(), before):
-            yield f"the action {actor.action.key}", actor, None  # After a reload, it waits only for its namesake.
-    if file := context.settings.report_file:
-        from .exports import page_export
-
-        yield "the report", page_export(file, context), None
-    if file := context.settings.prometheus_file:
-        from .exports import metrics_export
-
-        yield "the metrics", metrics_export(file, context), None

@@ -25,9 +25,10 @@ from ..watching.keeper import Keeper
 from ..watching.monitor import Monitor
 from ..watching.registry import register, unregister, watches_of
 from .couriers import courier_for
+from .optional_tasks import optional_tasks
 from .reload import Reloader, date_matches
 from .state_folder import opened_state
-from .tasks import Context, Leaving, Task, optional_tasks
+from .tasks import Context, Leaving, Task
 from .workers import Workers
 
 JUMP_IN_A_WAIT = 2.0
