@@ -135,12 +135,13 @@ def test_log_shows_deliveries_filters_and_follows(home, hook):
 
 def test_init_then_check_sends_a_test_alert(home, hook):
     config = ["--config", home.folder / "new folder/my.toml"]
-    home.run("init", "--notify", hook.url, *config)
+    assert "--quiet: '23'" in home.run("init", "--notify", hook.url, "--quiet", "23", *config, code=2).err
+    home.run("init", "--notify", hook.url, "--quiet", "11pm-7am", *config)
     assert WINDOWS or config[1].stat().st_mode & 0o077 == 0
     assert "--force" in home.run("init", *config, code=2).err
     shown = home.run("check", "--send", *config).out
     assert f"{home.results} (0 runs)" in shown and "every alert" in shown and "s3cret" not in shown
-    assert hook.about("test alert")
+    assert hook.about("test alert") and "quiet 23:00-07:00" in shown and "digest" not in shown
     hook.close()
     assert "refused" in home.run("check", "--send", *config, code=1).out
 

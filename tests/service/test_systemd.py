@@ -127,11 +127,13 @@ def test_a_monitor_from_before_is_not_taken_for_the_services(home):
 @linux_only("needs a pseudo-terminal, and systemd is Linux's")
 def test_init_alone_sends_the_first_alert_and_starts_the_service(home, hook, calls):
     ours, theirs = os.openpty()
-    os.write(ours, f"\n{hook.url}\n\n\n".encode())
+    os.write(ours, f"\n{hook.url}\n25:00-7\nyes\n7:30\n\n\n".encode())
     with_the_unit_started(home, calls, "init", stdin=theirs)
     os.close(ours)
     os.close(theirs)
     assert hook.about("test alert") and calls() == "show daemon-reload enable restart"
+    [written] = home.folder.rglob("mlagents-monitor/config.toml")
+    assert {'quiet = "23:00-07:00"', 'digest = "7:30"'} < set(written.read_text().splitlines())
 
 
 @linux_only("systemd is Linux's")

@@ -50,12 +50,23 @@ name = "{name}"
 url = {url}
 # Without this line it is told of everything.
 # events = ["regression", "non_finite", "stalled", "completed", "ended_early", "died"]
+# In quiet hours only alarms are sent. The rest comes afterwards, in one message.
+{quiet}
+# One message about all runs, in place of checkpoint alerts.
+{digest}
 """
+# The keys that `init` offers, each with its question and the usual answer.
+OFFERS = {
+    "quiet": ("Quiet hours, in which only alarms are sent", "23:00-07:00"),
+    "digest": ("A daily digest in place of checkpoint alerts", "08:00"),
+}
 
 
 @click.command(short_help="Set up alerts, step by step.", epilog=f"\b\nHow to get a URL:\n{GUIDE}")
 @options.paths
 @options.notify
+@click.option("--quiet", metavar="HOURS", help="Send only alarms in these hours, such as 23:00-07:00.")
+@click.option("--digest", metavar="TIME", help="Sum up all runs at this time, such as 08:00, and send no checkpoints.")
 @click.option("--send", is_flag=True, help="Then send a test alert.")
 @click.option("--service", is_flag=True, help="Then keep watching in the background, as `service install` does.")
 @click.option("--example", is_flag=True, help="Write nothing, but print a config that explains every key.")
@@ -65,6 +76,8 @@ url = {url}
 def init(
     paths: tuple[str, ...],
     notify: tuple[str, ...],
+    quiet: str | None,
+    digest: str | None,
     send: bool,
     service: bool,
     example: bool,
@@ -99,13 +112,15 @@ def init(
         paths = (click.prompt("The trainer's results folder", found).strip("'\" ") if ask else found,)
     folders = [pattern(path, "PATH", Path.cwd()) for path in paths]
     targets = destinations(None, notify or ([_ask_for_url()] if ask else []))
-    if send and not targets:
-        raise ConfigError("--send needs a destination. Give --notify URL")
+    for name, value in (("send", send), ("quiet", quiet), ("digest", digest)):
+        if value and not targets:
+            raise ConfigError(f"--{name} needs a destination. Give --notify URL")
+    offers = {"quiet": _offered("quiet", quiet, ask), "digest": _offered("digest", digest, ask)}
     Transport().validate(targets)
 
     guide = "\n".join(f"#{line}" for line in GUIDE.splitlines())
     text = TEMPLATE.format(paths=", ".join(_quoted(str(folder)) for folder in folders), guide=guide)
-    text += "".join(DESTINATION.format(name=target.name, url=_quoted(target.url)) for target in targets)
+    text += "".join(DESTINATION.format(name=target.name, url=_quoted(target.url), **offers) for target in targets)
     _write_private(file, text)
 
     settings = load(str(file))
@@ -149,6 +164,26 @@ def _ask_for_url() -> str:
     topic = f"mlagents-{secrets.token_hex(6)}"
     click.echo(f"In the ntfy app, subscribe to the topic {topic}")
     return f"ntfy://{topic}"
+
+
+def _offered(key: str, given: str | None, ask: bool) -> str:
+    """The config's line for one of OFFERS. It is a comment unless that is wanted."""
+    from ..config.times import quiet_hours, time_or_interval
+
+    question, usual = OFFERS[key]
+    check = quiet_hours if key == "quiet" else time_or_interval
+    if given:
+        check(given, f"--{key}")
+    while ask and given is None:
+        answer = click.prompt(f"{question}? Type yes for {usual}, or your own", "no").strip("'\" ")
+        given = {"y": usual, "yes": usual, "n": "", "no": ""}.get(answer.lower(), answer)
+        try:
+            if given:
+                check(given, key)
+        except ConfigError as error:
+            click.echo(str(error).partition(": ")[2])
+            given = None
+    return f"{key} = {_quoted(given)}" if given else f'# {key} = "{usual}"'
 
 
 def _quoted(text: str) -> str:
