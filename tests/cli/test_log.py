@@ -1,5 +1,11 @@
+from contextlib import closing
+from pathlib import Path
+
+import pytest
 from support.watching import Watcher
 
+from mlagents_monitor.config import load
+from mlagents_monitor.store import Database, Journal
 from mlagents_monitor.tracking.events import Event
 
 
@@ -11,3 +17,15 @@ def test_a_path_leaves_out_other_runs_but_not_the_monitors_own_trouble(home):
     watcher.close()
     shown = home.json("log", watcher.results, "--config", config, "--state-dir", watcher.state)
     assert [event["cause"] for event in shown] == ["config_broken"]
+
+
+@pytest.mark.parametrize("state_dir", ["", "state_dir = 'own'\n"])
+def test_a_broken_config_still_leads_to_its_journal(home, state_dir, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", home.env["XDG_STATE_HOME"])
+    home.config.write_text(state_dir)
+    (folder := load(str(home.config)).state_dir).mkdir(parents=True)
+    with closing(Database(folder, Path.unlink)) as database:
+        Journal(database).append(Event("died", 1.7e9, "worm", "/worm", "launch"), [], 1.7e9)
+    home.config.write_text(f"poll = '1s\n{state_dir}[[destination]\n")
+    shown = home.run("log", "--config", home.config)
+    assert "worm" in shown.out and "The config is not used, except" in shown.err

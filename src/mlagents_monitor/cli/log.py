@@ -48,12 +48,13 @@ def log(
       mlagents-monitor log -f
       mlagents-monitor log results --run 'worm-*' --event regression -n 5
     """
-    from ..config import load, values
+    from ..config import values
     from ..console import Console
     from ..results.discovery import locate
     from ..store import Database, Journal, has_database
+    from .runs import settings_at_hand
 
-    settings, kinds = load(config, paths, state_dir), values.alerts(kinds, "--event")
+    settings, kinds = settings_at_hand(config, paths, state_dir), values.alerts(kinds, "--event")
     console = Console(as_json, dated=True)
     if not has_database(settings.state_dir):
         problem = (

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from ..config import Settings, load, values
+from ..config.file import read_places
 from ..errors import ConfigError, without_urls
 from ..messages.figures import plain
 from ..results.discovery import Listing, Location, list_run, locate, scan
@@ -21,8 +22,12 @@ def settings_at_hand(
     try:
         return load(config, paths, state_dir, stall_after=stall_after)
     except ConfigError as error:
-        settings = load(None, paths, state_dir, stall_after=stall_after, use_file=False)
-        click.echo(plain(without_urls(f"The config is not used: {error}")), err=True)
+        try:
+            settings = load(config, paths, state_dir, stall_after=stall_after, read=read_places)
+        except ConfigError:
+            settings = load(None, paths, state_dir, stall_after=stall_after, use_file=False)
+        but = ", except to find the runs and the state" if settings.file else ""
+        click.echo(plain(without_urls(f"The config is not used{but}: {error}")), err=True)
         return settings
 
 

@@ -3,7 +3,9 @@
 After a change to a key, `python -m mlagents_monitor.config.reference` writes the example and the docs' table again.
 """
 
+import re
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
@@ -253,6 +255,19 @@ def read_config(path: Path) -> ConfigFile:
     except (ValueError, msgspec.ValidationError) as error:
         problem, _, key = str(error).replace(" | null", "").partition(" - at `$.")
         raise ConfigError(f"{path}: {key.rstrip('`')}: {problem}" if key else f"{path}: {problem}") from None
+
+
+def read_places(path: Path) -> ConfigFile:
+    """Only `paths` and `state_dir`, each if it can be read by itself. It is for a config that has a mistake."""
+    found: dict[str, object] = {}
+    above_tables = re.split(r"(?m)^[ \t]*\[", read_text(path, "config"))[0]
+    for statement in re.split(r"(?m)^(?=[ \t]*[\w-]+[ \t]*=)", above_tables):
+        if re.match(r"(?i)\s*(paths|state[-_]dir)\s*=", statement):
+            with suppress(ValueError, RecursionError):
+                keys = _checked_keys(tomllib.loads(statement[:LONGEST_LINE]), "")
+                msgspec.convert(keys, ConfigFile)
+                found |= keys
+    return msgspec.convert(found, ConfigFile)
 
 
 def as_list(texts: Texts) -> list[str]:

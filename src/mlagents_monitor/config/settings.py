@@ -1,7 +1,7 @@
 """The settings in force: the config file's, overridden by flags."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -111,11 +111,12 @@ def load(
     poll: str | None = None,
     stall_after: str | None = None,
     use_file: bool = True,
+    read: Callable[[Path], ConfigFile] = read_config,
 ) -> Settings:
     here = Path.cwd()
     file = values.path(config, "--config", here) if config else default_config_file()
     has_file = use_file and (bool(config) or os.path.exists(file))
-    written = read_config(file) if has_file else ConfigFile()
+    written = read(file) if has_file else ConfigFile()
 
     own = [pattern(text, "paths", file.parent) for text in ([] if paths else as_list(written.paths))]
     watched = [pattern(text, "PATH", here) for text in paths] or own or [here / "results"]
