@@ -57,7 +57,7 @@ def mute(
 @options.state_dir
 @options.verbose
 def unmute(run: str | None, paths: tuple[str, ...], config: str | None, state_dir: str | None) -> None:
-    """End the mute of RUN, or every mute. What came meanwhile is not sent: `log` shows it.
+    """End the mute of RUN, or every mute. Of what came meanwhile, only an alarm that still holds is sent.
 
     \b
     Examples:

@@ -186,6 +186,7 @@ class Courier:
 
     def _store_success(self, draft: Draft, message: Message, at: Situation) -> None:
         self._outbox.record(self._name, message.seqs, at.now, None)
+        self._backlog |= len({row.event.path for row in draft.rows}) > 1  # The rest of a flood shares messages too.
         if not draft.rows:
             self._periodicals[draft.topic].sent(at.now)
         elif all(is_routine(row.event) for row in draft.rows):
