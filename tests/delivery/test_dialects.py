@@ -1,9 +1,13 @@
 """Each service gets text that fits it and stays as it was written. All go to a stand-in on loopback."""
 
 import json
+import time
+from contextlib import closing
+from pathlib import Path
 from urllib.parse import parse_qs
 
 import pytest
+from support.command import wait_for
 from support.post import Post, table
 from support.training import rising
 
@@ -11,6 +15,8 @@ from mlagents_monitor.config import destinations, load
 from mlagents_monitor.delivery import sender
 from mlagents_monitor.errors import ConfigError
 from mlagents_monitor.messages.compose import Message, sample
+from mlagents_monitor.store import Database, Journal, Outbox
+from mlagents_monitor.tracking.events import Event
 
 DISCORD = f"discord://123456789012/{'a' * 40}"
 TWILIO = f"twilio://AC{'a' * 32}:{'b' * 32}@15551230000/15551231111"
@@ -132,3 +138,56 @@ def test_a_destination_from_an_apprise_config_file_is_the_same_at_each_reading(t
         monkeypatch.setenv("PYTHONHASHSEED", seed)
         readings.append(configured(tmp_path, "apprise_config = 'urls'"))
     assert readings[0] == readings[1]
+
+
+LOGIN = "mailto://127.0.0.1:9?user=me@example.com&pass=a%3Bb&from=me@example.com"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("urls", f"# mine\nlab, home = {LOGIN}\r\n"),
+        ("urls", f"{LOGIN}\ninclude ./other"),
+        ("urls.yml", "include: other"),
+        ("urls.yml", f"urls:\n- {LOGIN}"),
+        (
+            "urls.yml",
+            "urls:\n- mailto://127.0.0.1:9?from=a@b.org:\n    user: me@example.com\n    password: a;b\n    tag: lab",
+        ),
+        ("urls.yml", f"urls:\n- {LOGIN}:\n  - to: a@example.com\n  - to: b@example.com"),
+    ],
+)
+def test_a_mail_login_in_an_apprise_config_file_stays_as_it_is_written(tmp_path, name, text):
+    (tmp_path / "other").write_text(LOGIN)
+    (tmp_path / name).write_text(text)
+    urls, _ = sender.urls_in(str(tmp_path / name), [])
+    services = [sender._service(url) for url, _ in urls]
+    assert {(service.user, service.password) for service in services} == {("me@example.com", "a;b")}
+    assert len({str(service.targets) for service in services}) == max(1, text.count("- to:"))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mailto://127.0.0.1:9?user=me&pass=a;b=c;&to=you@example.com",
+        "mailto://127.0.0.1:9?user=me;pass=a;b=c;;to=you@example.com",
+        "mailto://me:a;b=c;@127.0.0.1:9?to=you@example.com",
+    ],
+)
+def test_a_semicolon_is_part_of_a_password(url):
+    [destination] = destinations(None, [f"{url}&from=me@example.com"])
+    service = sender._service(destination.url)
+    assert (service.user, service.password, service.targets) == ("me", "a;b=c;", [(False, "you@example.com")])
+
+
+def test_a_url_in_an_apprise_config_file_is_named_as_written_and_gets_what_waited_for_its_former_name(home, hook):
+    (home.folder / "urls").write_text(hook.url)
+    home.config.write_text("[[destination]]\napprise_config = 'urls'")
+    former = destinations(None, [sender._service(hook.url).url()])[0].name
+    home.state.mkdir()
+    with closing(Database(home.state, Path.unlink)) as database:
+        Journal(database).append(Event("died", time.time(), "worm", "/worm", "launch"), [former], time.time())
+        home.watch()
+        wait_for(lambda: not Outbox(database).unsent())
+        [delivery] = Journal(database).deliveries(1)
+    assert hook.about("died") and delivery.destination == destinations(None, [hook.url])[0].name != former

@@ -9,8 +9,8 @@ from .file import read_text
 TIMEOUT = 45.0
 
 
-def urls_in(file: Path, tags: list[str], key: str) -> list[str]:
-    """All of them, or those that have one of the tags."""
+def urls_in(file: Path, tags: list[str], key: str) -> dict[str, str]:
+    """All of them, or those that have one of the tags: each as it is written, with Apprise's own spelling of it."""
     read_text(file, key)  # Apprise takes a file that it cannot read for an empty one.
     try:
         with start_child() as child:
@@ -19,5 +19,4 @@ def urls_in(file: Path, tags: list[str], key: str) -> list[str]:
         raise MonitorError(f"{key}: the process that reads {file} failed. Try again") from error
     if answer["problem"]:
         raise ConfigError(f"{key}: {file}: {answer['problem']}")
-    urls: list[str] = answer["urls"]
-    return urls
+    return dict(answer["urls"])

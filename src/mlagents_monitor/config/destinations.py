@@ -32,6 +32,7 @@ class Destination(Struct, frozen=True):
     quiet: QuietHours | None = None
     digest: time | float | None = None  # A time of day, or the seconds between two.
     remind: float | None = None
+    former_name: str | None = None  # Release 0.2.0 named a URL from an Apprise config file by Apprise's spelling.
 
     def __repr__(self) -> str:
         return f"Destination({self.name})"
@@ -101,23 +102,30 @@ def _of_table(table: DestinationTable, where: str, file: Path | None) -> list[De
     urls, key = _urls(table, where, file)  # Last, so that a variable that is not set hides no other mistake.
     shared = structs.replace(shared, key=key)
     if table.name and len(urls) == 1:
-        return [structs.replace(shared, name=table.name, url=urls[0])]
-    return [structs.replace(shared, name=f"{table.name}/" * bool(table.name) + _name_of(url), url=url) for url in urls]
+        return [structs.replace(shared, name=table.name, url=next(iter(urls)))]
+    prefix = f"{table.name}/" if table.name else ""
+    return [
+        structs.replace(shared, name=prefix + _name_of(url), url=url, former_name=prefix + _name_of(spelled))
+        if spelled != url
+        else structs.replace(shared, name=prefix + _name_of(url), url=url)
+        for url, spelled in urls.items()
+    ]
 
 
-def _urls(table: DestinationTable, where: str, file: Path | None) -> tuple[list[str], str]:
+def _urls(table: DestinationTable, where: str, file: Path | None) -> tuple[dict[str, str], str]:
+    """Each URL with the spelling that it was once named by, and the key that gave them."""
     if table.apprise_config is None:
         if table.apprise_tags:
             raise ConfigError(f"{where}.apprise_tags: they choose from an apprise_config, and there is none")
         text, key = _secret(table, where, file)
-        return _apart(text), key
+        return {url: url for url in _apart(text)}, key
     from .apprise_file import urls_in
 
     key = f"{where}.apprise_config"
     if (table.url, table.url_env, table.url_file) != (None, None, None):
         raise ConfigError(f"{key}: give it in place of url, url_env or url_file, not beside one")
     path = values.path(table.apprise_config, key, file.parent if file else Path.cwd())
-    return list(dict.fromkeys(urls_in(path, as_list(table.apprise_tags), key))), key
+    return urls_in(path, as_list(table.apprise_tags), key), key
 
 
 def _apart(*texts: str) -> list[str]:

@@ -144,6 +144,9 @@ class Daemon:
             from .upgrade import take_over
 
             take_over(database, self.monitor, now)
+        for destination in self._destinations:
+            if destination.former_name and destination.former_name not in (d.name for d in self._destinations):
+                Outbox(database).rename(destination.former_name, destination.name)
         if not settings.under_run:
             self._warn_of_orphans(Outbox(database))
         context = Context(self._settings, self._destinations, database, self.monitor)

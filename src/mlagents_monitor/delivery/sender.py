@@ -11,6 +11,7 @@ import signal
 import sys
 import tempfile
 import threading
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,9 +19,11 @@ from typing import Any
 
 import apprise
 import msgspec
+from apprise.config import ConfigBase
 from apprise.conversion import convert_between
 
 from ..messages.compose import Message
+from .apprise_entries import written_urls, yaml_entry
 from .diagnosis import listening
 from .dialects import Dialect
 from .outcomes import SENT, Outcome
@@ -28,6 +31,8 @@ from .transport import SEND_TIMEOUT
 
 # Apprise's own 4 s would count a slow service's delivery as failed, and it would be repeated.
 ANSWER_TIMEOUT = 30.0
+# To Apprise, a ; in a query begins the next key. In a password it is a character, unless a key of Apprise's follows.
+PASSWORD = re.compile(r"(?i)(?<=[?&;])pass(?:word)?=(?:(?!;(?:user|to|from|smtp|mode|name|b?cc|port)=)[^&\n])*")
 TEXT, MARKDOWN = apprise.NotifyFormat.TEXT, apprise.NotifyFormat.MARKDOWN
 
 
@@ -69,24 +74,40 @@ def attempt(url: str, message: Message) -> Outcome:
     return _notify(service, title, body, message, None)
 
 
-def urls_in(file: str, tags: list[str]) -> tuple[list[str], str | None]:
-    """The URLs of an Apprise config file, or why there are none to use."""
+def urls_in(file: str, tags: list[str]) -> tuple[list[tuple[str, str]], str | None]:
+    """Each URL of an Apprise config file, as it is written and as Apprise spells it. Or why there are none to use.
+
+    Apprise's spelling loses parts, such as the domain of a mail login, and changes between its releases.
+    """
     with listening() as listener:
         config = apprise.AppriseConfig(recursion=1)  # As far as Apprise's own command follows an `include`.
         config.add(file)
-        everything = apprise.Apprise(config)
+        everything: Any = apprise.Apprise(config)
         chosen: list[Any] = list(everything.find(tags or apprise.common.MATCH_ALL_TAG))
     if listener.complaints:
         line = re.search(r"on line (\d+)|entry #(\d+)", "\n".join(listener.complaints))
         where = f"line {line[1]}" if line and line[1] else f"entry {line[2]}" if line else "all of it"
         return [], f"Apprise cannot use {where}. `apprise --dry-run --config FILE` says why"
+    written = defaultdict(list)
+    for url in written_urls(Path(file)):
+        if service := _as_apprise_reads(url):
+            written[service.url()].append(url)
+    # Two URLs can have one spelling. They then come in the same order here and there.
+    as_written = {id(s): written[s.url()].pop(0) for s in everything if written[s.url()]}
     # Apprise spells out every default, and a priority in a URL counts as its owner's choice.
-    urls = [service.url().replace("priority=default&", "") for service in chosen]
-    return urls, None if urls else "it has no URL" + " with one of these tags" * bool(tags)
+    spelled = [service.url().replace("priority=default&", "") for service in chosen]
+    urls = [(as_written.get(id(service), url), url) for service, url in zip(chosen, spelled, strict=True)]
+    return urls, None if urls else "it has no URL with one of these tags" if tags else "it has no URL"
 
 
 def _service(url: str) -> Any:
+    return _as_apprise_reads(PASSWORD.sub(lambda found: found[0].replace(";", "%3B"), url))
+
+
+def _as_apprise_reads(url: str) -> Any:
     try:
+        if entry := yaml_entry(url):
+            return ConfigBase.config_parse_yaml(json.dumps({"urls": [entry]}, ensure_ascii=False))[0][0]
         return apprise.Apprise.instantiate(url)
     except Exception:  # Its parsers raise on some malformed URLs, with the URL in the text.
         return None

@@ -80,6 +80,14 @@ class Outbox:
                 [(reason, until, seq, destination) for seq, reason, until in holds],
             )
 
+    def rename(self, destination: str, name: str) -> None:
+        """Its alerts and its notes go to the new name."""
+        for table in ("outbox", "notes"):
+            self.database.query(
+                f"UPDATE OR IGNORE {table} SET destination = ? WHERE destination = ?", name, destination
+            )
+            self.database.query(f"DELETE FROM {table} WHERE destination = ?", destination)
+
     def end_holds(self, destination: str, now: float) -> None:
         sql = f"UPDATE outbox SET held_until = ?1 WHERE destination = ?2 AND {OPEN} AND held_until > ?1"
         self.database.query(sql, now, destination)
