@@ -69,3 +69,25 @@ def test_a_signal_is_named_also_where_a_shell_reports_it(code, told, exit_code):
 def test_windows_own_exit_codes_are_understood_and_passed_on():
     assert (why(0xC0000005), why(0xC000013A)) == (("crashed", "exit code 0xC0000005"), ("stopped", None))
     assert shell_code(0xC0000005) & 0xFFFFFFFF == 0xC0000005 and shell_code(0xC0000005) < 0
+
+
+QUIT = "[WARNING] Restarting worker[0] after 'Communicator has exited.'\n"
+TIMED_OUT = f"{FRAMES}mlagents_envs.exception.{NO_UNITY}\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "tail", "in_editor", "told"),
+    [
+        (1, QUIT + TIMED_OUT, True, ("stopped", "editor")),
+        (1, f"{QUIT}Start training by pressing the Play button\n{TIMED_OUT}", False, ("stopped", "editor")),
+        (1, QUIT + TIMED_OUT, False, ("crashed", None)),
+        (1, TIMED_OUT, True, ("crashed", None)),
+        (1, f"{QUIT}Restarting worker[0] after 'The Unity environment took\n{TIMED_OUT}", True, ("crashed", None)),
+        (0, f"{QUIT}Worker 0 exceeded the allowed number of restarts.\n", False, ("crashed", None)),
+        (0, f"{QUIT}Worker 0 exceeded the allowed number of restarts.\n", True, ("stopped", None)),
+    ],
+    ids=range(7),
+)
+def test_the_editors_stop_button_is_no_crash_but_a_built_game_that_quits_is(code, tail, in_editor, told):
+    found = outcome(code, tail, None, (), in_editor=in_editor)
+    assert (found.cause, found.stopped_by) == told

@@ -9,10 +9,15 @@ from . import options
 @options.paths
 @options.as_json
 @click.option("--progress", is_flag=True, help="Show each summary too. With --json they are always there.")
+@click.option(
+    "--recover", type=click.IntRange(min=0), default=0, metavar="N", help="Show what `run --recover N` would have done."
+)
 @options.stall_after
 @options.config
 @options.verbose
-def replay(paths: tuple[str, ...], as_json: bool, progress: bool, stall_after: str | None, config: str | None) -> None:
+def replay(
+    paths: tuple[str, ...], as_json: bool, progress: bool, recover: int, stall_after: str | None, config: str | None
+) -> None:
     """Show the events that finished runs would have given. Nothing is sent, stored or done.
 
     Use it to try your settings on your own history. It shows where each [[action]] would have been taken.
@@ -21,6 +26,7 @@ def replay(paths: tuple[str, ...], as_json: bool, progress: bool, stall_after: s
     Examples:
       mlagents-monitor replay results/worm-3
       mlagents-monitor replay results --config stricter.toml
+      mlagents-monitor replay results --recover 3
     """
     from ..config import load
     from ..console import Console, warn_once
@@ -37,12 +43,16 @@ def replay(paths: tuple[str, ...], as_json: bool, progress: bool, stall_after: s
         console.fit(f"{location.name}/{behavior}" for behavior, _ in listing.event_files)
         try:
             follower = Follower(location, settings, warn, patient=False)
-            rehearsal = Rehearsal(settings.actions, follower.run)
+            rehearsals = [Rehearsal(settings.actions, follower.run).after]
+            if recover:
+                from ..control.restart_rehearsal import RestartRehearsal
+
+                rehearsals.append(RestartRehearsal(recover, follower.run).after)
             for event in follower.replay(listing, now):
                 if as_json or progress or event.event != "progress":
                     console.event(event)
-                for action in rehearsal.after(event):
-                    console.event(action, dry_run=True)
+                for deed in (deed for after in rehearsals for deed in after(event)):
+                    console.event(deed, dry_run=True)
         except OSError:  # The reader deals with its own, so this is the console's.
             raise
         except Exception as error:  # One bad run never stops the others.

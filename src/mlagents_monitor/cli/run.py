@@ -2,8 +2,8 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +17,24 @@ if TYPE_CHECKING:
     from ..console import Console
     from ..control.relay import Relay
     from ..daemon.companion import Companion
+    from ..daemon.starts import Starts, Way
     from ..results.command_line import Plan
 
 NOT_STARTED = 130  # What a shell gives for Ctrl+C.
 
 
 @click.command(short_help="Train and watch in one command.", context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--recover",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Start the trainer again, at most N times, after a crash, a kill, a hang, a collapse or NaN.",
+)
+@click.option("--from-best", is_flag=True, help="Resume the run from its best model.")
+@click.option(
+    "--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a trainer setting, but not the YAML file."
+)
 @options.notify
 @options.stall_after
 @options.poll
@@ -32,7 +44,7 @@ NOT_STARTED = 130  # What a shell gives for Ctrl+C.
 @click.option("--log-file", metavar="FILE", help="Write the monitor's lines to this file, which is kept small.")
 @options.verbose
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
-def run(command: tuple[str, ...], **flags: Any) -> None:
+def run(command: Sequence[str], recover: int, from_best: bool, changes: tuple[str, ...], **flags: Any) -> None:
     """Start the trainer, and watch its run. Its ending then says whether it was stopped, crashed or was killed.
 
     Ctrl+C or SIGTERM makes it save its model and exit. The exit code is the trainer's. The results folder comes from
@@ -42,6 +54,8 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
     Examples:
       mlagents-monitor run -- mlagents-learn config.yaml --run-id worm-3
       mlagents-monitor run --notify ntfy://a-topic-of-your-own -- mlagents-learn config.yaml --run-id worm-3 --resume
+      mlagents-monitor run --recover 3 -- mlagents-learn config.yaml --run-id worm-3 --env Build/Worm
+      mlagents-monitor run --from-best --set learning_rate=1e-4 -- mlagents-learn config.yaml --run-id worm-3
     """
     from ..control.signals import Signals
 
@@ -55,16 +69,33 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
     errors = between_lines(relay.err)
     # Standard output is the trainer's alone, unless a program is to read the events from it.
     events = between_lines(relay.out) if flags["as_json"] else errors
-    with redirect_stdout(events), redirect_stderr(errors), _voice(relay) as say:
-        companion = None
+    with redirect_stdout(events), redirect_stderr(errors), _voice(relay) as say, ExitStack() as copies:
+        starts = _starts(command, plan, say, changes, from_best=from_best) if recover or from_best or changes else None
+        companion = way = None
+        if starts:
+            copies.callback(starts.close)
+            way = _way_back(plan, say, flags["config"], flags["state_dir"]) if from_best else None
+            command = starts.command(way)
         try:
             companion = _companion(plan, say, **flags)
             companion.start(signals)
         except Exception as error:
             problem = str(error) if isinstance(error, MonitorError) else repr(error)
             say(f"The monitor cannot start: {without_urls(problem)}. Training goes on, unwatched.")
-        training = Training(command, plan, relay, signals, say)
-        code = NOT_STARTED if signals.received else training.run()
+
+        def new(words: Sequence[str]) -> Training:
+            return Training(words, plan, relay, signals, say, starts.to_resume if starts else None)
+
+        if signals.received:
+            training, code = new(command), NOT_STARTED
+        elif recover and starts and companion:
+            from ..daemon.recoverer import Recoverer
+
+            training, code = Recoverer(recover, starts, plan, companion, signals, say).train(command, way, new)
+        else:
+            if recover and starts:
+                say("--recover is off, since it needs the monitor.")
+            code = (training := new(command)).run()
         if companion:
             if code == 0 and training.went_unseen:  # A failure is told as an alert.
                 say(
@@ -75,6 +106,47 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
             companion.finish(training, signals)
     relay.close()
     raise click.exceptions.Exit(code)
+
+
+def _starts(
+    command: Sequence[str], plan: "Plan", say: Callable[[str], None], changes: Sequence[str], *, from_best: bool
+) -> "Starts | None":
+    """What stands in the way of `--recover` alone is only said, and training goes on."""
+    from ..control.trainer_command import trainer_command
+    from ..daemon.starts import Starts
+
+    try:
+        if not (words := trainer_command(command)):
+            raise ConfigError(
+                "the command is a script, whose YAML and flags cannot be seen. "
+                "Put `mlagents-monitor run` into the script, in front of mlagents-learn"
+            )
+        if words.has("--inference") and (from_best or not changes):
+            raise ConfigError("--inference trains nothing")
+        return Starts(words, plan, changes, from_best=from_best)
+    except ConfigError as error:
+        if from_best or changes:
+            raise
+        say(f"--recover cannot recover anything here: {error}.")
+        return None
+
+
+def _way_back(plan: "Plan", say: Callable[[str], None], config: str | None, state_dir: str | None) -> "Way":
+    import time
+
+    from ..config import load
+    from ..daemon.failed_start import earlier_launch
+    from ..daemon.starts import NoWayOn, way_back
+
+    settings = load(config, [plan.results], state_dir)
+    try:
+        if earlier_launch(plan.folder, settings, time.time()):
+            raise NoWayOn("it is still training. End that first, with `mlagents-monitor stop`")
+        way = way_back(plan, settings)
+    except NoWayOn as reason:
+        raise MonitorError(f"{plan.run_id} cannot go back to its best model: {reason}") from None
+    say(" ".join([f"{plan.run_id} goes back to {' and '.join(way.back.values())}.", *way.notes]))
+    return way
 
 
 def _companion(

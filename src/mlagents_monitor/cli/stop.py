@@ -42,6 +42,7 @@ def stop(run: str, wait: str, config: str | None, state_dir: str | None) -> None
     from ..control.interrupt import ask_to_stop
     from ..messages.figures import duration, plain
     from ..results.discovery import list_run
+    from ..watching.launch_claims import end_for_good
     from .runs import settings_at_hand
 
     patience = values.duration(wait, "--wait")
@@ -51,6 +52,10 @@ def stop(run: str, wait: str, config: str | None, state_dir: str | None) -> None
         trainer = trainer_of(location.path, listing)
         answer = ask_to_stop(location.path, listing, trainer, time.time(), "stop")
     except NotStopped as error:
+        if end_for_good(location.path, "stop", time.time()):
+            click.echo(plain(f"{location.name} is under `run --recover`, which will not start it again."))
+            if "has gone" in str(error) or not listing.event_files:
+                return
         raise MonitorError(f"{location.name} was not signalled: {error}") from None
     click.echo(plain(SAID[answer].format(run=location.name, pid=trainer.pid)) + f" Waiting up to {duration(patience)}.")
     deadline = time.monotonic() + patience

@@ -15,7 +15,7 @@ from ..results.discovery import Listing
 from ..results.event_file import origin
 from ..results.process import CLOCK_SLACK, Trainer
 from ..store import StoreError
-from ..watching.launch_claims import Asked, claim_signal, request_to, take_back_signal
+from ..watching.launch_claims import Asked, claim_signal, end_for_good, request_to, take_back_signal
 from .identity import NotStopped
 
 HELPER_TIMEOUT = 20.0
@@ -36,6 +36,8 @@ def ask_to_stop(
     own_child: bool = False,
 ) -> Answer:
     """Unless any command or monitor of this user has asked before. Raises NotStopped."""
+    if by != "recover":
+        end_for_good(run, by, now)  # Also if `--recover` has sent the one signal already.
     begun = source.time if (source := origin(trainer.file)) else trainer.started
     since = min(trainer.started + CLOCK_SLACK, begun)
     if request_to(run, trainer.host, trainer.pid, since):

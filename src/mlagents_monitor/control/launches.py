@@ -30,13 +30,14 @@ class Launch:
 
 
 class Launches:
-    def __init__(self, plan: Plan, now: float) -> None:
-        self._plan, self._folder, self._began = plan, plan.folder, now
+    def __init__(self, plan: Plan, record: Attended) -> None:
+        """Each launch begins with this `record`."""
+        self._plan, self._folder, self._record = plan, plan.folder, record
         self._seen = self._event_files()
         self.launches: list[Launch] = []
         self.saw_training = False  # Also where it could not be shown to be the command's.
         self._add(self._folder)  # A record from the start, since a trainer can fail at any moment.
-        forget_old_launches(now)
+        forget_old_launches(record.began)
 
     @property
     def under_way(self) -> list[Launch]:
@@ -46,7 +47,7 @@ class Launches:
         """Take in new launches. `ending` tells why one ended, of a script that trains several in a row."""
         new = sorted(self._event_files() - self._seen)
         for launch in self.under_way:
-            if launch.trainer and launch.trainer.is_gone():
+            if launch.trainer and launch.trainer.is_gone() and not launch.record.recovers:
                 launch.gone_since = launch.gone_since or now
                 next_began = any((source := origin(file)) and source.pid != launch.record.pid for _, file in new)
                 if next_began or abs(now - launch.gone_since) > SCRIPT_GOES_ON:
@@ -56,6 +57,11 @@ class Launches:
         self._seen.update(new)
         self.saw_training |= bool(new)
         store_the_rest()
+
+    def hold_endings(self) -> None:
+        """Monitors tell no ending until its launch is closed."""
+        for launch in self.under_way:
+            self._write(launch, may_restart=True)
 
     def close(self, launch: Launch, outcome: Cause, now: float) -> None:
         self._write(launch, ended=now, outcome=outcome)
@@ -72,8 +78,8 @@ class Launches:
             self._write(launch, host=source.host, pid=source.pid)
 
     def _add(self, run: str) -> Launch:
-        name = f"{self._began:.3f}-{os.getpid()}-{len(self.launches):04}"
-        self.launches.append(launch := Launch(run, name, Attended(self._began)))
+        name = f"{self._record.began:.3f}-{os.getpid()}-{len(self.launches):04}"
+        self.launches.append(launch := Launch(run, name, self._record))
         self._write(launch)
         return launch
 

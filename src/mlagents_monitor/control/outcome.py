@@ -15,6 +15,8 @@ COLOUR = re.compile(r"\x1b\[[\d;]*m")
 FRAME = re.compile(r'\s+File ".*", line \d+')
 YAML_GOES_ON = ("found ", "expected ", "could not find ")  # The second half of the message for a bad YAML.
 COMPLAINT = re.compile(r"error|exception|fatal|not found|no module named|no such file|can't open", re.IGNORECASE)
+GAME_LEFT = re.compile(r"Restarting worker\[\d+\] after '(.*)")
+GAME_GIVEN_UP = "exceeded the allowed number of restarts"
 
 
 def shell_code(code: int) -> int:
@@ -22,13 +24,25 @@ def shell_code(code: int) -> int:
     return BY_SIGNAL - code if code < 0 else code - (1 << 32) * (code >= 1 << 31)
 
 
-def outcome(code: int | None, tail: str, asked: Asked | None, secrets: tuple[str, ...]) -> Cause:
-    """`code` is None for a trainer whose exit code a script has kept to itself."""
+def outcome(
+    code: int | None, tail: str, asked: Asked | None, secrets: tuple[str, ...], *, in_editor: bool = False
+) -> Cause:
+    """`code` is None for a trainer whose exit code a script has kept to itself.
+
+    Where the command does not show that it trains `in_editor`, the trainer's output may.
+    """
     lines = COLOUR.sub("", tail).splitlines()
     exception, name = last_exception(lines) if code != 0 else None, _signal(code or 0)
     by, trigger = (asked.by, asked.trigger) if asked else (None, None)
     if name and name != "SIGINT":
         return Cause("crashed" if name in FAULTS else "killed", name, by, trigger)
+    in_editor = in_editor or "the Play button" in tail
+    left = GAME_LEFT.findall(tail)
+    # After the Stop button, the trainer waits for Play and times out. A built game that quits gives the same words.
+    if in_editor and left and left[-1].startswith("Communicator has exited") and "UnityTimeOut" in (exception or ""):
+        return Cause("stopped", None, by or "editor", trigger)
+    if code == 0 and GAME_GIVEN_UP in tail and not (in_editor or asked):
+        return Cause("crashed", "the game quit more often than the trainer starts it again")
     if name or code in (0, WINDOWS_CTRL_C) or exception == "KeyboardInterrupt" or (asked and not (code or exception)):
         return Cause("stopped", None, by, trigger)
     if exception:

@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -15,6 +16,8 @@ from typing import Any, BinaryIO, TextIO
 CHUNK = 1 << 16
 TAIL_BYTES = 1 << 16
 TAIL_SECONDS = 60.0  # What it printed earlier than this before its end is not why it ended.
+# What the trainer says of its game, on standard output. It can explain an error that comes minutes later.
+NOTICE = re.compile(rb"Restarting worker\[\d+\] after '.{0,40}|exceeded the allowed number of restarts|the Play button")
 MOST_HELD = 1000
 LAST_OUTPUT = 0.3  # A process that the trainer left behind can keep the pipe open, so this much silence ends it.
 LAST_OUTPUT_AT_MOST = 3.0
@@ -99,36 +102,45 @@ class Relay:
         self._tail_lock = threading.Lock()
         self._pumps: list[threading.Thread] = []
         self._standbys: list[subprocess.Popen[bytes]] = []
-        self._silent_since: dict[Outlet, float] = {}
+        self._silent_since: dict[threading.Thread, float] = {}
+        self._notices: deque[bytes] = deque(maxlen=4)
 
     def open(self) -> tuple[int, int]:
         """The trainer's standard output and error, which the caller closes. Where ours are one, so are they."""
+        self._end_standbys()  # Those of an earlier start.
+        self._pumps = []
         out = self._open(self.out)
         return out, os.dup(out) if self.err is self.out else self._open(self.err)
 
     def take_tail(self) -> str:
+        """The last notices, and then the last of standard error."""
         with self._tail_lock:
-            data = b"".join(part for at, part in self._tail if at > time.monotonic() - TAIL_SECONDS)
+            data = b"".join(notice + b"\n" for notice in self._notices)
+            data += b"".join(part for at, part in self._tail if at > time.monotonic() - TAIL_SECONDS)
+            self._notices.clear()
             self._tail, self._tail_size = deque(), 0
         return data.decode(self.err.encoding, "replace")
 
     def drain(self, seconds: float = LAST_OUTPUT_AT_MOST) -> None:
         """Wait for the last of the output, after the trainer has ended."""
         began, last_chunk = time.monotonic(), self._chunks + LAST_CHUNKS
-        for outlet, pump in zip((self.out, self.err), self._pumps, strict=False):
+        for pump in self._pumps:
             while pump.is_alive() and (now := time.monotonic()) < began + seconds and self._chunks < last_chunk:
-                if now - max(began, self._silent_since.get(outlet, now)) > LAST_OUTPUT:
+                if now - max(began, self._silent_since.get(pump, now)) > LAST_OUTPUT:
                     break
                 pump.join(0.02)
 
     def close(self) -> None:
         """A reader that is slow gets all of the output, as it would from the trainer."""
         self.drain(math.inf)
-        for standby in self._standbys:
-            standby.kill()
-            standby.wait()
+        self._end_standbys()
         self.out.end_line()
         self.err.end_line()
+
+    def _end_standbys(self) -> None:
+        while self._standbys:
+            (standby := self._standbys.pop()).kill()
+            standby.wait()
 
     def _open(self, outlet: Outlet) -> int:
         source, sink = _terminal_like(outlet) or os.pipe()
@@ -144,13 +156,18 @@ class Relay:
         return sink
 
     def _pump(self, source: int, outlet: Outlet) -> None:
+        pump, line = threading.current_thread(), b""
         with suppress(OSError):  # A terminal gives an error where a pipe gives its end.
             while True:
-                self._silent_since[outlet] = time.monotonic()
+                self._silent_since[pump] = time.monotonic()
                 if not (data := os.read(source, CHUNK)):
                     return
-                del self._silent_since[outlet]
+                del self._silent_since[pump]
                 self._chunks += 1
+                if notices := NOTICE.findall(line + data):
+                    with self._tail_lock:
+                        self._notices += notices
+                line = (line + data).rpartition(b"\n")[2][-200:]  # A line can come in two parts.
                 if outlet is self.err:
                     self._remember(data)
                 outlet.pass_on(data)

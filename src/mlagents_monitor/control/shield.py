@@ -57,13 +57,13 @@ class Shield:
             elif since is not None and now - since > GRACE:
                 _kill(process)
 
-    def clear_up(self, *, killed: bool) -> None:
-        """End the workers and games that were sent a SIGTERM, or all if the trainer was `killed`. They hold its ports.
+    def clear_up(self, *, everything: bool) -> None:
+        """End the workers and games that were sent a SIGTERM, or `everything` that is left. They hold its ports.
 
-        Any other may have been left running on purpose.
+        After a good ending, any other may have been left running on purpose.
         """
         family = {*self._terminated, *self._marked()}
-        left = [process for process in family if killed or in_signal_set(process.pid, "ShdPnd", signal.SIGTERM)]
+        left = [each for each in family if everything or in_signal_set(each.pid, "ShdPnd", signal.SIGTERM)]
         for process in psutil.wait_procs(left, LAST_GRACE)[1]:
             _kill(process)
 

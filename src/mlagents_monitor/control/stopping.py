@@ -37,14 +37,15 @@ class Stopping:
         """`pid` is the command's. `training` gives its trainers that are seen to be alive, each with its run."""
         self._pid, self._training, self._say = pid, training, say
         self._by = ""  # Who asked last.
+        self._trigger: str | None = None
         self._request: Asked | None = None  # The last one that was passed on.
         self._reached: set[Program] = set()  # They got a Ctrl+C of which there is no note.
         self._put_off: dict[Trainer, str] = {}  # They seemed to be exiting, so nothing was sent.
         self._saving: list[Trainer] = []
         self._script_due: float | None = None  # When a script that outlives its trainers gets its own Ctrl+C.
 
-    def ask(self, by: str) -> None:
-        self._by = by
+    def ask(self, by: str, trigger: str | None = None) -> None:
+        self._by, self._trigger = by, trigger
         said = self._pass_on()
         # A SIGTERM often comes twice, and nobody waits for an answer to it.
         if said and (by == "ctrl_c" or said not in (SAID["asked_before"], NOBODY_NEW)):
@@ -88,8 +89,9 @@ class Stopping:
         if any(map(self._has_reached, self._training() if sys.platform == "win32" else [trainer])):
             return "asked_before"
         try:
+            listing = list_run(locate(run))
             answer = ask_to_stop(
-                run, list_run(locate(run)), trainer, time.time(), self._by, reach="everyone", own_child=True
+                run, listing, trainer, time.time(), self._by, self._trigger, reach="everyone", own_child=True
             )
         except NotStopped as error:
             self._say(f"The trainer was not signalled: {error}. {FORCE_KEY} kills it.")
@@ -124,7 +126,7 @@ class Stopping:
     def _note(self, reached: list[Program]) -> None:
         if reached:
             self._reached.update(reached)
-            self._request = Asked(socket.gethostname(), self._pid, time.time(), self._by)
+            self._request = Asked(socket.gethostname(), self._pid, time.time(), self._by, self._trigger)
 
     def _programs(self) -> list[Program]:
         """Those that a terminal's Ctrl+C would reach. The command comes first: a shell must get it before its child."""

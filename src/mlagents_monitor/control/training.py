@@ -8,14 +8,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from functools import partial
 
 import psutil
 from msgspec import structs
 
 from ..results.command_line import Plan, error_line, is_the_trainer
 from ..results.process import Trainer
-from ..watching.launch_claims import Cause, request_to
+from ..tracking.facts import Recovery
+from ..watching.launch_claims import Attended, Cause, request_to
 from .identity import NotStopped
 from .launches import Launch, Launches
 from .outcome import outcome, shell_code
@@ -32,17 +32,26 @@ NOT_FOUND, NOT_RUNNABLE = 127, 126  # As in a shell.
 
 class Training:
     def __init__(
-        self, command: Sequence[str], plan: Plan, relay: Relay, signals: Signals, say: Callable[[str], None]
+        self,
+        command: Sequence[str],
+        plan: Plan,
+        relay: Relay,
+        signals: Signals,
+        say: Callable[[str], None],
+        resume: str | None = None,
     ) -> None:
-        """`say` must not block."""
+        """`say` must not block. `resume` is as in an Attended."""
         self._command, self._plan, self._relay, self._signals, self._say = command, plan, relay, signals, say
         self._launches: Launches | None = None
         self._shield: Shield | None = None
         self._stopping: Stopping | None = None
+        self._child: subprocess.Popen[bytes] | None = None
+        self._resume, self._tail = resume, ""
         self._forced = False
         self._last_fault = ""
         self.began = time.time()
         self.cause = Cause()
+        self.owner: str | None = None  # How its owner asked it to end, if they did.
 
     @property
     def launches(self) -> list[Launch]:
@@ -55,14 +64,20 @@ class Training:
 
     def run(self) -> int:
         """Until the command has ended. Gives its exit code."""
+        code = self.follow()
+        self.close()
+        return code
+
+    def follow(self, recover: "Callable[[Training], None] | None" = None) -> int:
+        """As `run`, but the ending is not told until `close`. `recover` is called at each look."""
         with self._harmless():
-            self._launches = Launches(self._plan, self.began)
+            self._launches = Launches(self._plan, Attended(self.began, recovers=bool(recover), resume=self._resume))
         try:
-            child = self._start()
+            self._child = child = self._start(recovers=bool(recover))
         except OSError as error:
             problem = f"cannot start {self._command[0]}: {error.strerror}"
             self._say(problem)
-            self._close(lambda _: Cause("crashed", error_line(problem, self._plan.secrets)))
+            self.cause = Cause("crashed", error_line(problem, self._plan.secrets))
             return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE
         self._stopping = stopping = Stopping(child.pid, self._training, self._say)
         next_look = 0.0
@@ -73,19 +88,61 @@ class Training:
                     next_look = started + LOOK_EVERY
                     self._look()
                     next_look = max(next_look, started + min(10, (time.monotonic() - started) / SHARE_OF_TIME))
+                    if recover:
+                        recover(self)
             time.sleep(TICK)
         with self._harmless():
             if self._shield:
-                self._shield.clear_up(killed=code < 0)
+                self._shield.clear_up(everything=code < 0)
         with self._harmless():
             self._relay.drain()
-            self._close(partial(self._outcome, child, self._relay.take_tail()))
+            self._tail = self._relay.take_tail()
+            self.cause = self._ending(None)
+            if self._launches:
+                self._launches.look(time.time(), self._ending)
+                if recover:
+                    self._launches.hold_endings()
         return shell_code(code)
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def ask(self, by: str, trigger: str | None = None) -> None:
+        """Ask the trainer to save and exit."""
+        if by != "recover":
+            self.owner = by
+        elif self._launches:
+            self._launches.hold_endings()
+        if self._stopping:
+            self._stopping.ask(by, trigger)
+
+    def kill(self) -> None:
+        if child := self._child:
+            with suppress(psutil.Error):
+                for process in psutil.Process(child.pid).children(recursive=True):
+                    with suppress(psutil.Error):
+                        process.kill()
+            child.kill()
+
+    def clear_up(self) -> None:
+        """End all that the command has left behind."""
+        if self._shield:
+            self._shield.clear_up(everything=True)
+
+    def close(self, recovery: Recovery | None = None) -> None:
+        """Record how it ended, for any monitor to tell."""
+        with self._harmless():
+            self.cause = structs.replace(self.cause, recovery=recovery)
+            for launch in self._launches.under_way if self._launches else ():
+                assert self._launches
+                cause = structs.replace(self._ending(launch), recovery=recovery)
+                if self.owner and cause.stopped_by == "recover":
+                    cause = structs.replace(cause, stopped_by=self.owner, trigger=None)
+                self._launches.close(launch, cause, time.time())
+                # Only a launch knows who asked it. Were the two to differ in that, one failure would be told twice.
+                self.cause = structs.replace(self.cause, stopped_by=cause.stopped_by, trigger=cause.trigger)
+
+    def _start(self, *, recovers: bool) -> "subprocess.Popen[bytes]":
         shielded = sys.platform == "linux" and is_the_trainer(self._command)
         env = {"PYTHONUNBUFFERED": "1", **os.environ}  # Through a pipe, Python would hold its output back.
-        mark = new_mark() if shielded else {}
+        mark = new_mark() if shielded or recovers else {}
         command, stdin = [*self._command], None
         if sys.platform == "win32":
             command[0], stdin = shutil.which(command[0]) or command[0], subprocess.DEVNULL
@@ -97,7 +154,7 @@ class Training:
         finally:
             os.close(out)
             os.close(err)
-        self._shield = Shield(child.pid, mark) if shielded else None
+        self._shield = Shield(child.pid, mark) if mark else None
         return child
 
     def _look(self) -> None:
@@ -114,11 +171,12 @@ class Training:
             meaning = received.popleft()
             if meaning == "force":
                 self._say("Killing the trainer. What it has not saved is lost.")
-                self._kill(child)
+                self._forced, self.owner = True, meaning
+                self.kill()
             elif meaning == "pause":
                 _pause(child)
             else:
-                stopping.ask(meaning)
+                self.ask(meaning)
         stopping.follow_up(time.monotonic())
 
     def _training(self) -> dict[Trainer, str]:
@@ -126,13 +184,8 @@ class Training:
             self._look()
         return {one.trainer: one.run for one in self.launches if one.trainer and not one.trainer.is_gone()}
 
-    def _kill(self, child: "subprocess.Popen[bytes]") -> None:
-        self._forced = True
-        with suppress(psutil.Error):
-            for process in psutil.Process(child.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    process.kill()
-        child.kill()
+    def _ending(self, launch: Launch | None) -> Cause:
+        return self._outcome(self._child, self._tail, launch) if self._child else self.cause
 
     def _outcome(self, child: "subprocess.Popen[bytes] | None", tail: str, launch: Launch | None) -> Cause:
         asked = request_to(launch.run, launch.record.host, launch.record.pid, self.began) if launch else None
@@ -144,17 +197,9 @@ class Training:
         by_script = (
             child and launch and launch.record.pid not in (None, child.pid) and not is_the_trainer(self._command)
         )
+        in_editor = is_the_trainer(self._command) and not self._plan.has_game
         # A script can succeed though its trainer failed, so its success tells nothing.
-        return outcome(None if by_script and code == 0 else code, tail, asked, self._plan.secrets)
-
-    def _close(self, ending: Callable[[Launch | None], Cause]) -> None:
-        self.cause = ending(None)
-        if attendance := self._launches:
-            attendance.look(time.time(), ending)
-            for launch in attendance.under_way:
-                attendance.close(launch, cause := ending(launch), time.time())
-                # Only a launch knows who asked it. Were the two to differ in that, one failure would be told twice.
-                self.cause = structs.replace(self.cause, stopped_by=cause.stopped_by, trigger=cause.trigger)
+        return outcome(None if by_script and code == 0 else code, tail, asked, self._plan.secrets, in_editor=in_editor)
 
     @contextmanager
     def _harmless(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import structs
@@ -22,7 +23,7 @@ from ..results.command_line import Plan
 from ..results.discovery import list_run, locate
 from ..store import Database, Journal, Outbox, Runs, decode
 from ..store.presence import host_id
-from ..tracking.state import ENDED
+from ..tracking.state import ENDED, Run
 from ..watching.follower import Record
 from ..watching.registry import name_in
 from .actions import Actor
@@ -60,6 +61,7 @@ class Companion:
         self._reloader = Reloader(load(), load, notify)
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._daemon: Daemon | None = None
+        self._database: Database | None = None
         self._ended: Training | None = None
         self._over = threading.Event()
         self._deadline = self._read_by = math.inf
@@ -73,6 +75,25 @@ class Companion:
         """What the trainer writes before the first look would be history."""
         self._thread.start()
         self._wait(FIRST_LOOK, lambda: bool(signals.received or (self._daemon and self._daemon.watching.is_set())))
+
+    def stored_run(self) -> Run | None:
+        """The run as the monitor that follows it last stored it."""
+        with suppress(MonitorError):
+            if self._database and (text := Runs(self._database).load(self.settings.paths[0])):
+                record = decode(text, Record)
+                return record.run if all(tail.caught_up for tail in record.cursor.tails.values()) else None
+        return None
+
+    def tell_trouble(self, cause: str, error: str) -> None:
+        if self._daemon and (run := self.stored_run()):
+            self._daemon.monitor.troubles.tell(cause, run.path, error, time.time(), run=run.name)
+
+    def wait_until_read(self, training: Training) -> None:
+        """Before a restart, whose files would hide this ending."""
+        self._look_at(training)
+        with suppress(MonitorError):
+            if database := self._database:
+                self._wait(LAST_LOOK, lambda: all(_is_read(launch, database) for launch in training.launches))
 
     def finish(self, training: Training, signals: Signals) -> None:
         """Wait for the last alert, but not for long."""
@@ -130,7 +151,7 @@ class Companion:
             self._over.wait(RESTART_AFTER)
 
     def _is_done(self, database: Database) -> bool:
-        daemon, now = self._daemon, time.time()
+        daemon, now, self._database = self._daemon, time.time(), database
         if not (daemon and daemon.watching.is_set() and self._over.is_set()):
             return time.monotonic() > self._deadline
         if training := self._ended:
@@ -154,6 +175,8 @@ class Companion:
 def _left_no_trace(training: Training, journal: Journal) -> bool:
     """Whether the command failed, and no ending has told of that."""
     cause, last = training.cause, training.launches[-1] if training.launches else None
+    if cause.recovery and cause.recovery.restarts and not (last and last.file):
+        return True  # The last word so far is that it trains on.
     if cause.cause == "stopped" or not cause.error:
         return False
     if last and last.record.outcome != cause:  # A script failed after its last trainer had ended.
@@ -173,6 +196,7 @@ def _is_read(launch: Launch, database: Database) -> bool:
         return True
     if not (text := Runs(database).load(launch.run)) or (record := decode(text, Record)).signature != listing.signature:
         return False
-    if launch.record.outcome.error and launch.file in record.run.launch.files.values() and not record.run.ended:
+    outcome = launch.record.outcome
+    if (outcome.error or outcome.recovery) and launch.file in record.run.launch.files.values() and not record.run.ended:
         return False
     return not (record.cursor.trainer and record.cursor.trainer.is_gone())

@@ -35,6 +35,7 @@ class Plan(NamedTuple):
     results: str  # Absolute.
     run_id: str | None  # None for a script that shows no sign of which run it trains.
     secrets: tuple[str, ...]  # The arguments for the game.
+    has_game: bool = False  # It names a built game, and so does not train in the Editor.
 
     @property
     def folder(self) -> str:
@@ -80,7 +81,9 @@ def _read_words(command: Sequence[str], cwd: str) -> Plan:
     results = _value(words, "--results-dir") or _text(document, "results_dir") or "results"
     run_id = _value(words, "--run-id") or _text(document, "run_id")
     default = "ppo" if any(map(TRAINER.fullmatch, words)) else None
-    return Plan(os.path.abspath(os.path.join(cwd, results)), run_id or default, (*for_game, *_env_args(document)))
+    game = _value(words, "--env") or _entry(document, "env_settings", "env_path")
+    has_game, secrets = game not in (None, "", "null", "~"), (*for_game, *_env_args(document))
+    return Plan(os.path.abspath(os.path.join(cwd, results)), run_id or default, secrets, has_game)
 
 
 def _split(command: Sequence[str]) -> tuple[Sequence[str], list[str]]:

@@ -39,7 +39,7 @@ def model_files(folder: str, model: str, usual: Mapping[str, int] = {}) -> list[
     """
     sizes = sizes_of(folder, model)
     try:
-        wholes = {name: _ends_as_it_should(os.path.join(folder, name), size) for name, size in sizes.items()}
+        wholes = {name: ends_as_it_should(os.path.join(folder, name), size) for name, size in sizes.items()}
         if model not in sizes:
             return []
         graph = read_at(os.path.join(folder, model), 0, GRAPH_WITHOUT_WEIGHTS)
@@ -58,7 +58,7 @@ def is_small(name: str, size: int, usual: Mapping[str, int]) -> bool:
     return size == 0 or size < SHARE_OF_USUAL * usual.get(os.path.splitext(name)[1], 0)
 
 
-def _ends_as_it_should(path: str, size: int) -> bool | None:
+def ends_as_it_should(path: str, size: int) -> bool | None:
     """None for a format that does not say where it ends."""
     head = read_at(path, 0, HEAD)
     if path.endswith(".pt") and head.startswith(ZIP_START):

@@ -132,6 +132,7 @@ class Gone(_Fact, frozen=True):
     """The process that wrote this event file was seen alive, and is no more."""
 
     file: str
+    resume: str | None = None
     cause: str | None = None  # This and the next three say why it ended, as in an Event.
     error: str | None = None
     stopped_by: str | None = None

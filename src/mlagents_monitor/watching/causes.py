@@ -36,7 +36,13 @@ class Causes:
     def explained(self, fact: Fact, listing: Listing) -> Fact:
         if not isinstance(fact, Exited | Gone) or fact.cause:
             return fact
-        return structs.replace(fact, **structs.asdict(self._cause(fact, listing)))
+        if isinstance(fact, Gone):
+            source = origin(fact.file)
+        else:
+            source = max((source for source in _origins(listing) if source.time <= fact.time), default=None)
+        own = (launch.resume for launch in launches_of(self._run) if source and _is_of(launch, source))
+        resume = next(own, None) or fact.resume
+        return structs.replace(fact, resume=resume, **structs.asdict(self._cause(fact, source, listing)))
 
     def unseen_death(self, run: Run) -> Gone | None:
         """`run` can see a trainer fail whose process no monitor sees, as one in a container."""
@@ -55,11 +61,7 @@ class Causes:
         open_ones = (launch for launch in found if launch.ended is None)
         return [launch for launch in open_ones if newest is None or launch.pid is None or _is_of(launch, newest)]
 
-    def _cause(self, fact: Exited | Gone, listing: Listing) -> Cause:
-        if isinstance(fact, Gone):
-            source = origin(fact.file)
-        else:
-            source = max((source for source in _origins(listing) if source.time <= fact.time), default=None)
+    def _cause(self, fact: Exited | Gone, source: Origin | None, listing: Listing) -> Cause:
         recorded = self._recorded(fact, source)
         # A trainer that saves leaves exit files, so one that is gone without them did not stop in good order.
         unasked = recorded.cause == "stopped" and isinstance(fact, Gone) and not recorded.stopped_by

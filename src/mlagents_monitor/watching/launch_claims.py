@@ -18,7 +18,7 @@ class Cause(Struct, frozen=True, omit_defaults=True):
 
     cause: str = "unknown"
     error: str | None = None
-    stopped_by: str | None = None  # "ctrl_c", "stop", "action", "recover", or the name of a signal that `run` got.
+    stopped_by: str | None = None  # "ctrl_c", "stop", "action", "recover", "editor", or a signal that `run` got.
     trigger: str | None = None  # The kind of event for which the monitor stopped it.
     recovery: Recovery | None = None
 
@@ -31,7 +31,9 @@ class Attended(Struct, frozen=True):
     pid: int | None = None
     ended: float | None = None
     outcome: Cause = Cause()
-    may_restart: bool = False  # Its trainer has gone, and `run --recover` has yet to say what follows.
+    recovers: bool = False  # It is under `--recover`.
+    may_restart: bool = False  # Its trainer is going or has gone, and `--recover` has yet to say what follows.
+    resume: str | None = None  # The command that resumes it, if it trains with a private copy of the YAML.
 
 
 class Asked(Struct, frozen=True):
@@ -89,6 +91,20 @@ def request_to(run: str, host: str | None, pid: int | None, since: float) -> Ask
     work = signal_work(run, host, pid)
     found = [_unstored.get(work), *(claim.read(Asked) for claim in shared_starting_with(work))]
     return next((asked for asked in found if isinstance(asked, Asked) and asked.time >= since), None)
+
+
+def end_for_good(run: str, by: str, now: float) -> bool:
+    """Tell a `run --recover` to start no further trainer. Says whether there is one."""
+    if is_there := any(launch.recovers and launch.ended is None for launch in launches_of(run)):
+        _unstored[signal_work(run, "", 0)] = Asked("", 0, now, by)
+        store_the_rest()
+    return is_there
+
+
+def last_word(run: str, since: float) -> str | None:
+    """Who has ended the run for good."""
+    asked = request_to(run, "", 0, since)
+    return asked.by if asked else None
 
 
 def store_the_rest() -> None:

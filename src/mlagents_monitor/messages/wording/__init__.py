@@ -30,6 +30,8 @@ def headline(event: Event) -> str:
         return restarts.headline(event)
     if event.cause == "second_start_failed":
         return "a second start failed"
+    if event.cause == "not_recovered":
+        return "collapsed, and not recovered"
     if event.learned is False:
         return "not learning"
     return GISTS[event.event][0].format(metric=metric_name(event.behavior.metric if event.behavior else None))

@@ -9,6 +9,7 @@ STOPPERS = {
     "ctrl_c": "It was stopped with Ctrl+C",
     "stop": "It was stopped with `mlagents-monitor stop`",
     "SIGTERM": "SIGTERM came, as at a job's time limit or a shutdown, and the monitor asked it to save and exit",
+    "editor": "It was stopped with the Editor's Stop button, and Play was not pressed again",
     "force": "It was killed from its terminal, with no time to save",
     "SIGHUP": "Its terminal was closed, and the monitor asked it to save and exit",
 }
@@ -34,6 +35,8 @@ def why(event: Event) -> str:
     parts = []
     if event.stopped_by == "action":
         parts.append(f"The monitor stopped it because {_reason(event)}, as an [[action]] in your config asks")
+    elif event.stopped_by == "recover":
+        parts.append(f"`--recover` stopped it because {_reason(event)}")
     elif event.stopped_by:
         parts.append(STOPPERS.get(event.stopped_by, f"It was stopped by {clipped(event.stopped_by)}"))
     if event.error:
@@ -46,6 +49,7 @@ def why(event: Event) -> str:
 def briefly(event: Event) -> str:
     """For the console."""
     names = {"action": f"the monitor: {_reason(event)}", "ctrl_c": "Ctrl+C", "stop": "`stop`"}
+    names |= {"recover": f"`--recover`: {_reason(event)}", "editor": "the Editor's Stop button"}
     by = event.stopped_by and f"by {names.get(event.stopped_by, event.stopped_by)}"
     detail = _error(event) if event.error else by
     return verb(event).lower() + (f" ({detail})" if detail else "")

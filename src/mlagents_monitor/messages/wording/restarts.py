@@ -7,11 +7,12 @@ from ...tracking.facts import Restart
 from ..figures import clipped, counted, metric_name, number, setting, steps
 
 TRIGGERS = {"crashed": "crash", "killed": "kill", "stalled": "hang", "regression": "collapse", "non_finite": "NaN"}
+WENT_BACK = ("regression", "non_finite")
 
 
 def headline(event: Event) -> str:
     restart = _last(event)
-    went_back = restart.trigger in ("regression", "non_finite")
+    went_back = restart.trigger in WENT_BACK
     return f"{'went back to its best model' if went_back else 'restarted'} ({restart.attempt} of {restart.of})"
 
 
@@ -25,7 +26,10 @@ def restarted(event: Event) -> str:
         for key, value in restart.settings.items()
     ]
     changed = f", with {' and '.join(changes)}" if changes else ""
-    return " ".join([_what_happened(event, restart), f"It now trains on{start}{model}{changed}.", *restart.notes])
+    if restart.step is None and restart.trigger in WENT_BACK:
+        start = " from its best model"
+    verb = "would have trained" if event.details.get("dry_run") else "now trains"
+    return " ".join([_what_happened(event, restart), f"It {verb} on{start}{model}{changed}.", *restart.notes])
 
 
 def summed_up(event: Event) -> list[str]:

@@ -15,6 +15,7 @@ CAUSES = {
     "Choose a stat that can, with [[metric]] in the config.",
     "file_not_written": "The file {place} cannot be kept up to date: {error}.",
     "second_start_failed": "Only a second start of this run failed, and the first has not ended. Error: {error}.",
+    "not_recovered": "It has collapsed, and --recover does not take it back: {error}. It trains on as it is.",
     "config_broken": "The changed config was refused, and the one before stays in force: {error}.",
 }
 STOPPED = {

@@ -55,6 +55,7 @@ def gone(run: Run, fact: Gone, now: float) -> list[Event]:
     time, doubted = min(now, fact.time), run.launch.doubted
     if doubted and time - doubted.time < LONGEST_EXIT:
         return exited(run, doubted)
+    run.resume = fact.resume or run.resume
     return _end(run, "process_gone", time, fact)
 
 

@@ -1,0 +1,154 @@
+"""The trainer's YAML with changes, as a copy in memory. The user's file is only read."""
+
+import locale
+from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import yaml
+
+from ..errors import ConfigError
+from ..results.command_line import LARGEST_YAML
+from ..results.files import cause, read_at
+from ..tracking.facts import Setting
+from .setting_names import FLAGS, PLACES, TRAINERS, Place, name_of, value_of
+
+Path = tuple[Any, ...]
+DEFAULTS = ("default_settings",)
+DEFAULT_RATE = 3e-4
+
+
+class PrivateYaml:
+    def __init__(self, file: str | None) -> None:
+        """With no file, the trainer gives every behavior its defaults. Raises ConfigError."""
+        self._document = self._original = _read(file) if file else {"default_settings": {}}
+
+    @property
+    def is_changed(self) -> bool:
+        return self._document != self._original
+
+    @property
+    def resumes(self) -> bool:
+        return bool(self._at(("checkpoint_settings", "resume")))
+
+    @property
+    def behaviors(self) -> list[str]:
+        return [*map(str, self._table(("behaviors",)))]
+
+    def text(self) -> str:
+        """In ASCII, which reads the same in every locale."""
+        return yaml.safe_dump(self._document, sort_keys=False, width=1 << 20)
+
+    def learning_rate(self, behavior: str) -> float:
+        return float(self._in_force(self._part(behavior), PLACES["learning_rate"].path) or DEFAULT_RATE)
+
+    def set(self, assignment: str, trained: Collection[str] = ()) -> tuple[str | None, str, Setting]:
+        """Takes `KEY=VALUE` or `Behavior.KEY=VALUE`, and gives those three. Raises ConfigError.
+
+        `trained` are the behaviors that the run is known to have.
+        """
+        key, found, text = map(str.strip, assignment.partition("="))
+        if not found:
+            raise ConfigError(f"--set {assignment}: write it as KEY=VALUE, such as learning_rate=1e-4")
+        behavior, place = self._find(key, trained)
+        name, value = name_of(place.path), value_of(key, text, place.kind)
+        parts = [self._part(behavior)] if behavior else [*self._parts()]
+        fitting = [part for part in parts if self._fits(part, place)]
+        if not fitting:
+            only = f"only {' and '.join(place.trainers)} have it" if parts else "the YAML has no behaviors"
+            raise ConfigError(f"--set {key}: {only}")
+        # A change to one behavior's curiosity or self-play must not turn it on for the others.
+        having = [part for part in fitting if self._in_force(part, place.path[:-1]) is not None]
+        for part in having if having and "." in name and not name.startswith("extrinsic.") else fitting:
+            self._change(part, place.path, value)
+        return behavior, name, value
+
+    def start_from(self, models: Mapping[str, str]) -> None:
+        """For a resume. Any other `init_path` goes, since it would roll its behavior back."""
+        for part in [*self._parts()]:
+            if self._table(part).get("init_path"):
+                self._put(part, {key: value for key, value in self._table(part).items() if key != "init_path"})
+        for behavior, model in models.items():
+            self._put((*self._part(behavior), "init_path"), model)
+
+    def _find(self, key: str, trained: Collection[str]) -> tuple[str | None, Place]:
+        places = {name_of(place.path): place for place in self._own_places()} | PLACES
+        spelled = places | {".".join(place.path): place for place in places.values()}
+        known = [*dict.fromkeys([*trained, *self.behaviors])]
+        if key in spelled:
+            return None, spelled[key]
+        for behavior in known:
+            if key.startswith(f"{behavior}.") and (place := spelled.get(key[len(behavior) + 1 :])):
+                return behavior, place
+        behavior, _, name = key.partition(".")
+        names = [*places, *FLAGS, *(f"{each}.{name}" for each in known for name in places if "." in key)]
+        # Under `default_settings`, only the game knows which behaviors there are.
+        is_open = self._at(DEFAULTS) is not None and not trained
+        if is_open and behavior and name in spelled and not get_close_matches(key, names, 1, 0.93):
+            return behavior, spelled[name]
+        nearest = [name for name in places if name.endswith(f".{key}")] or get_close_matches(key, names, 3, 0)
+        raise ConfigError(f"--set {key}: the trainer has no such setting. The nearest are {', '.join(nearest[:4])}")
+
+    def _own_places(self) -> Iterator[Place]:
+        """A plugin's trainer, or another release, has hyperparameters of its own."""
+        for part in self._parts():
+            for key, value in self._table((*part, "hyperparameters")).items():
+                yield Place(("hyperparameters", str(key)), type(value) if type(value) in (bool, int, float) else str)
+
+    def _fits(self, part: Path, place: Place) -> bool:
+        trainer = self._in_force(part, ("trainer_type",)) or "ppo"
+        if name_of(place.path) not in PLACES:
+            return self._in_force(part, place.path) is not None
+        return not place.trainers or trainer in place.trainers or trainer not in TRAINERS
+
+    def _change(self, part: Path, path: Path, value: Setting) -> None:
+        if path[0] == "hyperparameters" and not self._in_force(part, ("trainer_type",)):
+            self._put((*part, "trainer_type"), "ppo")  # The trainer takes no hyperparameters without it.
+        if path[0] == "reward_signals" and not self._in_force(part, path[:1]):
+            self._put((*part, "reward_signals", "extrinsic"), {})  # Or the game's own reward would be dropped.
+        self._put((*part, *path), value)
+
+    def _parts(self) -> Iterator[Path]:
+        if self._at(DEFAULTS) is not None:
+            yield DEFAULTS
+        yield from map(self._part, self.behaviors)
+
+    def _part(self, behavior: str) -> Path:
+        """YAML reads a name such as 2048 as a number."""
+        return "behaviors", next((key for key in self._table(("behaviors",)) if str(key) == behavior), behavior)
+
+    def _in_force(self, part: Path, path: Path) -> Any:
+        own = self._at((*part, *path))
+        return self._at((*DEFAULTS, *path)) if own is None else own
+
+    def _at(self, path: Path) -> Any:
+        return self._table(path[:-1]).get(path[-1]) if path else self._document
+
+    def _table(self, path: Path) -> dict[Any, Any]:
+        return found if isinstance(found := self._at(path), dict) else {}
+
+    def _put(self, path: Path, value: Any) -> None:
+        """Each table on the way is copied, since behaviors can share one through an anchor."""
+        if path:
+            self._put(path[:-1], self._table(path[:-1]) | {path[-1]: value})
+        else:
+            self._document = value
+
+
+def _read(file: str) -> dict[Any, Any]:
+    try:
+        if len(data := read_at(file, 0, LARGEST_YAML + 1)) > LARGEST_YAML:
+            raise ValueError("it is larger than 1 MiB")
+        try:
+            document = yaml.safe_load(data)
+        except yaml.reader.ReaderError:  # The trainer reads it in the system's encoding.
+            document = yaml.safe_load(data.decode(locale.getpreferredencoding(do_setlocale=False)))
+    except OSError as error:
+        raise ConfigError(f"cannot read {file}: {cause(error)}") from None
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)  # The parser's own text quotes the line, which may hold a secret.
+        problem = f"line {mark.line + 1} is not valid YAML" if mark else error
+        raise ConfigError(f"cannot read {file}: {problem}") from None
+    if not isinstance(document, dict):
+        raise ConfigError(f"{file} holds no settings of the trainer")
+    return document

@@ -1,0 +1,121 @@
+"""Decides when `--recover` stops a trainer, and whether it starts one again. `run` and `replay` both ask here."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from ..messages.figures import clipped, counted
+from ..tracking.facts import Restart
+from ..tracking.state import Behavior, Run
+
+# docs/how-to/recover.md has the counts from which these were chosen.
+DEEP = 0.6  # The share of its gain that a deep fall has lost.
+DEEP_LASTS, OTHER_LASTS = 15, 50  # In summaries.
+LASTING_SHARE = 0.3  # Of max_steps. A run with the trainer's default settings has only ten summaries.
+FIRST_PAUSE, LONGEST_PAUSE = 2.0, 60.0
+NAN = re.compile(r"\bnan\b", re.IGNORECASE)
+FULL_DISK = re.compile(r"no space left|not enough space|disk quota|file write failed", re.IGNORECASE)
+FINAL_SIGNALS = ("SIGTERM", "SIGHUP")  # Somebody meant these.
+
+
+class Failure(NamedTuple):
+    trigger: str  # As in a Restart.
+    fallen: tuple[str, ...] = ()  # The behaviors that go back to their best model.
+
+
+def while_training(run: Run) -> Failure | None:
+    """What is worth stopping the trainer for."""
+    training = [behavior for behavior in in_launch(run) if behavior.short or not behavior.max_steps]
+    if run.ended:
+        return None
+    if poisoned := tuple(behavior.name for behavior in training if behavior.poisoned):
+        return Failure("non_finite", poisoned)
+    if collapsed := tuple(behavior.name for behavior in training if has_lasted(behavior)):
+        return Failure("regression", collapsed)
+    return Failure("stalled") if run.state == "stalled" else None
+
+
+def at_exit(run: Run, cause: str | None, error: str | None, stopped_for: Failure | None = None) -> Failure | None:
+    """None if the trainer finished, or was meant to end. `stopped_for` is why `--recover` itself stopped it."""
+    behaviors = in_launch(run)
+    if run.state == "completed" or (not stopped_for and (cause == "stopped" or error in FINAL_SIGNALS)):
+        return None
+    if poisoned := tuple(behavior.name for behavior in behaviors if behavior.poisoned):
+        return Failure("non_finite", poisoned)
+    if NAN.search(error or ""):  # The trainer raises this before a summary shows it, and names no behavior.
+        return Failure("non_finite", tuple(behavior.name for behavior in behaviors))
+    if stopped_for and stopped_for.fallen:
+        return stopped_for
+    if collapsed := tuple(behavior.name for behavior in behaviors if has_lasted(behavior)):
+        return Failure("regression", collapsed)
+    return stopped_for or Failure("crashed" if cause == "crashed" else "killed")
+
+
+def has_lasted(behavior: Behavior) -> bool:
+    """Many falls are over within a few summaries, and to go back from those would waste training."""
+    trend, steps = behavior.trend, behavior.curve.steps
+    # Until a launch's first summary, the curve is still that of the launch before.
+    if trend.state != "regressed" or trend.since is None or behavior.summary_step is None or not steps:
+        return False
+    share = (steps[-1] - trend.since) / behavior.max_steps if behavior.max_steps else 0.0
+    count, best = len(steps) - bisect_left(steps, trend.since), trend.best or 0.0
+    lost = best - median(behavior.curve.values[-min(5, count) :])
+    # An ELO swings widely as the teams take turns, so its depth says little.
+    is_deep = behavior.metric != "elo" and lost >= DEEP * (best - (trend.lowest or 0.0))
+    return count >= (DEEP_LASTS if is_deep else OTHER_LASTS) or share >= LASTING_SHARE
+
+
+def why_not_back(run: Run, failure: Failure, chosen: Mapping[str, int]) -> str | None:
+    """`chosen` has the steps at which the owner resumed the behaviors, or to which they last went back."""
+    for name in chosen.keys() & failure.fallen if failure.trigger == "regression" else ():
+        steps, since = run.behaviors[name].curve.steps, run.behaviors[name].trend.since or 0
+        if bisect_left(steps, since) <= bisect_right(steps, chosen[name]):
+            return f"{clipped(name)} has been down ever since it was resumed, so going back would gain nothing"
+    return None
+
+
+def why_not_on(run: Run, steps: Mapping[str, int], began: Mapping[str, int], *, restarted: bool) -> str | None:
+    """`steps` are those from which it would resume, and `began` those from which this launch set out."""
+    # A trainer that hangs or crashes at once still saves a checkpoint, a few steps on. That is no progress.
+    trained = [behavior for behavior in in_launch(run) if behavior.summary_step is not None or not restarted]
+    if any(steps[behavior.name] > began.get(behavior.name, 0) for behavior in trained):
+        return None
+    return "the last restart gained nothing" if restarted else "this start saved no progress"
+
+
+def why_no_more(restarts: int, most: int) -> str | None:
+    return f"it has had the {counted(most, 'restart')} that --recover allows" if restarts >= most else None
+
+
+def pause_before(failure: Failure, restarts: Sequence[Restart]) -> float:
+    """A cause that keeps coming back gets more time to pass."""
+    repeats = sum(restart.trigger == failure.trigger for restart in restarts[-10:])
+    return min(LONGEST_PAUSE, FIRST_PAUSE * 2.0**repeats)
+
+
+def rate_key(behavior: str, *, among_several: bool) -> str:
+    return f"{behavior}.learning_rate" if among_several else "learning_rate"
+
+
+def what_stays(behavior: Behavior, step: int) -> list[str]:
+    """Sentences on what does not go back with the model of this step."""
+    notes = []
+    if behavior.lesson_step > step:
+        notes.append(f"{clipped(behavior.name)} stays in its present lesson: a lesson cannot be taken back.")
+    if behavior.metric == "elo" or behavior.self_play:
+        notes.append(f"The ELO of {clipped(behavior.name)} cannot be taken back, and goes on from where it was.")
+    return notes
+
+
+def what_is_lost(run: Run) -> list[str]:
+    """The trainer stores lessons and ELO only in its exit files."""
+    lessons = any(any(behavior.lessons.values()) for behavior in in_launch(run))
+    elo = any(behavior.self_play for behavior in in_launch(run))
+    lost = " and ".join(name for name, has in (("lessons", lessons), ("ELO", elo)) if has)
+    return [f"The trainer did not save its {lost}, which may start anew."] if lost and not run.ended else []
+
+
+def in_launch(run: Run) -> list[Behavior]:
+    return [behavior for behavior in run.behaviors.values() if behavior.name in run.launch.files]

@@ -1,0 +1,201 @@
+"""Carries out `run --recover`: stops a trainer that has hung or collapsed, and starts one again that has failed."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from ..control import restart_rules as rules
+from ..control.restart_rules import Failure
+from ..control.signals import Signals
+from ..control.training import Training
+from ..results.command_line import Plan, error_line
+from ..results.weights import newest_weights
+from ..tracking.facts import Recovery, Restart, Setting
+from ..tracking.state import Run
+from ..watching.launch_claims import Cause, last_word
+from .companion import Companion
+from .starts import NoWayOn, Reading, Starts, Way, read_run, way_on
+
+ACTIONS_GO_FIRST = 1.5  # A stop action on the same event is the owner's word, and ends the run for good.
+SAVES_WITHIN = 30.0  # After the Ctrl+C, or after the last file that it wrote.
+STARTS_WITHIN = 20 * 60.0
+LEAST_ROOM = 1 << 20
+IN_EDITOR = (
+    "With no --env, a restart needs someone to press Play in the Editor. So --recover starts a trainer again that "
+    "has crashed or was killed, but does not stop one after a hang, a collapse or NaN."
+)
+
+
+class Recoverer:
+    def __init__(
+        self, most: int, starts: Starts, plan: Plan, companion: Companion, signals: Signals, say: Callable[[str], None]
+    ) -> None:
+        self._most, self._starts, self._plan = most, starts, plan
+        self._companion, self._signals, self._say = companion, signals, say
+        self._restarts: list[Restart] = []
+        self._began = time.time()
+        self._from: dict[str, int] = {}  # The steps from which the present launch set out.
+        self._chosen: dict[str, int] = {}  # As `why_not_back` takes them.
+        self._seen_at: float | None = None  # Since when there has been a reason to stop the trainer.
+        self._stopped_for: Failure | None = None
+        self._asked_at = 0.0
+        self._gave_up: str | None = None  # Why a collapse was left to train on.
+
+    def train(
+        self, command: Sequence[str], way: Way | None, new: Callable[[Sequence[str]], Training]
+    ) -> tuple[Training, int]:
+        """Until the run has ended for good. Gives the last start, and the last trainer's exit code."""
+        self._from = {name: weights.step for name, weights in way.weights.items()} if way else self._saved_steps()
+        self._chosen = dict(self._from)
+        if not self._plan.has_game:
+            self._say(IN_EDITOR)
+        training = new(command)
+        while True:
+            self._seen_at = self._stopped_for = None
+            code = training.follow(self._look)
+            recovery, next_command = self._what_follows(training)
+            training.close(recovery)
+            if not next_command:
+                return training, code
+            self._companion.wait_until_read(training)
+            training = new(next_command)
+            if owner := self._owner(training):
+                training.cause = Cause("stopped", stopped_by=owner, recovery=Recovery([*self._restarts]))
+                return training, code
+
+    def _look(self, training: Training) -> None:
+        """About once a second, while the trainer runs."""
+        now, files = time.monotonic(), {launch.file for launch in training.launches if launch.file}
+        if training.owner:
+            return
+        if self._stopped_for:
+            if now - self._asked_at > SAVES_WITHIN and time.time() - _last_write(self._plan.folder) > SAVES_WITHIN:
+                self._say(f"The trainer has not exited {SAVES_WITHIN:g} s after its Ctrl+C, so it is killed.")
+                self._asked_at = now
+                training.kill()
+        elif not files:  # `stop` cannot reach a trainer that has no event file yet.
+            if owner := last_word(self._plan.folder, self._began):
+                training.ask(owner)
+            elif self._restarts and time.time() - training.began > STARTS_WITHIN:
+                self._stop(training, Failure("stalled"))
+        elif self._plan.has_game:  # In the Editor, nobody may be there to press Play.
+            run = self._companion.stored_run()
+            failure = rules.while_training(run) if run and not files.isdisjoint(run.launch.files.values()) else None
+            self._seen_at = (self._seen_at or now) if failure else None
+            if not failure:
+                self._gave_up = None
+            elif now - (self._seen_at or now) > ACTIONS_GO_FIRST and self._may_stop(training, failure):
+                self._stop(training, failure)
+
+    def _may_stop(self, training: Training, failure: Failure) -> bool:
+        """A collapsed run that cannot go back trains on, since it may yet come back by itself."""
+        if self._owner(training):
+            return False
+        if failure.trigger != "regression":
+            return True
+        if self._gave_up:
+            return False
+        try:
+            self._way(read_run(self._plan, self._companion.settings), failure)
+        except NoWayOn as reason:
+            self._gave_up = str(reason)
+            self._companion.tell_trouble("not_recovered", str(reason))
+        return not self._gave_up
+
+    def _stop(self, training: Training, failure: Failure) -> None:
+        self._stopped_for, self._asked_at = failure, time.monotonic()
+        training.ask("recover", failure.trigger)
+
+    def _what_follows(self, training: Training) -> tuple[Recovery | None, list[str] | None]:
+        """What the ending is told with, and the command of the next start if there is one."""
+        command, gave_up = None, None
+        try:
+            command = self._restart(training)
+        except NoWayOn as reason:
+            gave_up = str(reason)
+        except Exception as error:  # The ending must be told, whatever happens here.
+            gave_up = f"the monitor had a fault: {error_line(repr(error), self._plan.secrets)}"
+        is_told = self._restarts or gave_up
+        return Recovery([*self._restarts], bool(command), gave_up) if is_told else None, command
+
+    def _restart(self, training: Training) -> list[str] | None:
+        """Waits out the pause. Raises NoWayOn."""
+        cause = training.cause
+        if self._owner(training) or (cause.cause == "stopped" and not self._stopped_for):
+            return None
+        training.clear_up()
+        files = {launch.file for launch in training.launches if launch.file}
+        reading = read_run(self._plan, self._companion.settings) if files else None
+        if not reading or files.isdisjoint(reading.run.launch.files.values()):
+            raise NoWayOn("this start never began to train")
+        if not (failure := rules.at_exit(reading.run, cause.cause, cause.error, self._stopped_for)):
+            return None
+        if rules.FULL_DISK.search(cause.error or "") or _is_full(reading.run):
+            raise NoWayOn("the disk is full")
+        way, attempt = self._way(reading, failure), len(self._restarts) + 1
+        pause = rules.pause_before(failure, self._restarts)
+        self._say(f"The trainer starts again in {pause:g} s. Ctrl+C prevents that.")
+        deadline = time.monotonic() + pause
+        while not (owner := self._owner(training)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        if owner:
+            return None
+        before: dict[str, Setting] = {}
+        after: dict[str, Setting] = {}
+        for name in way.back:
+            key, before[key], after[key] = self._starts.halve_rate(name, among_several=len(way.weights) > 1)
+        command = self._starts.command(way)
+        self._from = {name: weights.step for name, weights in way.weights.items()}
+        self._chosen |= {name: self._from[name] for name in way.back}
+        self._gave_up = None
+        step = max(self._from[name] for name in way.back or self._from)
+        notes = way.notes + rules.what_is_lost(reading.run)
+        notes += [] if self._plan.has_game else ["Press Play in the Editor now, or it gives up."]
+        model = ", ".join(way.back.values()) or None
+        self._restarts.append(Restart(attempt, self._most, failure.trigger, step, model, after, before, notes))
+        return command
+
+    def _way(self, reading: Reading, failure: Failure) -> Way:
+        """Raises NoWayOn."""
+        run = reading.run
+        if reason := rules.why_no_more(len(self._restarts), self._most):
+            raise NoWayOn(reason)
+        way = way_on(reading, failure.fallen, after_nan=failure.trigger == "non_finite")
+        steps = {name: weights.step for name, weights in way.weights.items()}
+        if failure.fallen:
+            reason = rules.why_not_back(run, failure, self._chosen)
+        else:
+            reason = rules.why_not_on(run, steps, self._from, restarted=bool(self._restarts))
+        if reason:
+            raise NoWayOn(reason)
+        return way
+
+    def _owner(self, training: Training) -> str | None:
+        """Who has asked for the run to end, if anyone has."""
+        received = (meaning for meaning in self._signals.received.copy() if meaning != "pause")
+        training.owner = training.owner or next(received, None) or last_word(self._plan.folder, self._began)
+        return training.owner
+
+    def _saved_steps(self) -> dict[str, int]:
+        found = {name: newest_weights(os.path.join(self._plan.folder, name), 0) for name in self._starts.trained}
+        return {name: weights.step for name, weights in found.items() if weights}
+
+
+def _is_full(run: Run) -> bool:
+    with suppress(OSError):
+        disk = shutil.disk_usage(run.path)
+        needed = LEAST_ROOM + 2 * sum(behavior.model_bytes for behavior in run.behaviors.values())
+        return bool(disk.total) and disk.free < needed  # Some mounted drives report no size at all.
+    return False
+
+
+def _last_write(folder: str) -> float:
+    """A game's log does not count, since a game can go on writing while its trainer hangs."""
+    times = [0.0]
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                times += [] if name.endswith(".log") else [os.path.getmtime(os.path.join(parent, name))]
+    return max(times)

@@ -1,0 +1,189 @@
+"""Makes the command for each start of the trainer under `--set`, `--from-best` and `--recover`."""
+
+import math
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..config import Settings
+from ..control.private_yaml import PrivateYaml
+from ..control.restart_rules import in_launch, rate_key, what_stays
+from ..control.setting_names import FLAGS, SHAPE, value_of
+from ..control.trainer_command import TrainerCommand
+from ..errors import ConfigError, MonitorError
+from ..messages.figures import clipped, setting
+from ..results.command_line import Plan
+from ..results.discovery import list_run, locate
+from ..results.event_file import Tail, read_facts
+from ..results.files import cause
+from ..results.weights import Weights, is_whole, newest_weights
+from ..tracking.facts import Opened, Setting
+from ..tracking.state import Behavior, Run
+from ..views.best_model import Model
+from ..views.stored_runs import stored_records
+from ..views.summary import Summarizer
+
+SLACK = 2.0  # Some file systems keep a file's time to within this.
+
+
+class NoWayOn(MonitorError):
+    """Why a run cannot be resumed, or cannot go back."""
+
+
+class Reading(NamedTuple):
+    run: Run
+    models: dict[str, Model | None]  # Each behavior's model to use, as `best` gives it.
+
+
+class Way(NamedTuple):
+    """From where a run trains on."""
+
+    weights: dict[str, Weights]  # By behavior.
+    back: dict[str, str]  # The names of the models to which some of them go back.
+    notes: list[str]
+
+
+def read_run(plan: Plan, settings: Settings) -> Reading:
+    """Raises NoWayOn."""
+    try:
+        listing = list_run(location := locate(plan.folder))
+        records = stored_records({location.path: listing.marks}, settings)[location.path]
+        summarizer = Summarizer(location, settings, lambda *_: None, "standing")
+        summary = summarizer.summary(listing, records, time.time())
+    except OSError as error:
+        raise NoWayOn(f"{plan.folder} cannot be read: {cause(error)}") from None
+    return Reading(summarizer.progress.record.run, {each.standing.name: each.model for each in summary.behaviors})
+
+
+def way_back(plan: Plan, settings: Settings) -> Way:
+    """For `--from-best`. Of several behaviors, those that fell go back, or all if none did. Raises NoWayOn."""
+    reading = read_run(plan, settings)
+    behaviors = in_launch(reading.run)
+    fallen = [behavior for behavior in behaviors if behavior.verdict[0] == "collapsed"] or behaviors
+    return way_on(reading, [behavior.name for behavior in fallen])
+
+
+def way_on(reading: Reading, fallen: Collection[str] = (), *, after_nan: bool = False) -> Way:
+    """Those that have `fallen` go back to their best model. The others take their newest. Raises NoWayOn."""
+    run, way = reading.run, Way({}, {}, [])
+    for behavior in in_launch(run):
+        name, folder = behavior.name, os.path.join(run.path, behavior.name)
+        if name in fallen:
+            way.weights[name] = weights = _best_weights(run, behavior, reading.models.get(name), after_nan)
+            way.back[name] = f"{name}-{weights.step}.onnx"
+            way.notes.extend(what_stays(behavior, weights.step))
+        elif newest := newest_weights(folder, run.began - SLACK):
+            way.weights[name] = newest
+        else:
+            raise NoWayOn(f"{clipped(name)} has no whole checkpoint to resume from")
+    if not way.weights:
+        raise NoWayOn(f"{run.path} holds no training to resume")
+    return way
+
+
+def _best_weights(run: Run, behavior: Behavior, model: Model | None, after_nan: bool) -> Weights:
+    name, last_step = clipped(behavior.name), math.inf
+    if behavior.poisoned:
+        last_step = behavior.non_finite_step - 1
+    elif after_nan:  # Its exit saved the weights that gave NaN, and no summary shows that.
+        last_step = behavior.summary_step or -1
+    if not model or model.checkpoint.step > last_step:
+        if not (weights := newest_weights(os.path.join(run.path, behavior.name), run.began - SLACK, last_step)):
+            raise NoWayOn(f"{name} has no whole model{'' if last_step == math.inf else ' from before the NaN'}")
+        if last_step < math.inf:
+            return weights._replace(is_default=False)
+        raise NoWayOn(f"none of the models of {name} is known to be good")
+    best, trend = model.checkpoint, behavior.trend
+    shortfall = (trend.best or 0.0) - behavior.sign * best.score if best.score is not None else 0.0
+    if trend.incident and shortfall > trend.incident and best.step >= (trend.since or 0):
+        raise NoWayOn(f"every model that is left of {name} is from after its fall")
+    # The trainer soon saves over its own file of that step, or deletes it. So the kept copy comes first.
+    for folder in filter(None, (model.kept_at, os.path.join(run.path, behavior.name))):
+        if is_whole(path := os.path.abspath(os.path.join(folder, f"{behavior.name}-{best.step}.pt"))):
+            return Weights(best.time, best.step, path)
+    raise NoWayOn(f"the best model of {name}, {clipped(best.file)}, has no whole .pt file, which training needs")
+
+
+class Starts:
+    def __init__(self, command: TrainerCommand, plan: Plan, assignments: Sequence[str], *, from_best: bool) -> None:
+        """Raises ConfigError."""
+        self._command, self._folder = command, ""
+        self.yaml = PrivateYaml(command.config)
+        self._assigned: dict[str, str] = {}  # All changes so far, as `--set` takes them.
+        self._flags: list[str] = []
+        resumes = from_best or command.has("--resume", "--load") or self.yaml.resumes
+        self.trained = _trained_with(plan) if resumes else {}  # The settings so far, by behavior.
+        for assignment in assignments:
+            self._set(assignment)
+
+    @property
+    def to_resume(self) -> str | None:
+        """The trainer's own record of its command would name the private copy."""
+        if not (self.yaml.is_changed or self._assigned):
+            return None
+        sets = [word for key, value in self._assigned.items() for word in ("--set", f"{key}={value}")]
+        return self._command.resumed().to_paste(["mlagents-monitor", "run", *sets, "--"] if sets else [])
+
+    def halve_rate(self, behavior: str, *, among_several: bool) -> tuple[str, float, float]:
+        """Gives the setting's name, and its values before and after."""
+        rate = self.yaml.learning_rate(behavior)
+        key = rate_key(behavior, among_several=among_several)
+        self.yaml.set(f"{key}={rate / 2}", [behavior])
+        self._assign(key, str(rate / 2))
+        if not among_several:
+            self._assigned.pop(f"{behavior}.learning_rate", None)
+        return key, rate, rate / 2
+
+    def command(self, way: Way | None = None) -> list[str]:
+        """With no `way`, it starts as its owner wrote it. Raises NoWayOn."""
+        command = self._command._replace(flags=(*self._command.flags, *self._flags))
+        if way:
+            self.yaml.start_from({name: each.path for name, each in way.weights.items() if not each.is_default})
+            command = command.resumed()
+        return (command._replace(config=self._write()) if self.yaml.is_changed else command).words()
+
+    def close(self) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _write(self) -> str:
+        try:
+            self.close()  # Each start has a new folder, since the system clears out old ones.
+            self._folder = tempfile.mkdtemp(prefix="mlagents-monitor-")
+            file = os.path.join(self._folder, os.path.basename(self._command.config or "config.yaml"))
+            with open(file, "w", encoding="ascii") as copy:
+                copy.write(self.yaml.text())
+        except OSError as error:
+            raise NoWayOn(f"the copy of the YAML cannot be written: {cause(error)}") from None
+        return file
+
+    def _set(self, assignment: str) -> None:
+        key, _, text = map(str.strip, assignment.partition("="))
+        if key in FLAGS:
+            self._flags.append(f"--{key.replace('_', '-')}={value_of(key, text, int)}")
+        else:
+            behavior, name, value = self.yaml.set(assignment, self.trained)
+            for each, settings in self.trained.items():
+                if name in SHAPE and behavior in (None, each) and settings.get(name, value) != value:
+                    raise ConfigError(
+                        f"--set {key}: {clipped(each)} was trained with {setting(settings[name])}, and its weights "
+                        "would not fit. Start a new run for this"
+                    )
+        self._assign(key, text)
+
+    def _assign(self, key: str, value: str) -> None:
+        self._assigned.pop(key, None)  # The last one wins, so the order counts.
+        self._assigned[key] = value
+
+
+def _trained_with(plan: Plan) -> dict[str, dict[str, Setting]]:
+    found = {}
+    with suppress(OSError):
+        for (behavior, name), file in list_run(locate(plan.folder)).event_files.items():
+            first = next(read_facts(file.path, Tail(behavior, name, first=True, size=file.size), lambda *_: None), None)
+            found[behavior] = first.settings if isinstance(first, Opened) else {}
+    return found
