@@ -121,6 +121,7 @@ def test_mute_and_unmute_act_on_the_running_monitor_and_log_marks_what_was_muted
     assert "worm is muted until" in home.run("mute", "worm", "--for", "2h", "--path", "elsewhere", *state).out
     trainer.train(rising(20) + [0] * 3)
     wait_for(lambda: watch.said("reason=muted_alarm"))
+    assert home.json("log", "--event", "regression", *state)[0]["deliveries"][0]["state"] == "muted"
     assert "[muted, not sent to json-" in home.run("log", "--event", "regression", *state).out
     assert len(hook.requests) == 1
     assert home.run("unmute", *state).out == "Nothing is muted now.\n"

@@ -27,18 +27,18 @@ class Delivery(NamedTuple):
         waiting    It has not been tried yet.
         failed     The last try failed, and there will be another.
         set_aside  The service refuses it while it takes others. It is tried again now and then.
-        muted      It came during a mute, and is not sent. This is final.
+        muted      It came during a mute, and is not sent. This is final, but for an alarm while the mute lasts.
         sent       The service took it. This is final.
         """
         if self.sent:
             return "sent"
-        if self.held == "muted":
+        if self.held in ("muted", "muted_alarm"):
             return "muted"
         return "set_aside" if self.held == "set_aside" else "failed" if self.error else "waiting"
 
     @property
     def is_final(self) -> bool:
-        return self.state in ("sent", "muted")
+        return bool(self.sent) or self.held == "muted"
 
 
 class Entry(NamedTuple):
