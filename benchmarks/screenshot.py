@@ -14,7 +14,7 @@ from pathlib import Path
 
 from generate import Clock, Trainer
 from PIL import Image
-from support.browser import Browser
+from support.browser import Chromium
 from support.command import COMMAND
 from support.sweep import tuned
 
@@ -48,7 +48,7 @@ def write_sweep(results):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, Browser() as browser:
+    with tempfile.TemporaryDirectory() as folder, Chromium() as browser:
         results, page = Path(folder, "results"), Path(folder, "report.html")
         write_sweep(results)
         subprocess.run([*COMMAND, "report", results, "-o", page, "--state-dir", Path(folder, "state")], check=True)

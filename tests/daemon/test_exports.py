@@ -26,6 +26,7 @@ def start(watcher, config):
         export.step(watcher.clock.now)
         return file.read_text("utf-8") if file.is_file() else None
 
+    step.export = export
     return step, file
 
 
@@ -36,7 +37,9 @@ def test_the_page_follows_a_run_and_is_replaced_whole(unstarted):
     assert "Step 10k of 30k" in step()
     trainer.train([100] * 20).exit()
     assert "It completed at step 30k" in step()
-    assert list(file.parent.iterdir()) == [file]
+    assert list(file.parent.iterdir()) == [file] and 'id="stopped"' not in step()
+    step.export.leave(unstarted.clock.now)
+    assert 'id="stopped"' in file.read_text("utf-8") and "It completed at step 30k" in file.read_text("utf-8")
 
 
 def test_with_no_change_the_page_is_only_renewed_now_and_then_and_no_run_is_read_again(unstarted):

@@ -1,146 +1,118 @@
-"""The report, and what a real Chromium makes of it."""
+"""What the report says, and which points it holds."""
 
+import html
+import json
+import random
 import re
-import sys
-import time
 from pathlib import Path
 
 import pytest
-from support.sweep import tuned
-from support.training import LESSON, Clock, Trainer, rising
+from support.training import ENTROPY, LESSON, REWARD, rising
 
-from mlagents_monitor.config import load
 from mlagents_monitor.errors import ConfigError, MonitorError
-from mlagents_monitor.results.discovery import locate, scan
-from mlagents_monitor.views.overview import read_runs
-from mlagents_monitor.views.page import page
-
-MARKUP = "a&amp;b 'é走" if sys.platform == "win32" else "<img src=x onerror=console.error(1)>\"'{{7}} é走"
-
-
-def write_sweep(results):
-    def launch(name, ago, **settings):
-        return tuned(Trainer(results / name, Clock(time.time() - ago), max_steps=60_000), **settings)
-
-    launch("good", 9000, batch_size=64).train(rising(60, 1000), 10).exit()
-    launch("fallen", 8000, batch_size=1024).train(rising(40, 800) + [50] * 20, 20).exit()
-    launch(MARKUP, 7000, batch_size=128).train(rising(10, 300))
-    launch("live", 105, batch_size=256).train(rising(10, 500), 5)
-
-
-def write_page(folder, now, renewed=None):
-    (folder / "config.toml").touch()
-    settings = load(str(folder / "config.toml"), [str(folder / "results")], str(folder / "state"))
-    root = locate(settings.paths[0])
-    runs = [r.summary for r in read_runs(list(scan(root, root.path, (), print)), settings, now, "curves")]
-    (folder / "page.html").write_bytes(b"".join(page(runs, settings.paths, now, renewed)))
-    return folder / "page.html"
-
-
-@pytest.fixture(scope="module")
-def chromium(need):
-    need("chromium", "chromedriver")
-    from support.browser import Browser
-
-    with Browser() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def sweep_page(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sweep")
-    write_sweep(folder / "results")
-    return write_page(folder, time.time())
+from mlagents_monitor.tracking.facts import Recovery, Restart
+from mlagents_monitor.views.curves import MOST_POINTS, MOST_STATS
+from mlagents_monitor.watching.launch_claims import Attended, Cause, record_launch
 
 
 @pytest.fixture
-def browser(chromium, sweep_page):
-    chromium.open(sweep_page, height=1400)
-    yield chromium
-    assert chromium.console() == []
-    assert all(url.startswith("file:") and url.partition("#")[0].endswith("page.html") for url in chromium.requests())
+def report(ask):
+    """Gives the only run's story, as pairs of a sentence and its time, and the data for its charts."""
+
+    def report():
+        ask("report", "-o", "out/page.html")
+        text = Path("out/page.html").read_text("utf-8")
+        story = re.findall("<li>(.*?) <small>(.*?)</small>", text)
+        data = json.loads(re.search('<script type="application/json">(.*?)</script>', text)[1])
+        return [(html.unescape(sentence), when) for sentence, when in story], data
+
+    return report
 
 
-def test_what_needs_attention_is_at_the_top_and_names_stay_text(browser):
-    assert browser.texts("main h2")[0] == "Needs attention"
-    assert browser.texts("#attention b") == ["fallen: collapsed", f"{MARKUP}: stalled"]
-    assert browser.texts("#training a") == ["live"] and browser.texts(".winner a") == ["good"]
-    assert (
-        browser.texts("tbody th") == ["good", "fallen", "live", MARKUP] and browser.run("return document.images") == []
-    )
+def unpacked(text):
+    points, step, gap = {}, 0, 0
+    for piece in text.split():
+        *change, value = piece.split(":")
+        gap = int(change[0]) if change else gap
+        points[step := step + gap] = float(value)
+    return points
 
 
-def test_pointing_at_a_curve_shows_its_run_step_and_value(browser):
-    script = """const line = document.querySelector('.overlay .line.c3'), end = line.getPointAtLength(1e9);
-        const {x, y} = end.matrixTransform(line.getScreenCTM()); return [x, y]"""
-    browser.point_at(*browser.run(script))
-    assert browser.texts("#tip") == [f"{MARKUP}\nstep 10,000\nreward {rising(10, 300)[-1]:.5g}"]
-    browser.point_at(1, 1)
-    assert browser.texts("#tip") == []
+def test_every_point_of_a_long_run_was_logged_and_no_spike_is_lost(unstarted, report):
+    chance, trainer = random.Random(1), unstarted.trainer(max_steps=10**8).launch()
+    logged = {step: chance.randrange(1000) for step in range(1000, 1_301_000, 1000)} | {77_000: -9000, 78_000: 9000}
+    for value in logged.values():
+        trainer.summary(value, tags={"Game/Goals": value / 2})
+    stats = report()[1]["stats"]
+    shown = unpacked(stats[REWARD])
+    assert 500 < len(shown) <= MOST_POINTS and shown.items() <= logged.items()
+    assert {1000, 77_000, 78_000, 1_300_000} <= shown.keys()
+    assert unpacked(stats["Game/Goals"]) == {step: value / 2 for step, value in shown.items()}
+    assert set(unpacked(stats[ENTROPY]).values()) == {1.4}
 
 
-def test_the_table_sorts_by_number_and_filters_with_the_curves(browser):
-    browser.one("thead th:last-child button").click()
-    assert browser.texts("tbody td:last-child") == ["1024", "256", "128", "64"]
-    browser.one("thead th:last-child button").click()
-    assert browser.texts("tbody th")[0] == "good"
-    browser.one("input").send_keys("batch_size=256")
-    assert browser.texts("tbody th") == browser.texts(".overlay figcaption a") == browser.texts(".run h4") == ["live"]
-    assert len(browser.texts(".overlay .line")) == 1 and browser.texts(".overlay .xs text")[-1] == "10k"
-    browser.one("#attention a").click()
-    assert len(browser.texts("tbody th")) == len(browser.texts(".overlay .line")) == 4
+def test_many_stats_of_the_game_leave_room_for_the_trainers(unstarted, report):
+    trainer = unstarted.trainer().launch()
+    trainer.summary(1, tags={f"Game/{number}": 1 for number in range(99)} | {"Losses/Value Loss": 2})
+    stats = report()[1]["stats"]
+    assert len(stats) == MOST_STATS + 1 and "Losses/Value Loss" in stats
+    assert "more stats than the page can show" in Path("out/page.html").read_text("utf-8")
 
 
-def test_it_fits_a_phone_and_has_a_dark_mode(browser, sweep_page):
-    background = "return getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] / 255"
-    assert browser.run(background) > 0.9
-    browser.open(sweep_page, width=340, scheme="dark")
-    assert browser.run("return document.documentElement.scrollWidth") == 340 and browser.run(background) < 0.1
-
-
-def test_a_page_that_the_monitor_no_longer_renews_says_how_old_it_is(browser, tmp_path):
-    assert browser.texts("#stale") == []
-    (tmp_path / "results").mkdir()
-    browser.open(write_page(tmp_path, time.time() - 7300, renewed=600))
-    assert browser.texts("#age") == ["(2 hours ago)"] and "monitor has stopped" in browser.texts("#stale")[0]
-
-
-def test_the_story_says_from_where_the_best_counts_after_a_changed_environment(unstarted, ask):
-    unstarted.trainer().launch().train(rising(30)).exit().launch().train([20] * 60).exit()
-    ask("report", "-o", "page.html")
-    text = Path("page.html").read_text("utf-8")
-    assert "and stayed down. The best level counts only from there." in text and "did not stay down" not in text
-
-
-def test_a_run_has_its_marks_and_its_story(unstarted, ask):
+def test_the_story_is_in_step_order_with_times_and_its_sentences_explain_the_marks(unstarted, report):
     trainer = unstarted.trainer(max_steps=90_000).launch()
     for lesson, values in enumerate((rising(20), rising(25) + [0] * 5 + [100] * 10)):
         for value in values:
             trainer.summary(value, tags={LESSON: lesson})
     trainer.exit().launch().train([100] * 30, 10).exit()
-    ask("report", "-o", "out/page.html")
-    text = Path("out/page.html").read_text("utf-8")
-    assert {"lesson", "fall", "resume", "saved", "best"} <= set(re.findall(r'<(?:path|circle) class="(\w+)"', text))
-    for sentence in (
-        "resumed at step 60k.",
-        "lesson changed at step 21k.",
-        "It fell at step 46k",
-        "completed at step 90k",
-    ):
-        assert sentence in text
+    story, data = report()
+    told = " ".join(sentence for sentence, _ in story)
+    assert re.search("began.*lesson changed at step 21k.*fell at step 46k.*resumed at step 60k.*completed at", told)
+    assert all(re.fullmatch(r"\d+ \w+ \d{4}, \d\d:\d\d UTC[-+\d:]*", when) for _, when in story)
+    assert {"lesson", "fall", "resume"} <= {kind for kind, *_ in data["marks"]} and LESSON in data["stats"]
+    assert {text for *_, text in data["marks"]} <= {"\n".join(moment) for moment in story}
 
 
-def test_curves_of_one_point_or_of_no_height_are_drawn(unstarted, ask):
-    for name, values in {
-        "none": [],
-        "one": [5],
-        "zero": [0] * 3,
-        "huge": [1e30, -1e30],
-        "tiny": [1e-30, 2e-30],
-    }.items():
-        unstarted.trainer(name).launch().train(values).exit()
-    ask("report")
-    assert Path("report.html").read_text("utf-8").count('<div class="chart"') == 5
+def test_the_story_says_from_where_the_best_counts_after_a_changed_environment(unstarted, report):
+    unstarted.trainer().launch().train(rising(30)).exit().launch().train([20] * 60).exit()
+    told = " ".join(sentence for sentence, _ in report()[0])
+    assert "and stayed down. The best level counts only from there." in told and "was down until" not in told
+
+
+@pytest.mark.parametrize("then", [[], [0] * 30])
+def test_a_plateau_ends_with_the_curve_or_at_a_fall(unstarted, report, then):
+    trainer = unstarted.trainer(max_steps=10**7).launch().train(rising(30) + [100] * 170 + then, gap=100)
+    trainer.step = 9_000_000
+    trainer.exit()
+    [until] = [until for kind, _, until, _ in report()[1]["marks"] if kind == "plateau"]
+    assert 200_000 <= until <= 201_000
+
+
+def test_a_last_launch_that_saved_at_step_0_does_not_end_the_story_there(unstarted, report):
+    trainer = unstarted.trainer().launch().train(rising(20))
+    trainer.launch().step = 0
+    trainer.exit()
+    assert "at step 20k" in report()[0][-1][0]
+
+
+def test_the_story_has_a_restart_with_what_it_abandoned_and_says_stopped_of_a_run_that_was(unstarted, report):
+    def ends(outcome):
+        host, pid = trainer.events.name.split(".")[4:6]
+        record_launch(str(trainer.folder), str(began), Attended(began, host, int(pid), trainer.clock.now, outcome))
+
+    began, trainer = unstarted.clock.now, unstarted.trainer().launch().train(rising(30), 10).train([0] * 10)
+    restart = Restart(1, 3, "regression", 30_000, "Walker-30000.onnx", {"learning_rate": 1.5e-4})
+    ends(Cause("stopped", stopped_by="recover", recovery=Recovery([restart], goes_on=True)))
+    unstarted.clock.advance(60)
+    began, trainer.launch().step = unstarted.clock.now, 30_000
+    trainer.train([100] * 15).exit()
+    ends(Cause("stopped", stopped_by="stop"))
+    story, data = report()
+    told = " ".join(sentence for sentence, _ in story)
+    assert "restarted it (1 of 3) from step 30k (Walker-30000.onnx), with learning_rate 1.5e-4." in told
+    assert "resumed" not in told and "crashed" not in told and story[-1][0].startswith("It was stopped at step 45k")
+    assert unpacked(data["abandoned"][0][REWARD]) == dict.fromkeys(range(31_000, 41_000, 1000), 0)
+    assert unpacked(data["stats"][REWARD])[35_000] == 100
 
 
 def test_only_its_own_page_is_replaced_unasked(unstarted, ask):

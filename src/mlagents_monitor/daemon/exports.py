@@ -3,6 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ REST = 100
 ALLOWANCE = 120.0
 LONGEST_REST = 120.0
 TRY_AGAIN = 15.0
+LAST_WRITE = 1.0  # How long a monitor that stops waits for its turn to write the page.
 TROUBLE_AFTER = 300.0  # On Windows a write fails whenever another program has the file open, which soon passes.
 
 log = structlog.get_logger()
@@ -34,7 +37,7 @@ class Rhythm(NamedTuple):
     at_most: float
 
 
-PAGE = Rhythm(after_alert=2, on_change=30, at_most=600)
+PAGE = Rhythm(after_alert=2, on_change=30, at_most=300)
 METRICS = Rhythm(after_alert=1, on_change=10, at_most=10)
 
 
@@ -55,6 +58,7 @@ class Export:
         self._looked = self._written = -float("inf")
         self._owed = 0.0  # The seconds of rest that it owed after the last step.
         self._shown: object = None
+        self._runs: list[RunSummary] | None = None
         self._failing_since: float | None = None
 
     def step(self, now: float) -> float:
@@ -64,7 +68,7 @@ class Export:
             return rest - waited
         self._looked, began = now, time.thread_time()
         try:
-            runs = self._board.refresh(self._monitor.known, now, urgent=waited < rhythm.on_change)
+            runs = self._runs = self._board.refresh(self._monitor.known, now, urgent=waited < rhythm.on_change)
             began = time.thread_time() if self._shown is None else began  # All runs are read only the first time.
             shown = [(run.name, run.state, run.last_activity, run.behaviors) for run in runs]
             if shown != self._shown or abs(now - self._written) >= rhythm.at_most - rhythm.on_change:
@@ -86,12 +90,24 @@ class Export:
             self._monitor.troubles.tell("file_not_written", str(self._file), reason, now)
 
 
-def page_export(file: Path, context: Context) -> Export:
-    from ..views.page import page
+class PageExport(Export):
+    def __init__(self, file: Path, context: Context) -> None:
+        from ..views.page import page
 
-    settings = context.settings
-    board = Board(settings, Runs(context.database), "curves")
-    return Export(file, context, board, PAGE, lambda runs, now: page(runs, settings.paths, now, PAGE.at_most))
+        self._page = partial(page, paths=context.settings.paths, renewed=PAGE.at_most + LONGEST_REST + PAGE.on_change)
+        board = Board(context.settings, Runs(context.database), "curves")
+        super().__init__(file, context, board, PAGE, lambda runs, now: self._page(runs, now=now))
+        self._writing = threading.Lock()
+
+    def step(self, now: float) -> float:
+        with self._writing:
+            return super().step(now)
+
+    def leave(self, now: float) -> None:
+        """Says on the page that the monitor has stopped. A step that is under way must not write over that."""
+        if self._runs is not None and self._writing.acquire(timeout=LAST_WRITE):
+            with suppress(OSError):
+                replace_file(self._file, self._page(self._runs, now=now, stopped=True))
 
 
 def metrics_export(file: Path, context: Context) -> Export:

@@ -17,9 +17,9 @@ def optional_tasks(context: Context, before: Sequence[Task] = ()) -> Iterator[tu
         for actor in actors(context, time.time(), before):
             yield f"the action {actor.action.key}", actor, None  # After a reload, it waits only for its namesake.
     if file := context.settings.report_file:
-        from .exports import page_export
+        from .exports import PageExport
 
-        yield "the report", page_export(file, context), None
+        yield "the report", PageExport(file, context), None
     if file := context.settings.prometheus_file:
         from .exports import metrics_export
 

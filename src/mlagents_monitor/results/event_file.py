@@ -21,6 +21,7 @@ SAME_CLOCK = 10.0
 OPENING = 4096  # The trainer writes its hyperparameters first, right after the "brain.Event" version record.
 LONGEST_SCALAR = 512  # Longer records are histograms or text.
 TAGS_SEARCHED = 1 << 20
+EVERY_TAG = frozenset({"*"})  # As the `tags` to read.
 MEASURES: dict[str, Measure] = {
     "Environment/Cumulative Reward": "reward",
     "Environment/Group Cumulative Reward": "group_reward",
@@ -87,7 +88,9 @@ def read_facts(
     if not continues(path, tail.offset, tail.seal):
         tail.offset, tail.seal = 0, None
     message, last_step, behavior, file = EventMessage(), None, tail.behavior, tail.file
-    for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk, _dull(tags) if skim else None):
+    every = tags is EVERY_TAG
+    dull = _dull(tags) if skim and not every else None
+    for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk, dull):
         if len(data) <= LONGEST_SCALAR or LONG_AND_WANTED.search(data, 0, 80):
             try:
                 message.ParseFromString(data)
@@ -104,9 +107,11 @@ def read_facts(
                         yield _opened(tail, time, {})
                         tail.opened = True
                     matters = tag in tags or (measure != "other" and (measure != "vital" or not math.isfinite(number)))
-                    if measure == "lesson" and step >= 0 and (whole := value.tag.decode(errors="replace")) in tags:
-                        yield Scalar(time, behavior, file, step, "other", whole, number)
-                    if (matters or step != last_step) and step >= 0:
+                    if measure == "lesson" and step >= 0:
+                        whole = value.tag.decode(errors="replace")
+                        if every or whole in tags:
+                            yield Scalar(time, behavior, file, step, "other", whole, number)
+                    if (every or matters or step != last_step) and step >= 0:
                         yield Scalar(time, behavior, file, step, measure, tag, number)
                         last_step = step
                 elif tag in HISTOGRAMS:

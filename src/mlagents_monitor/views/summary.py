@@ -17,6 +17,7 @@ from ..tracking.state import ENDED, Behavior, State
 from ..watching.follower import Follower, Record
 from . import levels
 from .best_model import Loss, Model, find_before_fall, find_best
+from .curves import Curves, Logged
 from .stored_runs import Sighting, Stored, seen_state, sightings
 from .timeline import Mark, Timeline, Timelines
 
@@ -50,6 +51,7 @@ class BehaviorSummary(Struct):
     curve: Curve | None = None
     checkpoints: list[int] = []
     marks: list[Mark] = []
+    logged: Logged = field(default_factory=Logged)
 
 
 class RunSummary(Struct):
@@ -59,6 +61,8 @@ class RunSummary(Struct):
     began: float
     behaviors: list[BehaviorSummary]
     setup: Setup | None  # None until its trainer has exited, and at the depth "standing".
+    cause: str | None = None  # Why its last launch ended, as in an Event.
+    stopped_by: str | None = None
 
     @property
     def name(self) -> str:
@@ -78,6 +82,7 @@ class Progress(Struct):
 
     record: Record
     timelines: Timelines = field(default_factory=Timelines)
+    curves: Curves = field(default_factory=Curves)
 
 
 class Summarizer:
@@ -91,6 +96,8 @@ class Summarizer:
         self.progress = progress or Progress(self._follower.record)
         if depth != "standing":
             self._follower.witness = partial(self.progress.timelines.witness, self._follower.run)
+        if depth == "curves":
+            self.progress.curves.follow(self._follower)
 
     def summary(self, listing: Listing, records: list[Stored], now: float) -> RunSummary:
         follower, run = self._follower, self._follower.run
@@ -107,7 +114,9 @@ class Summarizer:
         setup = read_setup(run.path) if self._depth != "standing" and run.ended else None
         # The last fact of a run that has exited is its exit, so its files need not be opened again.
         wrote = run.updated if run.ended and listing.event_files else listing.written
-        return RunSummary(found, state, wrote + lag, run.began, behaviors, setup)
+        launches = (sighting.run.launch for sighting in seen if sighting.run.launch.id == run.launch.id)
+        last = next((launch for launch in launches if launch.cause not in (None, "unknown")), run.launch)
+        return RunSummary(found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by)
 
     def _behavior(self, standing: Standing, listing: Listing, seen: list[Sighting]) -> BehaviorSummary:
         run = self._follower.run
@@ -150,6 +159,7 @@ class Summarizer:
             summary.curve = Curve([*behavior.curve.steps], [behavior.sign * value for value in behavior.curve.values])
             summary.checkpoints = [*behavior.told]
             summary.marks = [structs.replace(mark) for mark in timeline.marks]
+            summary.logged = self.progress.curves.behaviors.get(behavior.name) or Logged()
 
 
 def active_first(runs: list[RunSummary], now: float) -> list[RunSummary]:

@@ -1,210 +1,230 @@
-// The page is whole without this script. It adds the age, the pointer, sorting and the filter.
-// A name is only ever set as textContent, so it stays text.
-"use strict";
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const byId = (id) => document.getElementById(id);
-
-function showAge() {
-  const { written, renewed } = document.querySelector("time").dataset;
-  const seconds = Math.max(0, Date.now() / 1000 - written);
-  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= size) || [];
-  const ago = size ? new Intl.RelativeTimeFormat("en").format(-Math.floor(seconds / size), unit) : "just now";
-  byId("age").textContent = ` (${ago})`;
-  byId("stale").hidden = !(renewed > 0 && seconds > 3 * renewed);
-}
-showAge();
-setInterval(showAge, 20000);
-
-// Pointing at a curve.
-const parsed = new Map();
-function pointsOf(id) {
-  if (!parsed.has(id)) parsed.set(id, byId(id).dataset.points.split(" ").map(Number));
-  return parsed.get(id); // A step, its value and its level, and so on.
-}
-
-function nearest(chart, pointer) {
-  const box = chart.getBoundingClientRect();
-  const [first, last, low, high] = chart.dataset.frame.split(" ").map(Number);
-  const lines = all(".line", chart);
-  let found = null;
-  for (const line of lines) {
-    const points = pointsOf(line.dataset.run);
-    let before = null;
-    for (let at = 0; at < points.length && points[at] <= last; at += 3) {
-      const x = box.left + (box.width * (points[at] - first)) / (last - first);
-      const y = box.top + box.height * Math.min(1, Math.max(0, (high - points[at + 2]) / (high - low)));
-      const here = { x, y, at };
-      const [distance, point] = lines.length > 1 ? toSegment(pointer, before || here, here) : [Math.abs(x - pointer.x), here];
-      if (!found || distance <= found.distance) found = { ...point, distance, line, points };
-      before = here;
-    }
-  }
-  return found;
-}
-
-// How far the pointer is from the line between two points, and which of them is nearer.
-function toSegment(pointer, from, to) {
-  const dx = to.x - from.x, dy = to.y - from.y;
-  const share = Math.min(1, Math.max(0, ((pointer.x - from.x) * dx + (pointer.y - from.y) * dy) / (dx * dx + dy * dy || 1)));
-  return [Math.hypot(from.x + share * dx - pointer.x, from.y + share * dy - pointer.y), share < 0.5 ? from : to];
-}
-
-let pointed = null;
-function highlight(line) {
-  if (line === pointed) return;
-  for (const each of [pointed, line].filter(Boolean)) {
-    each.classList.toggle("pointed", each === line);
-    each.closest(".chart").classList.toggle("pointing", each === line);
-  }
-  pointed = line;
-}
-
-function point(event) {
-  const tip = byId("tip"), spot = byId("spot");
-  const chart = event.target.closest?.(".chart");
-  const found = chart && nearest(chart, { x: event.clientX, y: event.clientY });
-  tip.hidden = spot.hidden = !found;
-  if (!found) {
-    const id = event.target.closest?.("[data-run]")?.dataset.run;
-    return highlight(id ? document.querySelector(`.overlay .line[data-run="${id}"]`) : null);
-  }
-  highlight(found.line);
-  const [step, value, level] = found.points.slice(found.at, found.at + 3);
-  const shown = (number) => number.toLocaleString("en", { maximumSignificantDigits: 5 });
-  const name = byId(found.line.dataset.run).querySelector("h4").textContent;
-  const measure = `${chart.closest(".ranking").dataset.metric} ${shown(value)}`;
-  tip.textContent = `${name}\nstep ${step.toLocaleString("en")}\n${measure}${level === value ? "" : `, level ${shown(level)}`}`;
-  const left = Math.min(Math.max(4, found.x - tip.offsetWidth / 2), document.documentElement.clientWidth - tip.offsetWidth - 4);
-  const above = found.y - tip.offsetHeight - 12;
-  Object.assign(tip.style, { left: `${left}px`, top: `${above < 0 ? found.y + 12 : above}px` });
-  Object.assign(spot.style, { left: `${found.x}px`, top: `${found.y}px` });
-}
-for (const kind of ["pointermove", "pointerdown", "scroll"]) addEventListener(kind, point, { passive: true });
-
-// Sorting. A cell with no value goes last, either way.
-const collator = new Intl.Collator("en", { numeric: true });
-function sortBy(heading) {
-  const body = heading.closest("table").tBodies[0];
-  const key = ({ dataset, textContent }) => ("v" in dataset ? Number(dataset.v) : textContent.trim().replace(/^[-?]$/, ""));
-  const rows = [...body.rows].map((row) => [key(row.cells[heading.cellIndex]), row]);
-  const before = heading.getAttribute("aria-sort");
-  const down = before ? before === "ascending" : rows.some(([value]) => typeof value === "number");
-  const order = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
-  rows.sort(([a], [b]) => (a === "") - (b === "") || (down ? order(b, a) : order(a, b)));
-  body.append(...rows.map(([, row]) => row));
-  for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", down ? "descending" : "ascending");
-}
-
-// After a filter, the overlay is drawn again around the runs that are left, and the first of them get the colours.
+// The page as a whole: which runs are shown and chosen, the tables' order, a run's own view, and the refresh.
 const COLOURS = 7;
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
-function roundNumbers(low, high) {
-  const unit = 10 ** Math.floor(Math.log10((high - low) / 5));
-  const gap = unit * [1, 2, 5, 10].find((factor) => (high - low) / (unit * factor) < 5.001);
-  const first = Math.ceil(low / gap);
-  return Array.from({ length: Math.floor(high / gap) - first + 1 }, (_, count) => (first + count) * gap + 0);
+const OPEN_RANKINGS = 3;
+const ASK_EVERY = 2500; // Milliseconds between two looks at the file.
+const HANDS_OFF = 2000; // A refresh waits until the reader has done nothing for this long.
+
+// All that the reader has set. It outlasts a refresh. `chosen` has gaps, so that a run keeps its colour.
+const state = { filter: "", chosen: [], sort: {}, open: {}, zoom: {}, places: {} };
+try {
+  Object.assign(state, JSON.parse(sessionStorage.getItem(location.pathname)));
+} catch {} // A browser may forbid storage.
+state.chosen = state.chosen.map((id) => (byId(id) ? id : null));
+
+// A panel is a set of runs with their charts: a ranking's, or one run's own.
+function panelOf(element, tag) {
+  return { id: element.id, element, tag, marked: element.matches(".run"), runs: [], charts: new Map() };
 }
 
-function redraw(overlay, ids) {
-  const chart = overlay.querySelector(".chart"), legend = overlay.querySelector("figcaption");
-  const drawn = ids.filter((id) => byId(id).dataset.points);
-  const column = (id, at) => pointsOf(id).filter((_, index) => index % 3 === at);
-  overlay.hidden = !drawn.length;
-  if (overlay.hidden) return;
-  const last = Math.max(1, ...drawn.map((id) => column(id, 0).at(-1)));
-  let low = Math.min(...drawn.map((id) => Math.min(...column(id, 2))));
-  let high = Math.max(...drawn.map((id) => Math.max(...column(id, 2))));
-  const margin = (high - low) * 0.08 || Math.abs(high) * 0.1 || 1;
-  [low, high] = [low - margin, high + margin];
-  const x = (step) => (100 * step) / last, y = (level) => (100 * (high - level)) / (high - low);
-  chart.dataset.frame = [0, last, low, high].join(" ");
-  chart.querySelector(".grid").setAttribute("d", roundNumbers(low, high).map((level) => `M0 ${10 * y(level)}H1000`).join(""));
-  for (const [group, axis, place, ticks] of [[".xs", "x", x, roundNumbers(0, last)], [".ys", "y", y, roundNumbers(low, high)]]) {
-    chart.querySelector(group).replaceChildren(...ticks.map((tick) => {
-      const text = document.createElementNS(chart.firstChild.namespaceURI, "text");
-      text.setAttribute(axis, `${place(tick)}%`);
-      text.textContent = Math.abs(tick) < 1e4 ? tick.toLocaleString("en", { maximumSignificantDigits: 5 }) : compact.format(tick).replace("K", "k");
-      return text;
-    }));
-  }
-  legend.replaceChildren();
-  drawn.forEach((id, rank) => {
-    const colour = rank < COLOURS ? ` c${rank}` : "", levels = column(id, 2);
-    const line = chart.querySelector(`[data-run="${id}"]`), name = overlay.parentNode.querySelector(`tr[data-run="${id}"] a`);
-    line.setAttribute("class", `line${colour}`);
-    line.setAttribute("d", `M${column(id, 0).map((step, at) => `${10 * x(step)} ${10 * y(levels[at])}`).join(" ")}${levels.length > 1 ? "" : "h0"}`);
-    name.previousSibling.className = `swatch${colour}`;
-    if (!colour) return;
-    line.parentNode.append(line);
-    const link = legend.appendChild(name.cloneNode(true));
-    link.dataset.run = id;
-    link.prepend(name.previousSibling.cloneNode());
+function chartOf(panel, tag) {
+  if (!panel.charts.has(tag)) panel.charts.set(tag, new Chart(panel, tag));
+  return Object.assign(panel.charts.get(tag), { stale: true }).element;
+}
+
+function showStats(panel) {
+  const tags = new Set(panel.runs.filter(({ colour }) => colour).flatMap(({ id }) => [...dataOf(id).stats.keys()]));
+  const usual = [...MEANINGS.keys()], own = [...tags].filter((tag) => !/^(Policy|Losses)\//.test(tag) && !MEANINGS.has(tag)).sort();
+  const ordered = new Set([...usual.slice(0, 5), ...own, ...usual, ...tags].filter((tag) => tags.has(tag) && tag !== panel.tag));
+  panel.element.querySelector(".stats").replaceChildren(...[...ordered].map((tag) => chartOf(panel, tag)));
+}
+
+const rankings = all(".ranking").map((element) => {
+  const rows = all("tbody tr", element).map((row) => {
+    const id = row.dataset.run, view = byId(id), text = (selector) => view.querySelector(selector)?.textContent;
+    const name = row.querySelector("a").textContent, label = text("header .quiet");
+    const about = `${text("h2")}/${label} ${name} ${row.querySelector(".narrow").textContent} ${view.dataset.state}`;
+    return { id, row, name, fullName: `${text("h2")} (${label})`, ...searchable(text("h2"), about, text(".settings")) };
   });
-}
-
-// The filter keeps the runs that have every word, in the table, the overlay and the list alike.
-const search = byId("search");
-let index = null;
-
-function indexed(ranking) {
-  const title = ranking.querySelector("summary").textContent, overlay = ranking.querySelector(".overlay");
-  const headings = all("thead th", ranking).map((heading) => heading.textContent);
-  const runs = all("tbody tr", ranking).map((row) => {
-    const cells = [...row.cells].map((cell, at) => (cell.matches(".words") ? "" : `${headings[at]}=`) + cell.textContent);
-    const swatch = row.querySelector(".swatch");
-    return { id: row.dataset.run, row, swatch, colour: swatch.className, text: [title, ...cells].join(" ").toLowerCase() };
-  });
-  return { ranking, runs, overlay, whole: overlay?.cloneNode(true), wasOpen: ranking.open, shown: runs };
-}
-
-function filter() {
-  index ??= all(".ranking").map(indexed);
-  const words = search.querySelector("input").value.toLowerCase().split(/\s+/).filter(Boolean);
-  let found = 0, rankingsFound = 0;
-  for (const part of index) {
-    const { ranking, runs, overlay } = part;
-    const shown = runs.filter(({ text }) => words.every((word) => text.includes(word)));
-    found += shown.length;
-    ranking.hidden = !shown.length;
-    ranking.open = words.length ? !ranking.hidden && ++rankingsFound <= 3 : part.wasOpen;
-    if (ranking.hidden || (shown.length === part.shown.length && shown.every((run, at) => run === part.shown[at]))) continue;
-    part.shown = shown;
-    const ids = new Set(shown.map(({ id }) => id));
-    for (const { id, row, swatch, colour } of runs) {
-      row.hidden = byId(id).hidden = !ids.has(id);
-      swatch.className = colour;
-    }
-    ranking.querySelector(".winner")?.toggleAttribute("hidden", !ids.has(runs[0].id));
-    if (!overlay) continue;
-    highlight(null);
-    overlay.hidden = false;
-    overlay.replaceChildren(...part.whole.cloneNode(true).childNodes);
-    if (shown.length === runs.length) continue;
-    for (const line of all(".line", overlay)) if (!ids.has(line.dataset.run)) line.remove();
-    redraw(overlay, [...ids]);
-  }
-  search.querySelector("output").textContent = words.length ? `${found} found` : "";
-}
-if (search) {
-  search.hidden = false;
-  search.addEventListener("input", filter);
-}
-
-// A link to a run opens it, also where the filter or a closed ranking hides it.
-function reveal(id) {
-  const run = byId(id);
-  if (!run?.matches(".run")) return;
-  if (run.closest("[hidden]")) {
-    search.querySelector("input").value = "";
-    filter();
-  }
-  run.open = run.closest(".ranking").open = true;
-  run.scrollIntoView();
-}
-addEventListener("click", ({ target }) => {
-  const heading = target.closest("thead th"), link = target.closest("a[href]");
-  if (heading) sortBy(heading);
-  if (link) reveal(link.hash.slice(1));
+  return { ...panelOf(element, element.dataset.tag), rows };
 });
-reveal(location.hash.slice(1));
+const rowOf = new Map(rankings.flatMap(({ rows }) => rows.map((row) => [row.id, row])));
+const colourOf = (at) => `c${at % COLOURS} d${Math.floor(at / COLOURS) % 3}`;
+
+// A ranking with a chosen run shows all the chosen runs, whatever their ranking. Any other shows what the filter left.
+function runsToDraw(ranking, shown) {
+  if (ranking.rows.some(({ id }) => state.chosen.includes(id))) {
+    const named = (row) => (ranking.rows.includes(row) ? row.name : row.fullName);
+    return state.chosen.flatMap((id, at) => (id ? [{ id, name: named(rowOf.get(id)), colour: colourOf(at) }] : []));
+  }
+  // The leaders have a colour, and so have a few runs in training, whatever their rank.
+  const curves = shown.filter(({ row }) => "curve" in row.dataset), training = curves.filter(({ row }) => "training" in row.dataset);
+  const picked = [...new Set([...training.slice(0, 3), ...curves])].slice(0, COLOURS);
+  const [coloured, grey] = [true, false].map((wanted) => curves.filter((row) => picked.includes(row) === wanted));
+  return [...coloured.map(({ id, name }, at) => ({ id, name, colour: colourOf(at) })), ...grey.map(({ id, name }) => ({ id, name }))];
+}
+
+function legend(runs) {
+  const swatch = (colour = "") => html("i", { className: `swatch ${colour}` }), others = runs.filter(({ colour }) => !colour).length;
+  const links = runs.filter(({ colour }) => colour).map(({ id, name, colour }) => {
+    const link = html("a", { href: `#${id}` }, swatch(colour), name);
+    link.dataset.run = id;
+    return link;
+  });
+  const rest = others ? [html("span", {}, swatch(), `${others} more. Tick runs in the table to see only those.`)] : [];
+  return html("p", { className: "legend" }, ...links, ...rest);
+}
+
+function showRanking(ranking) {
+  const { element, rows, shown } = ranking, more = element.querySelector(".more"), winner = element.querySelector(".winner");
+  const runs = (ranking.runs = runsToDraw(ranking, shown)), colours = new Map(runs.map(({ id, colour }) => [id, colour]));
+  for (const { id, row } of rows) {
+    row.querySelector("input").checked = state.chosen.includes(id);
+    row.querySelector(".swatch").className = `swatch ${colours.get(id) ?? ""}`;
+  }
+  if (winner) winner.hidden = rowOf.get(winner.dataset.run).row.hidden;
+  const drawable = runs.some(({ id }) => "curve" in rowOf.get(id).row.dataset || dataOf(id).stats.has(ranking.tag));
+  element.querySelector(".panel").replaceChildren(...(drawable ? [chartOf(ranking, ranking.tag), legend(runs)] : []));
+  more.hidden = !runs.some(({ id, colour }) => colour && dataOf(id).stats.size > 1);
+  more.open = state.open[more.id] ?? false;
+  if (more.open) showStats(ranking);
+}
+
+function showOverview() {
+  const matches = filterBy(state.filter), filtering = state.filter.trim() !== "", chosen = state.chosen.filter(Boolean).length;
+  let found = 0, opened = 0;
+  const narrow = (section, count, mayOpen) => {
+    found += count;
+    section.hidden = !count;
+    section.querySelector(".found").textContent = filtering ? `${count} of ` : "";
+    section.open = count > 0 && (state.open[section.id] ?? (mayOpen && ++opened <= OPEN_RANKINGS * (filtering ? 4 : 1)));
+  };
+  for (const ranking of rankings) {
+    ranking.shown = ranking.rows.filter((run) => !(run.row.hidden = !matches(run)));
+    narrow(ranking.element, ranking.shown.length, true);
+    if (ranking.element.open) showRanking(ranking);
+  }
+  const empty = all("#empty li").filter((run) => !(run.hidden = !matches(searchable(run.textContent, run.dataset.state))));
+  if (byId("empty")) narrow(byId("empty"), empty.length, filtering);
+  byId("search").querySelector("output").textContent = filtering ? `${found} found` : "";
+  Object.assign(byId("unchoose"), { hidden: !chosen, textContent: `Clear ${chosen} chosen` });
+  drawCharts();
+}
+
+function choose(id) {
+  const at = state.chosen.indexOf(id), free = state.chosen.indexOf(null);
+  if (at >= 0) state.chosen[at] = null;
+  else state.chosen[free >= 0 ? free : state.chosen.length] = id;
+}
+
+// A cell with no value goes last, either way.
+const collator = new Intl.Collator("en", { numeric: true });
+function sortTable(element, column, direction) {
+  const headings = all("thead th", element), heading = headings.find(({ textContent }) => textContent === column);
+  if (!heading) return;
+  const text = (cell) => (cell.querySelector("a") ?? cell).textContent.trim().replace(/^[-?]$/, "");
+  const key = (cell) => ("v" in cell.dataset ? Number(cell.dataset.v) : text(cell));
+  const rows = all("tbody tr", element).map((row) => [key(row.cells[heading.cellIndex]), row]);
+  direction ??= rows.some(([value]) => typeof value === "number") ? "descending" : "ascending";
+  const order = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
+  rows.sort(([a], [b]) => (a === "") - (b === "") || (direction === "descending" ? order(b, a) : order(a, b)));
+  element.querySelector("tbody").append(...rows.map(([, row]) => row));
+  for (const other of headings) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", direction);
+  state.sort[element.id] = [column, direction];
+}
+
+// The address says which view is shown: one run, or all. So Back works, and each view keeps its place.
+let view = null;
+function showView() {
+  if (view) notePlace();
+  const target = byId(location.hash.slice(1));
+  view = target?.matches(".run") ? target : byId("overview");
+  for (const each of [byId("overview"), ...all(".run.shown"), view]) each.classList.toggle("shown", each === view);
+  if (view.matches(".run")) {
+    const { id } = view, { metric, level } = dataOf(id);
+    const panel = { ...panelOf(view, metric), runs: [{ id, name: rowOf.get(id).name, colour: colourOf(0) }] };
+    view.querySelector(".panel").replaceChildren(...(level.length ? [chartOf(panel, metric)] : []));
+    showStats(panel);
+  }
+  const { anchor, top, y = 0, tables = [], focus } = state.places[view.id] ?? {};
+  for (const [id, left, top] of tables) byId(id)?.scrollTo(left, top);
+  scrollTo(0, y);
+  redraw();
+  if (y && byId(anchor)?.offsetParent) scrollBy(0, byId(anchor).getBoundingClientRect().top - top);
+  byId(focus)?.focus({ preventScroll: true });
+}
+
+// The place is noted by an element, since a refresh may add something above it.
+function notePlace() {
+  const anchor = all(".ranking, .scroll, .chart", view).find((each) => each.getBoundingClientRect().top > 0);
+  const tables = all(".ranking[open] .scroll", view).map(({ id, scrollLeft, scrollTop }) => [id, scrollLeft, scrollTop]);
+  state.places[view.id] = { anchor: anchor?.id, top: anchor?.getBoundingClientRect().top, y: scrollY, tables, focus: document.activeElement?.id };
+}
+
+const { written, renewed } = document.documentElement.dataset;
+function showAge() {
+  const seconds = Math.max(0, Date.now() / 1000 - written), stale = renewed > 0 && seconds > renewed;
+  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= size) ?? [];
+  byId("age").textContent = ` (${size ? new Intl.RelativeTimeFormat("en").format(-Math.floor(seconds / size), unit) : "just now"})`;
+  if (stale || byId("stopped")) {
+    for (const each of all("#stale, .fresh")) each.hidden = each.id !== "stale";
+    document.title = "Out of date: Training report";
+  }
+}
+
+// A page from a file cannot fetch, but it can frame its own file, whose first script answers with its time.
+// So it reloads only if there is a newer page, and never into an error while a sync tool has taken the file away.
+let probe = null, busyUntil = 0;
+function askForNewer() {
+  probe?.remove();
+  probe = document.body.appendChild(html("iframe", { name: "probe", hidden: true, src: `${location.href.split(/[?#]/)[0]}?${Date.now()}` }));
+}
+addEventListener("message", ({ source, data }) => {
+  if (source === probe?.contentWindow && data !== written && Date.now() > busyUntil) location.reload();
+});
+for (const kind of ["pointerdown", "pointermove", "touchmove", "keydown", "wheel"]) {
+  addEventListener(kind, (event) => {
+    if (kind !== "pointermove" || event.buttons) busyUntil = Date.now() + HANDS_OFF;
+  }, { passive: true });
+}
+
+addEventListener("pagehide", () => {
+  notePlace();
+  try {
+    sessionStorage.setItem(location.pathname, JSON.stringify(state));
+  } catch {}
+});
+
+addEventListener("click", (event) => {
+  const within = (selector) => event.target.closest(selector);
+  if (within("thead th")) {
+    const opposite = { ascending: "descending", descending: "ascending" }[within("th").getAttribute("aria-sort")];
+    sortTable(within(".ranking"), within("th").textContent, opposite);
+  } else if (within("summary")) {
+    event.preventDefault();
+    state.open[within("details").id] = !within("details").open;
+    showOverview();
+  } else if (within("tbody input") || within("#unchoose")) {
+    if (within("tbody")) choose(within("tr").dataset.run);
+    else state.chosen = [];
+    const top = event.target.getBoundingClientRect().top;
+    showOverview();
+    if (within("tbody")) scrollBy(0, event.target.getBoundingClientRect().top - top); // The legend above changes its height.
+  } else if (within("#to-attention")) {
+    scrollTo(0, 0);
+  } else if (within("a[href^='#']") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault(); // The browser would scroll before the place is noted.
+    history.pushState(null, "", within("a").getAttribute("href"));
+    showView();
+  }
+});
+
+byId("filter").addEventListener("input", ({ target }) => {
+  Object.assign(state, { filter: target.value, open: {} });
+  showOverview();
+});
+for (const kind of ["pointermove", "pointerdown", "scroll"]) addEventListener(kind, showTip, { passive: true });
+addEventListener("scroll", () => drawCharts(), { passive: true });
+addEventListener("resize", () => redraw());
+addEventListener("beforeprint", () => drawCharts(true));
+addEventListener("popstate", showView);
+
+history.scrollRestoration = "manual";
+document.body.classList.add("scripted");
+byId("filter").value = state.filter;
+for (const { id, element } of rankings) if (state.sort[id]) sortTable(element, ...state.sort[id]);
+showAge();
+showOverview();
+showView();
+setInterval(showAge, ASK_EVERY);
+if (renewed > 0) setInterval(askForNewer, ASK_EVERY);

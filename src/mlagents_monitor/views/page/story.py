@@ -1,97 +1,58 @@
-"""A run in a few sentences, and why it needs its owner's attention."""
+"""A run in a few sentences, in the order of its steps. Its chart's marks are explained by the same sentences."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...messages.figures import clipped, counted, duration, local, number, progress, steps
-from ...tracking.kinds import Severity
+from ...messages.figures import clipped, duration, local, number, progress, setting, steps
+from ...messages.wording.causes import STOPPERS
+from ...messages.wording.restarts import TRIGGERS
+from ...watching.launch_claims import Attended, launches_of
 from .. import words
 from ..comparison import Entry
-from ..summary import DAY, BehaviorSummary, RunSummary
+from ..curves import Points
+from ..summary import BehaviorSummary, RunSummary
 from ..timeline import Mark
 
-FRESH = 3 * DAY  # What went wrong on a Friday is still at the top on Monday.
-MOST_TOLD = 3
+ENDINGS = {"stopped": "was stopped", "crashed": "crashed", "killed": "was killed"}
 
 
-class Concern(NamedTuple):
-    run: RunSummary
-    severity: Severity
-    title: str
+class Moment(NamedTuple):
+    step: int
     text: str
-    entry: Entry | None = None
+    when: str = ""
+    mark: str | None = None  # How the chart shows it, if it does.
+    until: int | None = None  # The end of the stretch that the chart shades.
 
 
-def story(entry: Entry) -> Iterator[str]:
+def story(entry: Entry) -> list[Moment]:
     run, behavior = entry
-    standing, marks = behavior.standing, behavior.marks
+    last = behavior.curve.steps[-1] if behavior.curve and behavior.curve.steps else 0
+    launches = [launch for launch in launches_of(run.found.path) if (launch.ended or 0) >= run.began]
+    restarts, times = list(_restarts(launches, behavior.logged.times)), behavior.logged.times
+    # A restart is a resume too, and is told only once. They have the same first summary.
+    told = {bisect_right(times.values, time) for time, _ in restarts}
+    marked = [m for m in _marked(entry, last) if m.mark != "resume" or _first_resumed(times, m.step) not in told]
+    middle = sorted([*_gain(entry), *marked, *(moment for _, moment in restarts)], key=lambda moment: moment.step)
     host = f" on {clipped(run.found.host)}" if run.found.host else ""
-    trained = f"{'has trained' if run.state == 'running' else 'trained'} for {duration(behavior.seconds or 0)}"
-    if run.began:
-        yield f"It began on {day(run.began)}{host}" + f" and {trained}" * bool(behavior.seconds) + "."
-    if resumes := [mark for mark in marks if mark.kind == "resume"]:
-        yield f"It was resumed {_at(resumes)}."
-    if lessons := [mark for mark in marks if mark.kind == "lesson"]:
-        yield f"Its lesson changed {_at(lessons)}. The best level is that of the last lesson."
-    if anew := [mark for mark in marks if mark.new_baseline]:
-        yield f"It fell after a resume, {_at(anew[-1:])}, and stayed down. The best level counts only from there."
+    began = [Moment(0, f"It began{host}.", when(run.began))] if run.began else []
+    return [*began, *middle, _ending(run, behavior, last, launches)]
+
+
+def in_short(entry: Entry) -> Iterator[str]:
+    """What is true of the whole run, and so has no place in the story."""
+    run, behavior = entry
     if behavior.blank:
         yield words.BLANK
-    elif standing.best is not None:
-        step, seconds = entry.nearly
-        after = f", after {duration(seconds)}" if seconds else ""
-        if step is not None:
-            yield f"It had 90% of its gain at step {steps(step)}{after}."
-        yield f"Its best level is {words.metric(standing)} {number(standing.best)}."
-    if recovered := [mark for mark in marks if mark.kind == "fall" and mark.until and not mark.new_baseline]:
-        yield f"It fell {_at(recovered)}, but did not stay down."
-    if paused := [mark for mark in marks if mark.kind == "plateau" and mark.until is not None]:
-        yield f"It made no real gain from step {steps(paused[-1].step)} to {steps(paused[-1].until or 0)}."
+    elif behavior.standing.best is not None:
+        yield f"Its best level is {words.metric(behavior.standing)} {number(behavior.standing.best)}."
     if words.verdict(run, behavior) in words.VERDICTS:
-        yield _verdict(behavior)
-    if broken := [mark for mark in marks if mark.kind == "non_finite"]:
-        yield f"It had a NaN or an infinity {_at(broken)}."
-    yield _ending(run, behavior)
+        yield verdict_sentence(behavior)
+    if behavior.seconds:
+        yield f"It {'has trained' if run.state == 'running' else 'trained'} for {duration(behavior.seconds)}."
 
 
-def concerns(runs: list[RunSummary], now: float) -> list[Concern]:
-    """The worst first."""
-    found = [concern for run in runs if now - run.last_activity < FRESH for concern in _concerns(run, now)]
-    return sorted(found, key=lambda concern: concern.severity != "failure")
-
-
-def day(time: float) -> str:
-    then = local(time)
-    return f"{then.day} {then:%b %Y}"
-
-
-def _concerns(run: RunSummary, now: float) -> Iterator[Concern]:
-    ago, first = duration(max(0.0, now - run.last_activity)), next((Entry(run, b) for b in run.behaviors), None)
-    at = f" at step {_progress(first.behavior)}" if first else ""
-    explained = any(behavior.standing.unexported or behavior.standing.poisoned for behavior in run.behaviors)
-    if run.state == "died":
-        yield Concern(run, "failure", "died", f"Its process is gone. It last wrote {ago} ago{at}.", first)
-    elif run.state == "stalled":
-        yield Concern(run, "warning", "stalled", f"It has been silent for {ago}{at}. It hangs, or was killed.", first)
-    elif run.state == "ended_early" and now - run.last_activity < DAY and not explained:
-        yield Concern(run, "warning", "ended early", f"It was stopped or crashed {ago} ago{at}.", first)
-    for behavior in run.behaviors:
-        entry, verdict = Entry(run, behavior), words.verdict(run, behavior)
-        about = f"{behavior.standing.label}: " * (len(run.behaviors) > 1)
-        model = f" The best model is {behavior.model.checkpoint.file}." if behavior.model else ""
-        if behavior.standing.poisoned:
-            yield Concern(run, "failure", "NaN", f"{about}Its newest numbers are NaN or infinite.{model}", entry)
-        elif verdict == "collapsed":
-            yield Concern(run, "failure", "collapsed", about + _verdict(behavior) + model, entry)
-        elif verdict in ("level", "never_learned") and run.state == "running":
-            text = f"{about}{_verdict(behavior)} It is still training."
-            yield Concern(run, "warning", words.outcome(run, behavior), text, entry)
-        if behavior.standing.unexported:
-            text = f"{about}Its last model could not be exported. The weights are in {behavior.standing.unexported}."
-            yield Concern(run, "failure", "export failed", text, entry)
-
-
-def _verdict(behavior: BehaviorSummary) -> str:
+def verdict_sentence(behavior: BehaviorSummary) -> str:
     standing = behavior.standing
     since = f" since step {steps(standing.since_step)}" if standing.since_step else ""
     level = f"{words.metric(standing)} {words.figure(behavior.level)}"
@@ -109,22 +70,106 @@ def _verdict(behavior: BehaviorSummary) -> str:
     return ""
 
 
-def _ending(run: RunSummary, behavior: BehaviorSummary) -> str:
-    at, when, eta = _progress(behavior), day(run.last_activity), behavior.standing.eta_seconds
-    return {
-        "running": f"It is at step {at}" + (f", with about {duration(eta)} to go." if eta else "."),
-        "stalled": f"It fell silent at step {at} on {when}, with no exit files.",
-        "completed": f"It completed at step {at} on {when}.",
-        "ended_early": f"It was stopped or crashed at step {at} on {when}.",
-        "died": f"Its process died at step {at} on {when}.",
+def when(time: float) -> str:
+    """By the clock of the machine that writes the page. A zone goes by its offset, since names are not unique."""
+    then = local(time)
+    offset = f"{then:%z}"
+    zone = f"UTC{offset[0]}{int(offset[1:3])}:{offset[3:5]}".removesuffix(":00").removesuffix("+0")
+    return f"{then.day} {then:%b %Y, %H:%M} {zone}"
+
+
+def _when_at(times: Points, step: int) -> str:
+    """The time of the first summary from `step` on. In a long run, that of a summary near it."""
+    at = bisect_left(times.steps, step)
+    if at == len(times.steps):
+        return ""
+    return when(times.values[at]) if times.steps[at] == step else f"about {when(times.values[at])}"
+
+
+def _first_resumed(times: Points, step: int) -> int:
+    """The position of the first summary after a resume. That of `step` itself is of either launch."""
+    at, values = bisect_left(times.steps, step), times.values
+    if times.steps[at : at + 1] != [step]:
+        return at
+    pause_after = at + 1 == len(values) or at == 0 or values[at + 1] - values[at] > values[at] - values[at - 1]
+    return at + 1 if pause_after else at
+
+
+def _restarts(launches: list[Attended], times: Points) -> Iterator[tuple[float, Moment]]:
+    """What `run --recover` did, each with its time."""
+    for launch in launches:
+        if launch.ended and (recovery := launch.outcome.recovery) and recovery.goes_on:
+            restart, before = recovery.restarts[-1], times.steps[: bisect_right(times.values, launch.ended)]
+            step = max(before, default=0) if restart.step is None else restart.step
+            model = f" ({clipped(restart.model)})" if restart.model else ""
+            changes = " and ".join(f"{clipped(name)} {setting(value)}" for name, value in restart.settings.items())
+            text = (
+                f"After a {TRIGGERS.get(restart.trigger, restart.trigger)}, the monitor restarted it "
+                f"({restart.attempt} of {restart.of}) from step {steps(step)}{model}{changes and f', with {changes}'}."
+            )
+            yield launch.ended, Moment(step, text, when(launch.ended), "restart")
+
+
+def _gain(entry: Entry) -> Iterator[Moment]:
+    step, seconds = entry.nearly
+    if step is not None and not entry.behavior.blank:
+        after = f", after {duration(seconds)} of training" if seconds else ""
+        text = f"It had 90% of its gain at step {steps(step)}{after}."
+        yield Moment(step, text, _when_at(entry.behavior.logged.times, step))
+
+
+def _marked(entry: Entry, last: int) -> Iterator[Moment]:
+    marks, times = _marks(entry), entry.behavior.logged.times
+    for mark in marks:
+        at, until, timed = f"at step {steps(mark.step)}", None, mark.step
+        if mark.kind == "plateau":
+            # It ends where the curve does, and no later than a fall.
+            falls = [other.step for other in marks if other.kind == "fall" and other.step >= mark.step]
+            if (until := min(mark.until or last, last, *falls)) <= mark.step:
+                continue
+            text = f"It made no real gain from step {steps(mark.step)} to {steps(until)}."
+        elif mark.kind == "fall":
+            until, text = min(mark.until or last, last), f"It fell {at}."
+            if mark.new_baseline:
+                text = f"It fell after a resume, {at}, and stayed down. The best level counts only from there."
+            elif mark.until:
+                text = f"It fell {at}, and was down until step {steps(mark.until)}."
+        elif mark.kind == "resume":
+            text, first = f"It was resumed {at}.", _first_resumed(times, mark.step)
+            timed = times.steps[first] if first < len(times.steps) else mark.step + 1
+        elif mark.kind == "lesson":
+            text = f"Its lesson changed {at}. Levels before that do not count for its best."
+        else:
+            text = f"It had a NaN or an infinity {at}."
+        yield Moment(mark.step, text, _when_at(times, timed), mark.kind, until)
+
+
+def _marks(entry: Entry) -> list[Mark]:
+    """A run can be level or collapsed at its end with no alert having said so, as when it is too short for one."""
+    marks, standing = entry.behavior.marks, entry.behavior.standing
+    if words.verdict(*entry) in ("level", "collapsed") and standing.since_step:
+        last = Mark("plateau" if standing.verdict == "level" else "fall", standing.since_step)
+        return [*(mark for mark in marks if mark.kind != last.kind or mark.until is not None), last]
+    return marks
+
+
+def _ending(run: RunSummary, behavior: BehaviorSummary, last: int, launches: list[Attended]) -> Moment:
+    standing, eta = behavior.standing, behavior.standing.eta_seconds
+    at = f"at step {progress(max(standing.step, last), standing.max_steps)}"
+    how = ENDINGS.get(run.cause or "")
+    text = {
+        "running": f"It is {at}" + (f", with about {duration(eta)} to go." if eta else "."),
+        "stalled": f"It fell silent {at}, with no exit files.",
+        "completed": f"It completed {at}.",
+        "ended_early": f"It {how or 'was stopped or crashed'} {at}.",
+        "died": f"{f'It {how}' if how else 'Its process died'} {at}.",
     }[run.state]
-
-
-def _progress(behavior: BehaviorSummary) -> str:
-    return progress(behavior.standing.step, behavior.standing.max_steps)
-
-
-def _at(marks: list[Mark]) -> str:
-    if len(marks) > MOST_TOLD:
-        return f"{counted(len(marks), 'time')}, last at step {steps(marks[-1].step)}"
-    return "at step " + " and ".join(steps(mark.step) for mark in marks)
+    if how and run.stopped_by:
+        text += f" {STOPPERS.get(run.stopped_by, 'The monitor stopped it')}."
+    elif how and launches and launches[-1].outcome.error and (launches[-1].ended or 0) >= run.last_activity:
+        text += f" {clipped(launches[-1].outcome.error, 320)}"
+    if standing.step < last:
+        text += " A later launch began again from an earlier step, and logged nothing."
+    elif behavior.logged.stats and last and standing.step > 2 * last:
+        text += f" Its files have no {words.metric(standing)} after step {steps(last)}."
+    return Moment(max(standing.step, last), text, when(run.last_activity))
