@@ -28,7 +28,7 @@ def test_851_a_kill_before_the_save_names_the_last_checkpoint_and_the_steps_lost
     process.wait()
     unstarted.look()
     assert unstarted.story() == "started died"
-    assert "Last whole checkpoint: Walker-10000.onnx; 3k steps lost." in unstarted.text("died")
+    assert "last whole checkpoint is of step 10k; 3k steps lost." in unstarted.text("died")
 
 
 def test_4731_a_kill_before_the_first_summary_leaves_nothing_to_resume_from(unstarted, local, process):
@@ -64,7 +64,7 @@ def test_4640_1047_the_good_model_outlives_its_rotation(watcher):
     assert not (trainer.folder / "Walker/Walker-20000.onnx").exists()
     [kept] = watcher.state.rglob("*.onnx")
     assert kept.read_bytes().startswith(b"Walker-20000.onnx")
-    assert f"Best model: Walker-20000.onnx (reward 100), kept at {kept.parent}" in watcher.text("regression")
+    assert "Model to use: Walker-20000.onnx (reward 100).\nA copy is kept." in watcher.text("regression")
 
 
 @pytest.mark.parametrize(("floor", "change"), [(1, "(-98%)"), (-20, "(-70)")])
@@ -133,7 +133,7 @@ def test_4618_nan_is_told_once_with_the_checkpoint_before_it(watcher, tag):
         trainer.checkpoint()
         watcher.look()
     assert watcher.story() == "started non_finite"
-    assert "Last checkpoint before it: Walker-5000.onnx" in watcher.text("non_finite")
+    assert "Model to use: Walker-5000.onnx" in watcher.text("non_finite")
     assert watcher.kept() == ["Walker-5000.onnx", "Walker-5000.pt"]
 
 

@@ -123,12 +123,12 @@ def test_the_kept_model_of_a_run_that_was_renamed_since_is_found(watcher, ask):
 
 def test_the_model_from_before_a_fall_at_a_resume_is_named_too(watcher, tmp_path_factory):
     trainer = watcher.trainer().launch().train(rising(20) + [90] * 10, 5, after=watcher.look).exit()
-    trainer.launch().train([1] * 50, 5, after=watcher.look).exit()
+    trainer.launch().train([1] * 50 + [*range(2, 20)], 5, after=watcher.look).exit()
     watcher.look(after=3)
     [kept] = watcher.state.rglob("Walker/*.onnx")
     # The installed command, because the test runner of the oldest click mixes the two streams.
     done = Home(tmp_path_factory.mktemp("home")).run("best", trainer.folder, "--state-dir", watcher.state)
-    assert f"use that one. It is {kept}" in done.err
+    assert f"unless the environment was changed. It is {kept}" in done.err
     assert Path(done.out.strip()).is_file()
 
 

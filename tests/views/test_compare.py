@@ -180,7 +180,7 @@ def test_each_run_has_its_verdict(unstarted, ask):
     for name, gap in (("soon", 10), ("late", 300)):
         Trainer(unstarted.results / name, Clock(time.time() - 60 * gap)).launch().train(rising(60), gap=gap)
     lines = {line.split()[0]: line for line in ask("compare").output.splitlines()[2:8]}
-    verdicts = {"level": "levelled off", "fell": "collapsed", "flat": "never learned", "rose": "completed"}
+    verdicts = {"level": "levelled off", "fell": "collapsed", "flat": "never learned", "rose": "still improving"}
     for name, verdict in (verdicts | {"soon": "training", "late": "levelled off*"}).items():
         assert verdict in lines[name]
 

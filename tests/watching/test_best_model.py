@@ -44,7 +44,7 @@ def test_a_model_deleted_before_its_copy_leaves_the_one_before(watcher):
         path.unlink()
     watcher.look()
     assert watcher.kept() == ["Walker-5000.onnx", "Walker-5000.pt"]
-    assert "kept at" not in watcher.text("ended_early")
+    assert "A copy is kept" not in watcher.text("ended_early")
 
 
 def test_at_the_cap_there_is_one_warning_and_watching_goes_on(unstarted):
@@ -67,7 +67,7 @@ def test_a_folder_that_cannot_be_written_gives_one_warning(unstarted):
 def test_keeping_can_be_turned_off(unstarted):
     unstarted.start("[best_model]\nkeep = false").trainer().launch().train(rising(10), 5).exit()
     unstarted.look()
-    assert unstarted.kept() == [] and "kept at" not in unstarted.text("ended_early")
+    assert unstarted.kept() == [] and "A copy is kept" not in unstarted.text("ended_early")
 
 
 def test_a_name_in_a_status_file_leads_nowhere(watcher):
@@ -157,7 +157,7 @@ def test_912_a_model_that_a_full_disk_cut_is_no_checkpoint_and_replaces_nothing(
     trainer.write(trainer.folder / f"Walker/Walker-14000{suffix}", b"x" * size)
     watcher.look()
     assert watcher.steps() == [5000, 10_000] and {name[:12] for name in watcher.kept()} == {"Walker-10000"}
-    assert "the one to use: Walker-10000.onnx" in watcher.text("ended_early")
+    assert "Model to use: Walker-10000.onnx" in watcher.text("ended_early")
 
 
 def test_a_smaller_network_in_a_later_launch_is_not_taken_for_a_cut_model(watcher):

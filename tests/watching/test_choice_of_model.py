@@ -50,7 +50,7 @@ def test_a_model_is_scored_though_an_episode_ends_only_now_and_then(watcher):
 
 def test_the_model_that_was_named_at_an_ending_is_not_unseated_by_one_that_is_gone(watcher):
     trainer = launch(watcher)
-    train(watcher, trainer, [*PEAK, *[92] * 30, 101, 102])
+    train(watcher, trainer, [*PEAK, *[92] * 29, 101, 102, 103])
     assert [named(watcher, trainer)] == kept(watcher) == [44_000]
     train(watcher, trainer.launch(), [91] * 20 + [10] * 20)
     assert [named(watcher, trainer)] == kept(watcher) == [44_000]
@@ -118,7 +118,7 @@ def test_a_run_that_fell_at_a_resume_and_stayed_down_has_collapsed_and_its_earli
     named(watcher, trainer)
     text = watcher.text("ended_early")
     assert "It had collapsed, and had been down since step 35k" in text
-    assert "Before it fell at a resume, its best model was Walker-10000.onnx (reward 100)" in text
+    assert "Model to use: Walker-10000.onnx (reward 100)" in text and text.count(".onnx") == 1
 
 
 def test_a_run_that_learns_again_after_a_fall_at_a_resume_has_not_collapsed(watcher):

@@ -47,7 +47,7 @@ def test_a_monitor_with_no_record_keeps_the_good_copy_through_a_resume(watcher, 
 def test_a_copy_that_another_monitor_made_gives_way_to_a_better_model(watcher):
     trainer = collapsed(watcher)
     forget(watcher)
-    trainer.launch().train([200] * 20, 10, after=watcher.look)
+    trainer.launch().train([200] * 22, 10, after=watcher.look)
     assert watcher.kept() == ["Walker-90000.onnx", "Walker-90000.pt"]
 
 

@@ -31,8 +31,8 @@ def test_1568_a_run_with_nothing_left_to_gain_is_told_with_its_evidence(watcher)
     trainer = train(watcher, rising(80))
     assert watcher.story() == "started plateau"
     text = watcher.text("plateau")
-    assert text.startswith("run: no longer improving\nWalker has stayed near reward 99.9 for 40 min, since step ")
-    assert all(words in text for words in ("% of its training", "to go", "Best model: ", "monitor stop run"))
+    assert text.startswith("run: no longer improving\nWalker has stayed near reward 99 for 40 min, since step ")
+    assert all(words in text for words in ("% of its training", "to go", "Model to use: ", "monitor stop run"))
     go_on(watcher, trainer, [130] * 10)
     assert watcher.story() == "started plateau improving"
 
@@ -171,7 +171,11 @@ def test_a_fall_at_a_resume_says_so_and_the_old_best_does_not_rule_for_ever(watc
     go_on(watcher, trainer.exit().launch(), [20] * 60, gap=5).exit()
     watcher.look()
     assert "began with the resume" in watcher.text("regression") and not watcher.of("recovered")
-    assert watcher.of("ended_early")[-1].behaviors[0].best == 20
+    assert watcher.of("ended_early")[-1].behaviors[0].best > 100  # That the game was changed is only a guess so far.
+    go_on(watcher, trainer.launch(), range(21, 51), gap=5).exit()
+    watcher.look()
+    assert watcher.of("ended_early")[-1].behaviors[0].best == 50
+    assert "Before it fell at a resume, it had reward 10" in watcher.text("ended_early")
     assert len([name for name in watcher.kept() if "onnx" in name]) == 2
 
 

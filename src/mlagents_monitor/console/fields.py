@@ -45,6 +45,7 @@ def _recovery(recovery: Recovery) -> dict[str, Any]:
 def _standing(standing: Standing) -> dict[str, Any]:
     always = ("name", "step", "max_steps", "metric", "value", "best")
     known = {
+        "level": standing.level,
         "eta_seconds": standing.eta_seconds,
         "last_checkpoint": _checkpoint(standing.checkpoints[-1]) if standing.checkpoints else None,
         "best_model": _checkpoint(standing.best_model) if standing.best_model else None,
@@ -54,6 +55,8 @@ def _standing(standing: Standing) -> dict[str, Any]:
         "goal": "min" if standing.goal == "min" else None,
         "verdict": standing.verdict,
         "verdict_step": standing.since_step,
+        "too_early": standing.too_early or None,
+        "model_flaw": standing.model_flaw,
         "init_path": standing.init_path or None,
     }
     return {key: getattr(standing, key) for key in always} | {k: v for k, v in known.items() if v is not None}

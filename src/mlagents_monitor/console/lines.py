@@ -1,7 +1,7 @@
 """An event as the cells of a console line. A kind with no short form here shows the first line of its alert."""
 
 from ..messages.figures import duration, fall, local, metric_name, number, progress, signed, steps
-from ..messages.wording import causes, gist, model_to_use, unexported, went_back
+from ..messages.wording import causes, gist, models, unexported, went_back
 from ..messages.wording.learning import verdict
 from ..tracking.events import Event, Standing
 from ..tracking.state import ENDED
@@ -16,10 +16,10 @@ def place(event: Event) -> str:
 def detail(event: Event) -> str:
     parts = _about_behavior(event, event.behavior) if event.behavior else _about_run(event)
     if event.event in ENDED:
-        parts += [
-            " ".join(f"{s.label}: " * (len(event.behaviors) > 1) + verdict(s) for s in event.behaviors if s.verdict)
-        ]
-    parts += ["its status file is unreadable"] * bool(event.unreadable)
+        named = len(event.behaviors) > 1
+        parts += [f"{s.label}: {verdict(s)}" if named else verdict(s) for s in event.behaviors if verdict(s)]
+    if event.unreadable:
+        parts.append("its status file is unreadable")
     if event.held_until:
         parts.append(f"alert waits until {local(event.held_until):%H:%M}")
     return "  ".join(filter(None, parts))
@@ -32,23 +32,22 @@ def measure(standing: Standing, value: float | None, change: float | None = None
 
 
 def _about_behavior(event: Event, standing: Standing) -> list[str]:
-    value, best = standing.value, standing.best
+    value, level, best = standing.value, standing.level, standing.best
+    model = f"model to use: {models.named(standing)}" if standing.best_model else ""
     eta = f"ETA {duration(standing.eta_seconds)}" if standing.eta_seconds else ""
     match event.event:
-        case "regression" if value is not None and best is not None:
-            model = standing.best_model and f"best model: {standing.best_model.file}"
-            kept = f", kept at {standing.kept_at}" if standing.kept_at else ""
+        case "regression" if level is not None and best is not None:
             return [
-                f"{measure(standing, value)}, best {number(best, 1)} ({fall(value, best, standing.metric)})",
-                "it began with the resume" * event.at_resume,
-                model + kept if model else "",
+                f"{_with_best(standing)} ({fall(level, best, standing.metric)})",
+                "it began with the resume" if event.at_resume else "",
+                model,
             ]
         case "recovered":
             return [_with_best(standing)]
         case "lesson":
             return [f"{event.tag} is at lesson {event.lesson}"]
         case "non_finite":
-            return [f"NaN or infinity in {event.tag}", f"last checkpoint: {event.model}" if event.model else ""]
+            return [f"NaN or infinity in {event.tag}", model]
         case "no_episodes":
             return [f"no episode has ended in {event.summaries} summaries"]
         case "progress" if event.summaries:
@@ -56,14 +55,15 @@ def _about_behavior(event: Event, standing: Standing) -> list[str]:
         case "progress" if event.edited:
             return [measure(standing, value), "changed in the status file"]
         case "progress" | "checkpoint":
-            return [measure(standing, value, event.change) or event.model or "", "best so far" * event.best_so_far, eta]
+            figures = measure(standing, value, event.change) or event.model or ""
+            return [figures, "best so far" if event.best_so_far else "", eta]
     return [gist(event)]
 
 
 def _about_run(event: Event) -> list[str]:
     behaviors = event.behaviors
-    models = ", ".join(filter(None, map(model_to_use, behaviors)))
-    model = f"; model: {models}" if models else ""
+    named = ", ".join(filter(None, map(models.named, behaviors)))
+    model = f"; model: {named}" if named else ""
     results = [(f"{s.label}: " if len(behaviors) > 1 else "") + _with_best(s) for s in behaviors if s.value is not None]
     match event.event:
         case "found":
@@ -76,7 +76,7 @@ def _about_run(event: Event) -> list[str]:
             return [f"no progress for {duration(event.seconds or 0)}"]
         case "completed":
             unknown = any(standing.max_steps is None for standing in behaviors)
-            return [("; ".join(results) + model).removeprefix("; "), "(no file gives max_steps)" * unknown]
+            return [("; ".join(results) + model).removeprefix("; "), "(no file gives max_steps)" if unknown else ""]
         case "ended_early" if file := unexported(event):
             return [f"export failed; weights: {file}"]
         case "ended_early" if causes.never_trained(event):
@@ -91,4 +91,4 @@ def _about_run(event: Event) -> list[str]:
 
 
 def _with_best(standing: Standing) -> str:
-    return measure(standing, standing.value) + ("" if standing.best is None else f", best {number(standing.best, 1)}")
+    return measure(standing, standing.level) + ("" if standing.best is None else f", best {number(standing.best, 1)}")

@@ -9,6 +9,7 @@ from msgspec import structs
 from ..config.actions import Action
 from ..tracking.events import Event
 from ..tracking.kinds import traits
+from ..tracking.rules.target import is_reached_for_good
 from ..tracking.state import ENDED, Behavior, Run
 
 FRESH = 15 * 60.0
@@ -61,7 +62,7 @@ def _takes_back(other: Event, event: Event) -> bool:
 
 
 def _has_one(behavior: Behavior, kinds: tuple[str, ...]) -> bool:
-    return ("plateau" in kinds and behavior.plateau.open) or ("target" in kinds and behavior.target_told is not None)
+    return ("plateau" in kinds and behavior.plateau.open) or ("target" in kinds and is_reached_for_good(behavior))
 
 
 def action_event(action: Action, event: Event, now: float, problem: str | None) -> Event:

@@ -29,7 +29,7 @@ class Mark(Struct):
     """Where a run stood. These fields are stored."""
 
     lineage: str
-    behaviors: dict[str, tuple[int, float | None]]  # The step and the value of each.
+    behaviors: dict[str, tuple[int, float | None]]  # The step and the level of each.
 
 
 class Last(Struct):
@@ -119,7 +119,7 @@ def _is_in_a_watchs_digest(run: Run, destination: Destination) -> bool:
 
 
 def _mark(run: Run) -> Mark:
-    return Mark(run.lineage, {name: (b.step, b.signed(b.value)) for name, b in run.behaviors.items()})
+    return Mark(run.lineage, {name: (b.step, b.signed(b.level)) for name, b in run.behaviors.items()})
 
 
 def _before(run: Run, mark: Mark | None) -> dict[str, tuple[int, float | None]]:

@@ -22,6 +22,7 @@ from ..results.event_file import Tail, read_facts
 from ..results.files import cause
 from ..results.weights import Weights, is_whole, newest_weights
 from ..tracking.facts import Opened, Setting
+from ..tracking.measure.verdict import judge
 from ..tracking.state import Behavior, Run
 from ..views.best_model import Model
 from ..views.stored_runs import stored_records
@@ -63,7 +64,7 @@ def way_back(plan: Plan, settings: Settings) -> Way:
     """For `--from-best`. Of several behaviors, those that fell go back, or all if none did. Raises NoWayOn."""
     reading = read_run(plan, settings)
     behaviors = in_launch(reading.run)
-    fallen = [behavior for behavior in behaviors if behavior.verdict[0] == "collapsed"] or behaviors
+    fallen = [behavior for behavior in behaviors if judge(behavior, training=False).verdict == "collapsed"] or behaviors
     return way_on(reading, [behavior.name for behavior in fallen])
 
 

@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from statistics import median
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -52,7 +51,7 @@ def draw_chart(standing: Standing, picture: Picture, path: Path) -> None:
     for step in picture.checkpoints:
         draw.polygon([(x(step) - 13, bottom), (x(step) + 13, bottom), (x(step), bottom - 26)], INK)
 
-    for values, colour, width in ((curve.values, POINTS, 5), (_levels(curve.values), LEVEL, 10)):
+    for values, colour, width in ((curve.values, POINTS, 5), (curve.levels(), LEVEL, 10)):
         draw.line([(x(s), y(v)) for s, v in zip(curve.steps, values, strict=True)], colour, width, "curve")
 
     name = metric_name(standing.metric).rpartition("/")[2]
@@ -77,7 +76,7 @@ def draw_chart(standing: Standing, picture: Picture, path: Path) -> None:
 
 
 def draw_panels(panels: list[tuple[str, Standing]], path: Path) -> None:
-    """A small curve for each label, with its last value. Each has a scale of its own."""
+    """A small curve for each label, with its last level. Each has a scale of its own."""
     columns = 1 if len(panels) <= 2 else 2
     width, font = WIDTH // columns, ImageFont.load_default(FONT - 8)
     image = Image.new("RGB", (WIDTH, PANEL_HEIGHT * math.ceil(len(panels) / columns) + 30), "white")
@@ -87,7 +86,7 @@ def draw_panels(panels: list[tuple[str, Standing]], path: Path) -> None:
         curve, colour = standing.picture.curve, FALL if standing.unhealthy else LEVEL
         left, top = at % columns * width + 40, at // columns * PANEL_HEIGHT + 100
         right, bottom = left + width - 80, top + PANEL_HEIGHT - 110
-        value = number(curve.values[-1])
+        value = number(curve.levels()[-1])
         room = right - left - draw.textlength(f"  {value}", font)
         while draw.textlength(label, font) > room and len(label) > 4:
             label = f"...{label[4:]}"  # Names tend to differ at their ends.
@@ -97,18 +96,10 @@ def draw_panels(panels: list[tuple[str, Standing]], path: Path) -> None:
         low, span = min(curve.values), max(curve.values) - min(curve.values)
         first, length = curve.steps[0], max(1, curve.steps[-1] - curve.steps[0])
         xs = [left + (right - left) * (step - first) / length for step in curve.steps]
-        for values, ink, thickness in ((curve.values, POINTS, 4), (_levels(curve.values), colour, 8)):
+        for values, ink, thickness in ((curve.values, POINTS, 4), (curve.levels(), colour, 8)):
             ys = [bottom - 15 - (bottom - top - 30) * ((value - low) / span if span else 0.5) for value in values]
             draw.line(list(zip(xs, ys, strict=True)), ink, thickness, "curve")
     image.reduce(SCALE).save(path, "PNG")
-
-
-def _levels(values: list[float]) -> list[float]:
-    reach = min(4, len(values) // 16)
-    levels = [median(values[max(0, at - reach) : at + reach + 1]) for at in range(len(values))]
-    if reach:
-        levels[-reach:] = [median(values[-2 * n - 1 :]) for n in reversed(range(reach))]
-    return levels
 
 
 def _ticks(low: float, high: float) -> list[float]:

@@ -20,6 +20,7 @@ MOST_BEHAVIORS = 4
 VERDICTS = {
     "level": ("no longer improving", "had levelled off"),
     "collapsed": ("collapsed", "had collapsed"),
+    "no_episodes": ("no episodes are ending", "no episodes were ending"),
     "never_learned": ("not learning", "never learned"),
 }
 STATES = {"died": "died", "stalled": "stalled", "ended_early": "ended early", "completed": "completed"}
@@ -34,7 +35,7 @@ class Progress(NamedTuple):
     """A run in a digest."""
 
     event: Event  # Where it stands now, with its `state`.
-    before: dict[str, tuple[int, float | None]]  # Each behavior's step and value in the last digest.
+    before: dict[str, tuple[int, float | None]]  # Each behavior's step and level in the last digest.
 
 
 def news_of_runs(story: list[tuple[Event, bool]], now: float, room: int, *, after_quiet: bool) -> Message:
@@ -147,7 +148,7 @@ def _progress(run: Progress, prefix: str) -> Line:
         to_go = (
             f", about {duration(standing.eta_seconds)} to go" if standing.eta_seconds and state == "training" else ""
         )
-        measure = "" if standing.value is None else f", {metric_name(standing.metric)} {number(standing.value)}"
+        measure = "" if standing.level is None else f", {metric_name(standing.metric)} {number(standing.level)}"
         figures = [f"{word} {number(x)}" for word, x in (("was", value), ("best", standing.best)) if x is not None]
         compared = f" ({', '.join(figures)})" if measure and figures else ""
         verdict = _verdict(standing, event)
@@ -182,7 +183,7 @@ def _incident(alarm: Event, present: Event, now: float) -> Line:
         return Line(f"{short} No progress for {duration(silence)}, at step {places}.", short)
     standing = _behavior_of(alarm, present)
     figures = (
-        f"{metric_name(standing.metric)} {number(standing.value or 0)}, from a best of {number(standing.best or 0)}"
+        f"{metric_name(standing.metric)} {number(standing.level or 0)}, from a best of {number(standing.best or 0)}"
     )
     place = progress(standing.step, standing.max_steps)
     return Line(f"{short} {clipped(standing.label)} is now at {figures}, at step {place}.", short)

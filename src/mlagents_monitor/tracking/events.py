@@ -11,12 +11,16 @@ from msgspec import Struct, structs
 
 from .facts import Metric, Recovery
 from .kinds import Severity, traits
+from .measure import evidence, verdict
 from .measure.checkpoints import CHECKPOINTS_KEPT
 from .measure.curve import Curve
-from .state import Behavior, Checkpoint, Run, Setback, State, Verdict
+from .measure.margin import ELO_MARGIN, NOISES
+from .state import ENDED, Behavior, Checkpoint, Run, Setback, State, Verdict
 
 FEW_RUNS = 5  # Up to this many runs are shown in full at the start. More are only counted.
 SPARKLINE_WIDTH = 16
+FAR_BELOW = 0.25  # A model that lacks this share of the run's gain is far below its best.
+NO_BETTER = 0.1  # One that has no more than this share of it is no better than untrained.
 
 
 class Picture(Struct):
@@ -40,23 +44,44 @@ class Standing(Struct, omit_defaults=True):
     sparkline: str = ""
     unhealthy: bool = False  # In a regression, or past a NaN.
     checkpoints: list[Checkpoint] = []
-    best_model: Checkpoint | None = None
+    best_model: Checkpoint | None = None  # The model to use. It has no score only if no model has one.
     kept_at: str | None = None
     final_model: str | None = None
     unexported: str | None = None
     picture: Picture | None = None
     goal: Literal["max", "min"] = "max"  # Whether a higher or a lower value of the metric is better.
-    verdict: Verdict | None = None  # None if it is too soon to say.
-    since_step: int | None = None  # Since when it has been level, or collapsed.
+    verdict: Verdict | None = None  # None if there is none to give yet.
+    since_step: int | None = None  # Since when it has been level or collapsed, or has had no episode.
     poisoned: bool = False  # Its newest numbers are NaN, so its newest weights are of no use.
     init_path: bool = False
     shelf: str = ""
     final_cut: bool = False  # Its final model was cut short.
-    before_fall: Checkpoint | None = None  # A better model, from before a fall at a resume.
+    before_fall: Checkpoint | None = None  # A better model, from before a fall at a resume or from an abandoned part.
+    level: float | None = None  # The running median. `value` is the last point alone.
+    too_early: bool = False  # It has no verdict because it has trained too little.
+    untrained: float | None = None  # The level at which it began, if it began untrained and in this lesson.
+    noise: float = 0.0  # How far single points scatter.
+    fell_at_resume: bool = False
+
+    def __post_init__(self) -> None:
+        if self.level is None:  # Releases up to 0.2.0 stored none.
+            self.level = self.value
 
     @property
     def label(self) -> str:
         return self.name or "(unnamed)"
+
+    @property
+    def model_flaw(self) -> Literal["untrained", "far_below"] | None:
+        """Whether the model to use is no better than untrained, or far below the best level."""
+        if not self.best_model or (score := self.best_model.score) is None or self.best is None:
+            return None
+        sign = -1 if self.goal == "min" else 1
+        lacks = sign * (self.best - score)
+        gain = abs(self.best) if self.untrained is None else sign * (self.best - self.untrained)
+        is_sure = lacks > (ELO_MARGIN if self.metric == "elo" else max(FAR_BELOW * gain, NOISES / 2 * self.noise))
+        at_start = is_sure and self.untrained is not None and lacks >= (1 - NO_BETTER) * gain
+        return "untrained" if at_start or self.verdict == "never_learned" else "far_below" if is_sure else None
 
 
 class Event(Struct, omit_defaults=True):
@@ -104,6 +129,7 @@ class Event(Struct, omit_defaults=True):
     free_bytes: int | None = None
     checkpoint_bytes: int | None = None
     recovery: Recovery | None = None  # Set in a `restarted`, and in the last ending under `run --recover`.
+    command: str | None = None  # As `resume`, also while it trains or must not be resumed. For going back.
     details: dict[str, Any] = {}  # Those of a rule's finding that have no field above. A new rule needs none.
 
     @property
@@ -130,7 +156,7 @@ def severity(event: Event) -> Severity:
     if lost or event.cause in ("crashed", "killed") or (event.recovery and event.recovery.gave_up):
         return "failure"
     verdicts = {standing.verdict for standing in event.behaviors}
-    if verdicts & {"collapsed", "never_learned"} or event.unreadable:
+    if verdicts & {"collapsed", "never_learned", "no_episodes"} or event.unreadable:
         return "warning"
     if event.event == "completed" or verdicts == {"level"} or event.trigger == "target":
         return "success"
@@ -138,46 +164,60 @@ def severity(event: Event) -> Severity:
     return "info" if event.cause == "stopped" else "warning"
 
 
-def standing(behavior: Behavior, kind: str, run: Run | None = None) -> Standing:
-    """All is copied, since the state moves on before the event is stored. Values get their own sign back."""
+def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State | None = None) -> Standing:
+    """All is copied, since the state moves on before the event is stored. Values get their own sign back.
+
+    `state` is the run's, if more is known of it than its facts say.
+    """
     signed, eta = behavior.signed, run.eta(behavior) if run else behavior.eta
     result = Standing(behavior.name, behavior.step, behavior.max_steps, behavior.metric, None, None, eta)
     result.value, result.best, result.goal = signed(behavior.value), signed(behavior.best), behavior.goal
+    result.level = signed(behavior.level)
     if kind == "progress":
         return result
 
-    def copied(checkpoint: Checkpoint) -> Checkpoint:
-        return structs.replace(checkpoint, value=signed(checkpoint.value), score=signed(checkpoint.score))
-
-    curve = Curve([*behavior.curve.steps], [behavior.sign * value for value in behavior.curve.values])
+    curve = behavior.curve.times(behavior.sign)
     result.sparkline = curve.sparkline(SPARKLINE_WIDTH)
     result.unhealthy = behavior.poisoned or behavior.trend.incident is not None
-    result.verdict, result.since_step = behavior.verdict
-    result.checkpoints = list(map(copied, behavior.checkpoints[-CHECKPOINTS_KEPT if kind == "found" else -1 :]))
-    best = behavior.best_at_hand
-    result.best_model, result.shelf = best and copied(best), behavior.shelf
-    result.before_fall = (earlier := behavior.better_before_fall) and copied(earlier)
+    training = (state or (run and run.state)) == "running"
+    result.verdict, result.since_step, result.too_early = verdict.judge(behavior, training=training)
+    result.checkpoints = [
+        shown(behavior, c) for c in behavior.checkpoints[-CHECKPOINTS_KEPT if kind == "found" else -1 :]
+    ]
+    result.best_model = (model := behavior.model_to_use) and shown(behavior, model)
+    result.before_fall = (earlier := behavior.better_before_fall) and shown(behavior, earlier)
+    result.shelf, result.fell_at_resume, result.noise = behavior.shelf, bool(behavior.fell_at), evidence.noise(behavior)
+    if not (curve.start or verdict.began_trained(behavior)):
+        result.untrained = signed(evidence.first_level(behavior))
     if behavior.final:
         result.final_model, result.final_cut = behavior.final.file, behavior.final.cut
     result.unexported, result.poisoned, result.init_path = behavior.unexported, behavior.poisoned, behavior.init_path
     if traits(kind).chart and len(curve.steps) > 1:
         fall = behavior.trend.since if behavior.trend.incident else None
-        level = behavior.plateau.since_step if kind == "plateau" else None if fall else result.since_step
+        level = behavior.plateau.since_step if kind == "plateau" else result.since_step
+        level = level if kind == "plateau" or result.verdict == "level" else None
         result.picture = Picture(curve, [*behavior.told], [*behavior.lesson_steps], fall, level)
     return result
+
+
+def shown(behavior: Behavior, checkpoint: Checkpoint) -> Checkpoint:
+    """A copy with its figures in the metric's own sign."""
+    value, score = behavior.signed(checkpoint.value), behavior.signed(checkpoint.score)
+    return Checkpoint(checkpoint.time, checkpoint.step, checkpoint.file, value, score)
 
 
 def about_run(run: Run, kind: str, time: float, **details: Any) -> Event:
     # Behaviors of earlier launches have no part in this one.
     present = [b for b in run.behaviors.values() if b.name in run.launch.files or b.final or not run.launch.files]
-    return _event(run, kind, time, behaviors=[standing(behavior, kind, run) for behavior in present], **details)
+    standings = [standing(behavior, kind, run, details.get("state")) for behavior in present]
+    return _event(run, kind, time, behaviors=standings, **details)
 
 
 def about_behavior(run: Run, behavior: Behavior, kind: str, time: float, **details: Any) -> Event:
     """A detail that is a field of a Standing, such as `step`, is shown in place of the behavior's newest."""
-    shown = {key: details.pop(key) for key in ("step", "metric", "value") if key in details}
+    own = {key: details.pop(key) for key in ("step", "metric", "value") if key in details}
     now = standing(behavior, kind, run)
-    return _event(run, kind, time, behavior=structs.replace(now, **shown) if shown else now, **details)
+    return _event(run, kind, time, behavior=structs.replace(now, **own) if own else now, **details)
 
 
 def with_standings(event: Event, change: Callable[[Standing], Standing]) -> Event:
@@ -188,4 +228,6 @@ def with_standings(event: Event, change: Callable[[Standing], Standing]) -> Even
 def _event(run: Run, kind: str, time: float, **details: Any) -> Event:
     fields = {key: details.pop(key) for key in FIELDS.intersection(details)}
     launch = run.launch
+    if kind in ("regression", "non_finite", *ENDED):
+        fields["command"] = run.resume or run.last_resume
     return Event(kind, time, run.name, run.path, launch.id, run.lineage, launch.host, **fields, details=details)

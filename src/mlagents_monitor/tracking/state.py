@@ -1,37 +1,37 @@
 """What is known of a run. These fields are stored: add one with a default, and never rename one."""
 
-from functools import reduce
-from statistics import median_low
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct, convert, field
 
 from .facts import Exited, Final, Metric, Setting
 from .measure.curve import Curve
-from .measure.margin import YOUNG_POINTS, Density
+from .measure.episodes import EpisodeSums
+from .measure.margin import Density
 from .measure.plateau import Plateau
+from .measure.ranking import Checkpoint as Checkpoint
+from .measure.ranking import better as better  # Release 0.1.0 had it here.
+from .measure.ranking import choose, is_really_better
 from .measure.trend import Trend
 
 State = Literal["running", "stalled", "completed", "ended_early", "died"]
-Verdict = Literal["improving", "level", "collapsed", "never_learned"]
+Verdict = Literal["improving", "level", "collapsed", "never_learned", "no_episodes"]
 SPARSE_SUMMARIES = 20
 ENDED = ("completed", "ended_early", "died")
 S = TypeVar("S", bound=Struct)
 
 
-class Checkpoint(Struct, omit_defaults=True):
-    time: float
-    step: int
-    file: str
-    value: float | None = None
-    score: float | None = None  # The median of the curve around it.
-    gone: bool = False  # Its model is neither in the run nor among the kept ones.
+class Abandoned(Struct):
+    """A launch took up from an earlier step. What came after that step, and before that time, was left behind."""
+
+    time: float  # When that launch began.
+    step: int  # Of its first summary.
 
 
 class Setback(Struct, frozen=True):
     """Something that a resume did not carry over."""
 
-    what: Literal["elo", "lesson"]
+    what: Literal["elo", "lesson", "step"]
     name: str  # Of the behavior, or of the curriculum's parameter.
     before: float
     after: float
@@ -71,7 +71,6 @@ class Behavior(Struct, omit_defaults=True):
     self_play: bool = False
     init_path: bool = False  # Its launch began from another model's weights.
     non_finite_step: int = -1  # The last step that had a NaN or an infinity.
-    peak: float | None = None  # The highest score that a checkpoint at any step of this lesson would have had.
     told_value: float | None = None  # The value that its last checkpoint was told with.
     highest_told: float | None = None  # The highest such value in this lesson.
 
@@ -85,10 +84,16 @@ class Behavior(Struct, omit_defaults=True):
     target_told: float | None = None
     missing: list[str] = []  # The stats that the config names, and that it does not write.
     fell_at: int | None = None  # The step of a fall at a resume, whose low level became the baseline.
-    before_fall: Checkpoint | None = None  # Its best model until then.
+    before_fall: Checkpoint | None = None  # Its best model until then, or on a part that it has abandoned.
     spare: Checkpoint | None = None  # As `settled`, among those that are not gone.
     settings: dict[str, Setting] = {}  # The trainer's, in its newest launch.
     rule_states: dict[str, Any] = {}  # See `state`.
+    episodes: EpisodeSums = field(default_factory=EpisodeSums)
+    abandoned: list[Abandoned] = []  # The newest few.
+    head_start: bool = False  # It had been trained before its first summary here.
+    sound_until: int = 0  # The last step before its newest spell of NaN.
+    any_lesson_step: int = 0  # When a lesson last changed, even if it was another behavior's.
+    target_step: int = 0  # When it reached `target_told`.
 
     # Release 0.2.0 stored these. They are moved when they are read.
     old_excursions: Any = field(default=None, name="excursions")
@@ -96,6 +101,7 @@ class Behavior(Struct, omit_defaults=True):
     def __post_init__(self) -> None:
         if self.old_excursions:
             self.rule_states["Excursions"], self.old_excursions = {"by_bound": self.old_excursions}, None
+        self.curve.start = max(self.curve.start, self.lesson_step)
         if self.missing:
             self.rule_states.setdefault("Waits", {"alerted": self.missing})
 
@@ -108,21 +114,22 @@ class Behavior(Struct, omit_defaults=True):
         return self.curve.values[-1] if self.curve.values else None
 
     @property
+    def level(self) -> float | None:
+        return self.curve.levels()[-1] if self.curve.values else None
+
+    @property
     def best(self) -> float | None:
-        """The best level. A median lags, so a short or rising curve gives its top point."""
-        trend = self.trend
-        best = trend.highest if trend.count <= YOUNG_POINTS else trend.best
-        if best is None:
-            return None
-        # It is never below a checkpoint's score, yet does not depend on which checkpoints are still known.
-        newest = self.curve.values[-min(4, trend.count) :]
-        ends = [median_low(newest[start:]) for start in range(len(newest))]
-        return max([best, best if self.peak is None else self.peak, *ends])
+        """The best level of this lesson."""
+        return max(self.curve.levels()[self.curve.first :], default=None)
 
     @property
     def poisoned(self) -> bool:
         """It has had a NaN, and no whole summary without one since."""
         return self.non_finite and (self.summary_step or self.step) <= self.non_finite_step + self.summary_gap
+
+    def spoils(self, step: int) -> bool:
+        """Whether a model of that step may hold a NaN of this launch."""
+        return self.non_finite and step > self.sound_until and (self.poisoned or step <= self.non_finite_step)
 
     @property
     def latest(self) -> Checkpoint | None:
@@ -130,21 +137,41 @@ class Behavior(Struct, omit_defaults=True):
 
     @property
     def best_checkpoint(self) -> Checkpoint | None:
-        return reduce(better, self.checkpoints, self.settled)
+        """The one that would be the model to use, if all models still existed."""
+        return choose([self.settled, *self.checkpoints])
 
     @property
     def at_hand(self) -> list[Checkpoint]:
-        """The checkpoints that could be the best one to use, because their models still exist."""
+        """The checkpoints that could be the one to use, because their models still exist."""
         return [c for c in (self.settled, self.spare, *self.checkpoints) if c and not c.gone]
 
     @property
-    def best_at_hand(self) -> Checkpoint | None:
-        return reduce(better, self.at_hand, None)
+    def model_to_use(self) -> Checkpoint | None:
+        final = (
+            [Checkpoint(self.final.time, self.final.step, self.final.file)] if self.final and self.final.file else []
+        )
+        return self.choose_among([*self.at_hand, *final])
+
+    def choose_among(self, checkpoints: list[Checkpoint]) -> Checkpoint | None:
+        """If none of them has a score, it is the newest that holds no NaN."""
+        sound = (checkpoint for checkpoint in checkpoints if not self.spoils(checkpoint.step))
+        return choose(checkpoints) or max(sound, key=lambda checkpoint: checkpoint.step, default=None)
 
     @property
     def better_before_fall(self) -> Checkpoint | None:
-        best = self.best_checkpoint
-        return self.before_fall if better(self.before_fall, best) is self.before_fall else None
+        return self.before_fall if is_really_better(self.before_fall, self.best_checkpoint) else None
+
+    def has_abandoned(self, checkpoint: Checkpoint) -> bool:
+        return any(checkpoint.step >= part.step and checkpoint.time < part.time for part in self.abandoned)
+
+    def is_comparable(self, checkpoint: Checkpoint) -> bool:
+        """Whether it is of this lesson, and on the line that training goes on from."""
+        return checkpoint.step >= self.curve.start and not self.has_abandoned(checkpoint)
+
+    @property
+    def furthest_lesson(self) -> tuple[str, int] | tuple[None, None]:
+        """The curriculum's parameter that has come furthest, and its lesson."""
+        return max(self.lessons.items(), key=lambda item: item[1]) if self.lessons else (None, None)
 
     @property
     def lesson_step(self) -> int:
@@ -152,8 +179,8 @@ class Behavior(Struct, omit_defaults=True):
 
     @property
     def baseline_step(self) -> int:
-        """Points before this step are of another lesson or environment."""
-        return max(self.lesson_step, self.trend.baseline_step or 0)
+        """The rules judge the points from this step on. Earlier ones are of another lesson, or may be."""
+        return max(self.curve.start, self.trend.baseline_step or 0)
 
     @property
     def sign(self) -> int:
@@ -169,29 +196,6 @@ class Behavior(Struct, omit_defaults=True):
             return "checkpoints"
         few = self.max_steps is not None and self.max_steps <= SPARSE_SUMMARIES * self.summary_gap
         return "sparse" if few else "dense"
-
-    @property
-    def learned(self) -> bool:
-        """A curve can also be flat because the learning was done before it began."""
-        before = self.baseline_step > 0 or self.init_path or bool(self.shelf)
-        return self.plateau.learned or before or self.target_told is not None
-
-    @property
-    def verdict(self) -> tuple[Verdict | None, int | None]:
-        """How it stands, and since which step."""
-        if self.trend.incident is not None:
-            return "collapsed", self.trend.since
-        if self.poisoned:
-            return "collapsed", None
-        # That the environment was changed is only a guess, until the curve rises from its new baseline.
-        if self.trend.baseline_step and not self.plateau.learned:
-            return "collapsed", self.fell_at
-        verdict = self.plateau.verdict
-        if verdict == "level" and self.trend.falling and not self.plateau.open:
-            return None, None  # Its newest points are far down, but too few to call it a collapse.
-        if verdict == "never_learned" and (self.learned or self.from_checkpoints):
-            verdict = "level"
-        return verdict, self.plateau.top_step if verdict == "level" else None
 
     @property
     def short(self) -> bool:
@@ -255,6 +259,7 @@ class Run(Struct, omit_defaults=True):
     stall_told: bool = False
     repeats: dict[str, int] = {}  # How often each of its newest events has come with the same launch, kind and step.
     restarting: bool = False  # A `restarted` has told of the next launch, which therefore needs no `resumed`.
+    last_resume: str | None = None  # The `resume` of an earlier launch.
 
     @property
     def ended(self) -> bool:
@@ -286,11 +291,3 @@ def _state(states: dict[str, Any], kind: type[S]) -> S:
     if not isinstance(state, kind):
         state = states[kind.__name__] = kind() if state is None else convert(state, kind)
     return state
-
-
-def better(earlier: Checkpoint | None, later: Checkpoint | None) -> Checkpoint | None:
-    """The one with the higher score. At a tie the later one, which has had more training."""
-    if later is None or later.score is None:
-        return earlier if earlier and earlier.score is not None else None
-    wins = earlier and earlier.score is not None and (earlier.score, earlier.step) > (later.score, later.step)
-    return earlier if wins else later

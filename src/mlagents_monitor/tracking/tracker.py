@@ -131,6 +131,8 @@ class Tracker:
         behavior = self.run.behaviors.get(fact.behavior)
         if not behavior or (behavior.file, behavior.summary_step) != (fact.file, fact.step):
             return []
+        if fact.measure == behavior.metric:
+            behavior.episodes.take(fact, at_best=behavior.trend.level == behavior.trend.best)
         findings = [judge(self.run, behavior, fact, self._in_force(behavior)) for judge in self._at_episodes]
         return self._tell(behavior, list(filter(None, findings)), fact.time)
 

@@ -1,4 +1,4 @@
-"""The best model of a behavior that is still on disk, in its run or among the kept ones, and what was lost."""
+"""Where a behavior's model to use lies on disk, in its run or among the kept ones, and what was lost."""
 
 import glob
 import os
@@ -7,22 +7,23 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from ..results.discovery import MODEL, Listing
 from ..results.model_files import model_files
+from ..tracking.events import shown
 from ..tracking.measure import checkpoints
-from ..tracking.state import Behavior, Checkpoint, Run, better
+from ..tracking.measure.ranking import Checkpoint, choose, is_really_better
+from ..tracking.state import Behavior, Run
 from ..watching.keeper import Keeper, as_checkpoint
 from ..watching.kept_models import KeptModels, kept_in
-from .levels import noise
 from .stored_runs import Sighting
 
 MOST_GUESSES = 200
 
 
 class Model(Struct, frozen=True):
-    checkpoint: Checkpoint
+    checkpoint: Checkpoint  # With its score in the metric's own sign.
     folder: str
     files: list[str]  # What Unity needs: its weights, if they lie beside it, and last the model.
     kept_at: str | None = None  # The folder of the monitor's copy, if there is one.
@@ -33,7 +34,7 @@ class Model(Struct, frozen=True):
 
 
 class Loss(Struct, frozen=True):
-    """A model that was better than any that is left."""
+    """A model that was really better than any that is left."""
 
     step: int
     score: float
@@ -41,41 +42,101 @@ class Loss(Struct, frozen=True):
     cause: Literal["rotated", "missing"]
 
 
-def find_best(run: Run, behavior: Behavior, listing: Listing, seen: list[Sighting]) -> tuple[Model | None, Loss | None]:
-    """`seen` has the run's records since its last fresh start. Scores are given in the metric's own sign."""
-    kept = list(dict.fromkeys(_kept_folders(run, behavior, seen)))
-    best = _best_known(behavior, seen, kept)
-    model = _on_disk(best, os.path.join(run.path, behavior.name), kept) if best else None
-    # After a change of metric, a monitor keeps the best of each part of the run, and no record names them all.
-    if not model or any(sighting.run.behaviors.get(behavior.name, behavior).shelf for sighting in seen):
-        models = [found for found in (model, _best_left(run, behavior, listing, kept)) if found]
-        model = max(models, key=lambda found: _merit(found.checkpoint), default=None)
-    # One that is as good makes it no loss.
-    is_there = (
-        best and model and (model.checkpoint.step == best.step or _merit(model.checkpoint)[:2] >= _merit(best)[:2])
-    )
-    if best and best.score is not None and best.file and not is_there:
-        lost: Loss | None = Loss(best.step, behavior.sign * best.score, best.file, "missing")
-    else:
-        lost = _rotated_unseen(run, behavior, model.checkpoint) if model else None
-    return model and _in_own_sign(model, behavior), lost
+class Models:
+    """One behavior's models. `seen` has the run's records since its last fresh start."""
 
+    def __init__(self, run: Run, behavior: Behavior, listing: Listing, seen: list[Sighting]) -> None:
+        self._run, self._behavior, self._listing = run, behavior, listing
+        then = (sighting.run.behaviors.get(behavior.name) for sighting in seen)
+        self._records = [b for b in then if b and (b.metric, b.goal) == (behavior.metric, behavior.goal)]
+        self._copies = [
+            (folder, as_checkpoint(behavior, *kept))
+            for folder in dict.fromkeys(_kept_folders(run, behavior, seen))
+            for kept in kept_in(Path(folder)).items()
+        ]
 
-def find_before_fall(run: Run, behavior: Behavior, seen: list[Sighting]) -> Model | None:
-    """The best model from before a fall at a resume, if that scored higher than any since."""
-    if not behavior.trend.baseline_step:
+    def to_use(self) -> tuple[Model | None, Loss | None]:
+        """The one that the tracker chose or, if that is lost, its choice among those that are left."""
+        behavior, known = self._behavior, self._known()
+        best = choose(known)
+        chosen, model = best, best and self._on_disk(best)
+        # After a change of metric, a monitor keeps the best of each part of the run, and no record names them all.
+        if not model or any(record.shelf and record.tag for record in self._records):
+            model = None
+            left = {checkpoint.step: checkpoint for checkpoint in (*self._by_the_curve(), *known)}
+            left |= {final.step: final} if (final := self._final(left)) else {}
+            while not model and (chosen := behavior.choose_among(list(left.values()))):
+                model = self._on_disk(left.pop(chosen.step))
+        if best and best.score is not None and best.file and is_really_better(best, chosen):
+            return model, Loss(best.step, behavior.sign * best.score, best.file, "missing")
+        return model, self._rotated_unseen(chosen) if chosen else None
+
+    def left_behind(self) -> Model | None:
+        """A model that scored higher than the one to use, before a fall at a resume or on a part that was abandoned."""
+        behavior = self._behavior
+        known = [record.before_fall for record in self._records]
+        known += [copy for _, copy in self._copies if behavior.has_abandoned(copy)]
+        best = choose(checkpoint for checkpoint in known if checkpoint and self._on_disk(checkpoint))
+        return self._on_disk(best) if best and is_really_better(best, choose(self._known())) else None
+
+    def _known(self) -> list[Checkpoint]:
+        """A monitor may know of a checkpoint that the trainer has deleted since, with every trace of it."""
+        behavior = self._behavior
+        others = [*(copy for _, copy in self._copies), *(record.best_checkpoint for record in self._records)]
+        known = [c for c in others if c and behavior.is_comparable(c) and (c.sure or c.step not in behavior.told)]
+        own = filter(None, [behavior.settled, *behavior.checkpoints])
+        return [checkpoint for checkpoint in (*own, *known) if not self._is_past_the_end(checkpoint)]
+
+    def _by_the_curve(self) -> Iterator[Checkpoint]:
+        """A model in the run that the tracker was not told of is a leftover from before a --force."""
+        behavior = self._behavior
+        names = (MODEL.fullmatch(name) for owner, name in self._listing.models if owner == behavior.name)
+        own = [(int(name[2]), name[0]) for name in names if name and name[3] != "pt" and int(name[2]) in behavior.told]
+        for step, file in (*own, *((c.step, c.file) for _, c in self._copies if not behavior.has_abandoned(c))):
+            if not self._is_past_the_end(checkpoint := Checkpoint(self._run.updated, step, file)):
+                checkpoints.score(behavior, checkpoint)
+                yield checkpoint
+
+    def _final(self, numbered: dict[int, Checkpoint]) -> Checkpoint | None:
+        """It is a copy of the last checkpoint, and stands in for that one, which alone is sure to have its weights."""
+        final = self._behavior.final
+        if not final or not final.file or (final.step in numbered and self._on_disk(numbered[final.step])):
+            return None
+        checkpoint = Checkpoint(final.time, final.step, final.file)
+        checkpoints.score(self._behavior, checkpoint)
+        return checkpoint
+
+    def _is_past_the_end(self, checkpoint: Checkpoint) -> bool:
+        """Such a model is from before a --force. In a copy of the run, its file's time no longer shows that."""
+        return self._behavior.final is not None and checkpoint.step > self._behavior.final.step
+
+    def _on_disk(self, checkpoint: Checkpoint) -> Model | None:
+        """The run's own file is named first. A kept copy stands in for one that is gone, or cut short."""
+        behavior, file, abandoned = self._behavior, checkpoint.file, self._behavior.has_abandoned(checkpoint)
+        copies = (folder for folder, c in self._copies if c.file == file and behavior.has_abandoned(c) == abandoned)
+        kept = next((folder for folder in copies if model_files(folder, file)), None)
+        own = os.path.join(self._run.path, behavior.name) if MODEL.fullmatch(file) else self._run.path
+        saved_over = abandoned and checkpoint.step in behavior.told
+        for folder in filter(None, [None if saved_over else own, kept]):
+            if files := model_files(folder, file):
+                return Model(shown(behavior, checkpoint), folder, [f for f in files if not f.endswith(".pt")], kept)
         return None
-    known = (b.before_fall for b in (behavior, *(s.run.behaviors.get(behavior.name, behavior) for s in seen)))
-    own, kept = os.path.join(run.path, behavior.name), list(_kept_folders(run, behavior, seen))
-    for checkpoint in sorted(filter(None, known), key=_merit, reverse=True):
-        if better(checkpoint, behavior.best_checkpoint) is checkpoint and (model := _on_disk(checkpoint, own, kept)):
-            return _in_own_sign(model, behavior)
-    return None
 
-
-def _in_own_sign(model: Model, behavior: Behavior) -> Model:
-    value, score = map(behavior.signed, (model.checkpoint.value, model.checkpoint.score))
-    return structs.replace(model, checkpoint=structs.replace(model.checkpoint, value=value, score=score))
+    def _rotated_unseen(self, left: Checkpoint) -> Loss | None:
+        """The trainer saves every `checkpoint_interval` steps, so the curve says how good the deleted models were."""
+        behavior, interval = self._behavior, self._behavior.settings.get("checkpoint_interval")
+        if left.score is None or not behavior.told or not isinstance(interval, int) or interval <= 0:
+            return None
+        if (behavior.best or 0) <= left.score + left.slack:
+            return None
+        steps = range(interval, behavior.told[0] - interval // 2, interval)
+        deleted = [Checkpoint(0.0, step, "") for step in steps[:: len(steps) // MOST_GUESSES + 1]]
+        for checkpoint in deleted:
+            checkpoints.score(behavior, checkpoint)
+        top = choose(deleted)
+        if top and top.score is not None and is_really_better(top, left):
+            return Loss(top.step, behavior.sign * top.score, None, "rotated")
+        return None
 
 
 @lru_cache(maxsize=16)
@@ -91,84 +152,3 @@ def _kept_folders(run: Run, behavior: Behavior, seen: list[Sighting]) -> Iterato
             shelved = sighting.run.behaviors.get(behavior.name, behavior).shelf
             yield from sorted(glob.glob(f"{glob.escape(str(place))}-from-[0-9]*")) if shelved else ()
             yield str(place)
-
-
-def _best_known(behavior: Behavior, seen: list[Sighting], kept: list[str]) -> Checkpoint | None:
-    """A monitor may know of a checkpoint that the trainer has deleted since, with every trace of it."""
-    known = [behavior.best_checkpoint]
-    known += [c for c in _kept(behavior, kept) if c.step >= behavior.baseline_step and c.step not in behavior.told]
-    for sighting in seen:
-        then = sighting.run.behaviors.get(behavior.name)
-        if then and (then.metric, then.goal) == (behavior.metric, behavior.goal):
-            best = then.best_checkpoint
-            known += [best] if best and best.step >= behavior.baseline_step and best.step not in behavior.told else []
-    scored = [c for c in known if c and c.score is not None and not _is_past_the_end(behavior, c)]
-    return max(scored, key=_merit, default=None)
-
-
-def _is_past_the_end(behavior: Behavior, checkpoint: Checkpoint) -> bool:
-    """Such a model is from before a --force. In a copy of the run, its file's time no longer shows that."""
-    return behavior.final is not None and checkpoint.step > behavior.final.step
-
-
-def _best_left(run: Run, behavior: Behavior, listing: Listing, kept: list[str]) -> Model | None:
-    own, final = os.path.join(run.path, behavior.name), behavior.final
-    # A model that the tracker was not told of is a leftover from before a --force.
-    left = [c for c in _numbered([n for b, n in listing.models if b == behavior.name]) if c.step in behavior.told]
-    left = [checkpoint for checkpoint in left if not _is_past_the_end(behavior, checkpoint)]
-    left += _numbered([checkpoint.file for checkpoint in _kept(behavior, kept)])
-    left += [Checkpoint(final.time, final.step, final.file)] if final and not MODEL.fullmatch(final.file) else []
-    for checkpoint in left:
-        checkpoints.score(behavior, checkpoint)
-    # The sort keeps the final model behind the numbered one of its step, which is sure to have its weights.
-    for checkpoint in sorted(left, key=_merit, reverse=True):
-        if model := _on_disk(checkpoint, own if MODEL.fullmatch(checkpoint.file) else run.path, kept):
-            return model
-    return None
-
-
-def _kept(behavior: Behavior, folders: list[str]) -> list[Checkpoint]:
-    return [as_checkpoint(behavior, *model) for folder in folders for model in kept_in(Path(folder)).items()]
-
-
-def _numbered(names: list[str]) -> Iterator[Checkpoint]:
-    for name in names:
-        if (found := MODEL.fullmatch(name)) and found[3] != "pt":
-            yield Checkpoint(0.0, int(found[2]), name)
-
-
-def _on_disk(checkpoint: Checkpoint, own: str, kept: list[str]) -> Model | None:
-    """The run's own file is named first. A kept copy stands in for one that is gone, or cut short."""
-    whole = {folder: files for folder in (own, *kept) if (files := model_files(folder, checkpoint.file))}
-    for folder, files in whole.items():
-        needed = [name for name in files if not name.endswith(".pt")]
-        return Model(checkpoint, folder, needed, next((f for f in kept if f in whole), None))
-    return None
-
-
-def _rotated_unseen(run: Run, behavior: Behavior, left: Checkpoint) -> Loss | None:
-    """The trainer saves every `checkpoint_interval` steps, so the curve says how good the deleted models were."""
-    score, best = left.score, behavior.best
-    if score is None or best is None or not behavior.file or not behavior.told:
-        return None
-    if behavior.curve.index(behavior.told[0]) <= behavior.curve.index(behavior.baseline_step):
-        return None
-    least = score + max(noise(behavior), abs(score) / 100)  # A smaller loss is none to speak of.
-    if best <= least:
-        return None
-    interval = behavior.settings.get("checkpoint_interval")
-    if not isinstance(interval, int) or interval <= 0:
-        return None
-    steps = range(interval, behavior.told[0] - interval // 2, interval)
-    deleted = [Checkpoint(0.0, step, "") for step in steps[:: len(steps) // MOST_GUESSES + 1]]
-    for checkpoint in deleted:
-        checkpoints.score(behavior, checkpoint)
-    top = max(deleted, key=_merit, default=None)
-    if top and top.score is not None and top.score > least:
-        return Loss(top.step, behavior.sign * top.score, None, "rotated")
-    return None
-
-
-def _merit(checkpoint: Checkpoint) -> tuple[bool, float, int]:
-    """One with no score comes last. At a tie the later one wins, which has had more training."""
-    return checkpoint.score is not None, checkpoint.score or 0.0, checkpoint.step

@@ -7,16 +7,12 @@ from msgspec import structs
 
 from ..console.fields import event_fields, iso
 from .summary import BehaviorSummary, RunSummary
-from .words import verdict
 
 
 def status_fields(run: RunSummary) -> dict[str, Any]:
     fields = event_fields(run.found)
     for shown, behavior in zip(fields["behaviors"], run.behaviors, strict=True):
         shown |= {key: value for key, value in _models(behavior).items() if value}
-        if not verdict(run, behavior):
-            shown.pop("verdict", None)
-            shown.pop("verdict_step", None)
     return {key: fields[key] for key in ("run", "path", "state", "behaviors")} | {
         "last_activity": iso(run.last_activity)
     }
@@ -28,7 +24,8 @@ def behavior_fields(run: RunSummary, behavior: BehaviorSummary) -> dict[str, Any
         "run": run.name,
         "behavior": standing.name,
         "state": run.state,
-        "verdict": verdict(run, behavior),
+        "verdict": standing.verdict,
+        "too_early": standing.too_early,
         "plateau": behavior.plateau,
         "metric": standing.metric,
         "goal": standing.goal,
@@ -51,4 +48,5 @@ def _models(behavior: BehaviorSummary) -> dict[str, Any]:
     if model := behavior.model:
         best = {key: getattr(model.checkpoint, key) for key in ("step", "file", "value", "score")}
         best |= {"path": model.path, "files": model.files}
-    return {"best_model": best, "lost_model": structs.asdict(behavior.lost) if behavior.lost else None}
+    lost = structs.asdict(behavior.lost) if behavior.lost else None
+    return {"best_model": best, "model_flaw": behavior.standing.model_flaw, "lost_model": lost}

@@ -9,13 +9,11 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from .. import __version__
 from ..messages.figures import plain
-from ..tracking.state import State
-from . import words
+from ..tracking.state import State, Verdict
 from .summary import DAY, BehaviorSummary, RunSummary
 
 RECENT = DAY  # A run has series for this long after it last wrote.
 MOST_RUNS = 500
-VERDICTS = ("improving", "level", "collapsed", "never_learned")
 HELP = {
     "monitor_info": "The monitor's version.",
     "monitor_last_look_timestamp_seconds": "When the monitor last looked at its runs.",
@@ -68,11 +66,11 @@ def metrics(runs: list[RunSummary], health: Health, now: float) -> bytes:
         for state in get_args(State):
             gauges.put("run_state", state == run.state, run=name, state=state)
         for behavior in run.behaviors:
-            _put_behavior(partial(gauges.put, run=name, behavior=behavior.standing.label), run, behavior)
+            _put_behavior(partial(gauges.put, run=name, behavior=behavior.standing.label), behavior)
     return generate_latest(gauges.registry)
 
 
-def _put_behavior(put: Callable[..., None], run: RunSummary, behavior: BehaviorSummary) -> None:
+def _put_behavior(put: Callable[..., None], behavior: BehaviorSummary) -> None:
     standing = behavior.standing
     put("behavior_steps", standing.step)
     put("behavior_max_steps", standing.max_steps)
@@ -80,8 +78,8 @@ def _put_behavior(put: Callable[..., None], run: RunSummary, behavior: BehaviorS
     put("behavior_non_finite", standing.poisoned)
     put("behavior_level", behavior.level, metric=standing.metric or "")
     put("behavior_best_level", standing.best, metric=standing.metric or "")
-    for verdict in VERDICTS:
-        put("behavior_verdict", verdict == words.verdict(run, behavior), verdict=verdict)
+    for verdict in get_args(Verdict):
+        put("behavior_verdict", verdict == standing.verdict, verdict=verdict)
 
 
 def _named(runs: list[RunSummary]) -> Iterator[tuple[str, RunSummary]]:

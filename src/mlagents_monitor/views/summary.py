@@ -10,13 +10,13 @@ from ..config import Settings
 from ..results.discovery import Listing, Location
 from ..results.files import Warn
 from ..results.run_setup import Beginning, Setup, read_beginning, read_setup
-from ..tracking.events import Event, Standing
+from ..tracking.events import Event, Standing, standing
 from ..tracking.facts import Setting
+from ..tracking.measure import evidence
 from ..tracking.measure.curve import Curve
 from ..tracking.state import ENDED, Behavior, State
 from ..watching.follower import Follower, Record
-from . import levels
-from .best_model import Loss, Model, find_before_fall, find_best
+from .best_model import Loss, Model, Models
 from .curves import Curves, Logged
 from .stored_runs import Sighting, Stored, seen_state, sightings
 from .timeline import Mark, Timeline, Timelines
@@ -34,7 +34,7 @@ class BehaviorSummary(Struct):
     pace: float | None  # Steps a second.
     blank: bool  # Its metric has been zero throughout.
     plateau: bool  # It has gained nothing for long enough that `watch` tells of it.
-    before_fall: Model | None = None  # A better model, from before a fall at a resume.
+    before_fall: Model | None = None  # A better model, from before a fall at a resume or from an abandoned part.
 
     # From the depth "figures" on.
     noise: float = 0.0
@@ -44,7 +44,10 @@ class BehaviorSummary(Struct):
     lessons: dict[str, int] = {}
     settings: dict[str, Setting] = {}
     beginning: Beginning = field(default_factory=Beginning)
-    first: float | None = None  # The first point of its curve.
+    first: float | None = None  # The level at which its curve began.
+    best_error: float = 0.0  # The standard error of its best level.
+    summaries: int = 0  # Those that have a value. Past a few hundred, only at least this many.
+    episodes: int | None = None
     too_short: bool = False  # It has had too little training to be ranked.
 
     # At the depth "curves".
@@ -109,7 +112,7 @@ class Summarizer:
         found = follower.found(listing, now)
         state = seen_state(found.state or run.state, run.launch.id, run.updated, seen)
         seen = [*seen, Sighting(run, self._settings.best_folder)]
-        behaviors = [self._behavior(standing, listing, seen) for standing in found.behaviors]
+        behaviors = [self._behavior(run.behaviors[each.name], state, listing, seen) for each in found.behaviors]
         found = structs.replace(found, state=state, behaviors=[behavior.standing for behavior in behaviors])
         setup = read_setup(run.path) if self._depth != "standing" and run.ended else None
         # The last fact of a run that has exited is its exit, so its files need not be opened again.
@@ -118,24 +121,19 @@ class Summarizer:
         last = next((launch for launch in launches if launch.cause not in (None, "unknown")), run.launch)
         return RunSummary(found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by)
 
-    def _behavior(self, standing: Standing, listing: Listing, seen: list[Sighting]) -> BehaviorSummary:
+    def _behavior(self, behavior: Behavior, state: State, listing: Listing, seen: list[Sighting]) -> BehaviorSummary:
         run = self._follower.run
-        behavior = run.behaviors[standing.name]
-        model, lost = find_best(run, behavior, listing, seen)
-        before_fall = find_before_fall(run, behavior, seen)
-        final, folders = standing.final_model, (run.path, os.path.join(run.path, behavior.name))
-        standing = structs.replace(
-            standing,
-            best_model=model.checkpoint if model else None,
-            before_fall=before_fall.checkpoint if before_fall else None,
-            kept_at=model.kept_at if model else None,
-            final_model=final if final and any(os.path.isfile(os.path.join(f, final)) for f in folders) else None,
-        )
+        models, now = Models(run, behavior, listing, seen), standing(behavior, "found", run, state)
+        (model, lost), before_fall = models.to_use(), models.left_behind()
+        now.best_model, now.kept_at = (model.checkpoint, model.kept_at) if model else (None, None)
+        now.before_fall = before_fall.checkpoint if before_fall else None
+        places = (os.path.join(run.path, folder, now.final_model or "") for folder in ("", behavior.name))
+        now.final_model = now.final_model if any(map(os.path.isfile, places)) else None
         summary = BehaviorSummary(
-            standing,
+            now,
             model,
             lost,
-            level=levels.last_level(behavior),
+            level=now.level,
             pace=behavior.pace_steps / behavior.pace_seconds if behavior.pace_seconds else None,
             blank=len(behavior.curve.values) > 1 and not (behavior.tag or any(behavior.curve.values)),
             plateau=behavior.plateau.open,
@@ -147,16 +145,17 @@ class Summarizer:
         return summary
 
     def _add_details(self, summary: BehaviorSummary, behavior: Behavior, timeline: Timeline) -> None:
-        summary.noise, summary.lessons = levels.noise(behavior), dict(behavior.lessons)
-        summary.first = behavior.signed(next(iter(behavior.curve.values), None))
-        summary.too_short = len(behavior.curve.values) < 5
+        summary.noise, summary.best_error = summary.standing.noise, evidence.best_error(behavior)
+        summary.summaries, summary.episodes = len(behavior.curve.steps), behavior.episodes.count or None
+        summary.first, summary.lessons = behavior.signed(evidence.first_level(behavior)), dict(behavior.lessons)
+        summary.too_short = evidence.is_too_short(behavior)
         summary.seconds = timeline.seconds or None
-        step = levels.nearly_there(behavior, summary.noise)
+        step = evidence.nearly_there(behavior)
         if step is not None and summary.standing.verdict != "never_learned":
             summary.nearly_step, summary.nearly_seconds = step, timeline.seconds_at(step)
         summary.settings = behavior.settings
         if self._depth == "curves":
-            summary.curve = Curve([*behavior.curve.steps], [behavior.sign * value for value in behavior.curve.values])
+            summary.curve = behavior.curve.times(behavior.sign)
             summary.checkpoints = [*behavior.told]
             summary.marks = [structs.replace(mark) for mark in timeline.marks]
             summary.logged = self.progress.curves.behaviors.get(behavior.name) or Logged()

@@ -9,8 +9,9 @@ from ..tracking.events import FEW_RUNS, Event, Standing
 from . import words
 from .summary import RunSummary
 
-HEADINGS = ["STEP", "METRIC", "VALUE", "BEST", "TREND", "ETA", "LAST"]
+HEADINGS = ["STEP", "METRIC", "LEVEL", "BEST", "TREND", "VERDICT", "ETA", "LAST"]
 LONGEST_METRIC = 24
+SHORTER = {"still improving": "improving", "levelled off": "level", "too early to tell": "too early"}
 
 
 def table(runs: list[tuple[Event, float]], width: int, sparklines: bool) -> Iterator[str]:
@@ -40,18 +41,18 @@ def table(runs: list[tuple[Event, float]], width: int, sparklines: bool) -> Iter
 
 
 def notes(runs: list[RunSummary], width: int) -> Iterator[str]:
-    """Best models are named for a few runs only. For more there are `compare` and `best`."""
+    """Models are named for a few runs only. For more there are `compare` and `best`."""
     behaviors = [(run, behavior) for run in runs for behavior in run.behaviors]
     for run, behavior in behaviors if len(runs) <= FEW_RUNS else ():
         name = clipped(run.name + (f"/{behavior.standing.label}" if len(run.behaviors) > 1 else ""))
         if model := behavior.model:
-            kept = ", kept by the monitor" * (model.folder == model.kept_at)
-            text = f"{name}: the best model is {model.checkpoint.file} ({words.worth(behavior)}){kept}."
+            kept = ", kept by the monitor" if model.folder == model.kept_at else ""
+            text = f"{name}: the model to use is {model.checkpoint.file} ({words.worth(behavior)}){kept}."
             yield from wrapped(f"{text} {words.loss(behavior)}", width)
         elif behavior.lost:
             yield from wrapped(f"{name}: no model is on disk.", width)
     if blank := [clipped(run.name) for run, behavior in behaviors if behavior.blank]:
-        more = f" and {len(blank) - 1:,} more" * (len(blank) > 1)
+        more = f" and {len(blank) - 1:,} more" if len(blank) > 1 else ""
         yield from wrapped(f"{blank[0]}{more}: {words.BLANK}", width)
 
 
@@ -69,5 +70,6 @@ def _cells(standing: Standing, state: str, longest_metric: int, sparklines: bool
     metric = clipped(words.metric(standing), longest_metric) if standing.metric else "-"
     bars = standing.sparkline if len(standing.sparkline) <= 8 else standing.sparkline[::-2][::-1]
     eta = words.brief(standing.eta_seconds) if standing.eta_seconds and state == "running" else "-"
-    step = progress(standing.step, standing.max_steps, "/")
-    return [step, metric, words.figure(standing.value), words.figure(standing.best), bars * sparklines, eta]
+    step, judged = progress(standing.step, standing.max_steps, "/"), words.judged(standing)
+    figures = map(words.figure, (standing.level, standing.best))
+    return [step, metric, *figures, bars if sparklines else "", SHORTER.get(judged, judged) or "-", eta]

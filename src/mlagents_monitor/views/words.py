@@ -3,11 +3,17 @@
 from collections.abc import Iterator
 
 from ..messages.figures import duration, metric_name, number, steps
-from ..messages.wording.endings import before_fall
+from ..messages.wording import models
 from ..tracking.events import Standing
 from .summary import BehaviorSummary, RunSummary
 
-VERDICTS = {"level": "levelled off", "collapsed": "collapsed", "never_learned": "never learned"}
+VERDICTS = {
+    "improving": "still improving",
+    "level": "levelled off",
+    "collapsed": "collapsed",
+    "never_learned": "never learned",
+    "no_episodes": "no episodes",
+}
 BLANK = (
     "A reward of 0 throughout says nothing. Self-play is judged by ELO, which the event file has. "
     "For imitation, choose a stat with [[metric]] in the config."
@@ -32,24 +38,31 @@ def state(run: RunSummary) -> str:
 
 
 def verdict(run: RunSummary, behavior: BehaviorSummary) -> str | None:
-    """A run in training gets the same patience here as it gets from the alerts."""
-    too_soon = run.state == "running" and not behavior.plateau
-    return None if too_soon and behavior.standing.verdict in ("level", "never_learned") else behavior.standing.verdict
+    return behavior.standing.verdict
+
+
+def judged(standing: Standing) -> str:
+    """Its verdict. Empty if it has none for another reason than too little training."""
+    if standing.poisoned:
+        return "gave NaN"
+    return "too early to tell" if standing.too_early else VERDICTS.get(standing.verdict or "", "")
 
 
 def outcome(run: RunSummary, behavior: BehaviorSummary) -> str:
     """The verdict on its curve or, where there is none to give, the run's state."""
-    return "gave NaN" if behavior.standing.poisoned else VERDICTS.get(verdict(run, behavior) or "") or state(run)
+    return judged(behavior.standing) or state(run)
 
 
 def worth(behavior: BehaviorSummary) -> str:
-    """How good its best model is."""
+    """How good its model to use is."""
     assert behavior.model
     checkpoint = behavior.model.checkpoint
     if checkpoint.score is None:
-        why = "its training has turned to NaN" if behavior.standing.poisoned else "no part of the curve speaks for it"
-        return f"the newest, at step {steps(checkpoint.step)}; it has no score, since {why}"
-    return f"{metric(behavior.standing)} {number(checkpoint.score)} at step {steps(checkpoint.step)}"
+        return (
+            f"the newest, at step {steps(checkpoint.step)}; it has no score, since no part of the curve speaks for it"
+        )
+    score = f"{metric(behavior.standing)} {number(checkpoint.score)}"
+    return f"{score} at step {steps(checkpoint.step)}{models.flaw(behavior.standing)}"
 
 
 def loss(behavior: BehaviorSummary) -> str:
@@ -69,14 +82,17 @@ def about_model(run: RunSummary, behavior: BehaviorSummary) -> Iterator[str]:
     """What one should know before using it."""
     standing = behavior.standing
     if model := behavior.model:
-        kept = " The trainer has deleted it, and this is the monitor's copy." * (model.folder == model.kept_at)
+        is_copy = model.folder == model.kept_at
+        kept = " The trainer has deleted it, and this is the monitor's copy." if is_copy else ""
         yield f"{standing.label}: {worth(behavior)}.{kept}"
     elif standing.unexported:
         yield f"{standing.label}: the export to ONNX failed. The weights are in {standing.unexported}."
+    elif standing.poisoned:
+        yield f"{standing.label}: its training turned to NaN, and no model from before that is left."
     if behavior.lost:
         yield loss(behavior)
     if behavior.before_fall:
-        yield f"{before_fall(standing)} It is {behavior.before_fall.path}"
+        yield f"{models.left_behind(standing)} It is {behavior.before_fall.path}"
     if behavior.blank:
         yield BLANK
     if model and run.state == "running":

@@ -17,7 +17,8 @@ from ..results.files import Warn, cause, open_shared
 from ..results.model_files import model_files, sizes_of
 from ..tracking.events import Event, Standing, with_standings
 from ..tracking.measure import checkpoints
-from ..tracking.state import Behavior, Checkpoint, Run, better
+from ..tracking.measure.ranking import Checkpoint, better
+from ..tracking.state import Behavior, Run
 from .kept_models import Description, describe, description_file, kept_in, write_description
 
 PARTIAL = ".part"
@@ -93,7 +94,7 @@ class Keeper:
 
         def with_place(standing: Standing) -> Standing:
             best, target = standing.best_model, self.place(event.lineage, standing.name, standing.shelf)
-            if not (best and target and best.file and _is_plain(standing.name)):
+            if not (best and best.score is not None and target and best.file and _is_plain(standing.name)):
                 return standing
             exists = any(os.path.isfile(place / best.file) for place in (target, Path(event.path, standing.name)))
             return structs.replace(standing, kept_at=str(target) if exists else None)
@@ -210,7 +211,7 @@ def _is_beaten(behavior: Behavior, model: str, description: Description | None, 
         return False
     if kept.step in behavior.told:  # The tracker has weighed it, unless it took it for lost.
         return not any(c.gone and c.step == kept.step for c in (behavior.settled, *behavior.checkpoints) if c)
-    return description is not None and (kept.step < behavior.lesson_step or better(kept, best) is best)
+    return description is not None and (kept.step < behavior.curve.start or better(kept, best) is best)
 
 
 def _remove(target: Path, models: list[str], best: str) -> None:

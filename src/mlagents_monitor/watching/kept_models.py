@@ -32,6 +32,9 @@ class Description(Struct, frozen=True):
     began: float = 0.0  # The run's last fresh start, by its event file. It is the same on every machine.
     saved: float = 0.0
     value: float | None = None
+    sure: bool = False  # This and the next two are as in a Checkpoint.
+    slack: float = 0.0
+    to_beat: float | None = None
 
     def is_of(self, run: Run) -> bool:
         """A run may be renamed, or mounted elsewhere. A copy that lies beside the original is another run."""
@@ -42,7 +45,10 @@ class Description(Struct, frozen=True):
         """As the tracker holds it, or None if it was scored by another metric."""
         if (self.metric, self.goal) != (behavior.metric, behavior.goal):
             return None
-        return Checkpoint(self.saved, self.step, model, behavior.signed(self.value), behavior.signed(self.score))
+        value, score = behavior.signed(self.value), behavior.signed(self.score)
+        return Checkpoint(
+            self.saved, self.step, model, value, score, sure=self.sure, slack=self.slack, to_beat=self.to_beat
+        )
 
 
 def describe(run: Run, behavior: Behavior, checkpoint: Checkpoint) -> Description:
@@ -50,6 +56,7 @@ def describe(run: Run, behavior: Behavior, checkpoint: Checkpoint) -> Descriptio
     return Description(
         *(run.name, behavior.name, checkpoint.step, behavior.metric, score, run.launch.host, behavior.goal),
         *(run.path, run.began, checkpoint.time, behavior.signed(checkpoint.value)),
+        *(checkpoint.sure, checkpoint.slack, checkpoint.to_beat),
     )
 
 

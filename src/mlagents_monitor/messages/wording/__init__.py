@@ -1,14 +1,16 @@
 """One event in words, main facts first."""
 
-from ...tracking.events import FIELDS, Event
+from ...tracking.events import FIELDS, Event, Standing
+from ...tracking.kinds import traits
 from ...tracking.state import ENDED
 from ..figures import clipped, metric_name, moment, number
-from . import restarts
+from . import models, restarts
 from .by_kind import GISTS, went_back
 from .causes import action_headline
-from .endings import model_to_use, summing_up, unexported
+from .endings import going_back, summing_up, unexported
 from .learning import plateau_advice
-from .places import MOST_BEHAVIORS, best_model, place, sentence
+from .models import model_to_use
+from .places import MOST_BEHAVIORS, place, sentence
 
 __all__ = ["body", "gist", "headline", "model_to_use", "subject", "title", "unexported", "went_back"]
 
@@ -64,6 +66,16 @@ def body(event: Event, now: float) -> list[str]:
             place(standing, event) for standing in shown if event.event not in ("started", "resumed", "restarted")
         ]
         lines.append(sentence(", ".join([*filter(None, ["; ".join(places)]), when])))
-        lines += filter(None, (best_model(standing, event) for standing in shown))
+        lines += filter(None, (models.line(standing) for standing in shown if _has_model_to_name(standing, event)))
+        lines += models.how_to_get(event) if traits(event.event).severity != "info" else []
+        lines += going_back(event) if event.event in ("regression", "non_finite") else []
         lines += plateau_advice(event) if event.event == "plateau" else []
-    return lines + [s.sparkline + f" {clipped(s.label)}" * (len(shown) > 1) for s in shown if s.sparkline]
+    return lines + [
+        f"{s.sparkline} {clipped(s.label)}" if len(shown) > 1 else s.sparkline for s in shown if s.sparkline
+    ]
+
+
+def _has_model_to_name(standing: Standing, event: Event) -> bool:
+    if not (model := standing.best_model) or event.event == "checkpoint":
+        return bool(model and model.score is not None and model.step != standing.step)
+    return model.score is not None or event.event == "non_finite"

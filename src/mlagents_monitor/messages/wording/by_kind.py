@@ -14,6 +14,8 @@ def went_back(event: Event) -> list[str]:
 
 
 def _setback(setback: Setback) -> str:
+    if setback.what == "step":
+        return f"{setback.name} went back to an earlier model, from step {steps(int(setback.before))}"
     what = "ELO" if setback.what == "elo" else "lesson"
     return f"The {what} of {setback.name} went back from {setback.before:,.0f} to {setback.after:,.0f}"
 
@@ -42,12 +44,15 @@ def _checkpoint(event: Event) -> str:
 
 
 def _lesson(event: Event) -> str:
-    return f"{about(event)[0]} is at lesson {event.lesson} of {clipped(event.tag or '')}. Its best starts anew."
+    name, lesson = about(event)[0], f"lesson {event.lesson} of {clipped(event.tag or '')}"
+    if event.details.get("shared"):
+        return f"The curriculum is at {lesson}. {name}'s best starts anew if its curve drops with that."
+    return f"{name} is at {lesson}. Its best starts anew."
 
 
 def _regression(event: Event) -> str:
     name, standing = about(event)
-    value, best = standing.value or 0, standing.best or 0
+    value, best = standing.level or 0, standing.best or 0
     moved = f"{_whose(name, standing)} {'rose' if standing.goal == 'min' else 'fell'}"
     if event.level is None:
         text = f"{moved} to {number(value)} from a best of {number(best)} ({fall(value, best, standing.metric)})"
@@ -61,7 +66,7 @@ def _regression(event: Event) -> str:
 def _recovered(event: Event) -> str:
     name, standing = about(event)
     return (
-        f"{_whose(name, standing)} is back at {number(standing.value or 0)}; its best is {number(standing.best or 0)}."
+        f"{_whose(name, standing)} is back at {number(standing.level or 0)}; its best is {number(standing.best or 0)}."
     )
 
 
@@ -88,8 +93,8 @@ def _low_disk(event: Event) -> str:
 
 
 def _non_finite(event: Event) -> str:
-    last = f"Last checkpoint before it: {clipped(event.model)}" if event.model else "It has no checkpoint yet"
-    return f"{about(event)[0]} has NaN or infinity in {clipped(event.tag or '')}. {last}."
+    none = "" if event.model else " It has no model from before that."
+    return f"{about(event)[0]} has NaN or infinity in {clipped(event.tag or '')}.{none}"
 
 
 def _no_episodes(event: Event) -> str:

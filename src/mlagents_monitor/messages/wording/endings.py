@@ -1,11 +1,15 @@
 """How a launch ended, in words: what it reached, which model to use, and how to go on."""
 
 from ...tracking.events import Event, Standing
+from ...tracking.measure.margin import NOISES
+from ...tracking.state import ENDED
 from ..figures import clipped, duration, metric_name, number, steps
-from . import causes
-from .commands import train_on
+from . import causes, models
+from .commands import about_run, train_on
 from .learning import verdict
-from .places import MOST_BEHAVIORS, best_model, sentence, steps_reached
+from .places import MOST_BEHAVIORS, sentence, steps_reached
+
+FAR = 0.25  # Of the level.
 
 
 def completed(event: Event) -> str:
@@ -33,71 +37,69 @@ def died(event: Event) -> str:
 def summing_up(event: Event, when: str) -> list[str]:
     shown = event.behaviors[:MOST_BEHAVIORS]
     lasted = f"Ran for {duration(event.seconds)}, " if event.seconds is not None else ""
-    lines = [*filter(None, map(_result, shown)), sentence(lasted + f"ended {when}")]
+    lines = [*filter(None, (_result(standing, event) for standing in shown)), sentence(lasted + f"ended {when}")]
     if event.unreadable:
         lines.insert(0, f"The trainer exited, but its status file is unreadable: {clipped(event.unreadable, 150)}.")
-    models = [line for standing in shown for line in _models(standing, event)]
+    named = [line for standing in shown for line in _models(standing, event)] + models.how_to_get(event)
     # A message that is too long loses its last lines.
-    return lines + (models + _resume(event) if len(shown) <= 2 else _resume(event) + models)
+    return lines + (named + _resume(event) if len(shown) <= 2 else _resume(event) + named)
 
 
-def model_to_use(standing: Standing) -> str | None:
-    best = standing.best_model and standing.best_model.file
-    if best and (standing.unhealthy or not standing.final_model):
-        return best
-    if standing.poisoned:
-        return None
-    return standing.final_model or (standing.checkpoints[-1].file if standing.checkpoints else None)
+def going_back(event: Event) -> list[str]:
+    """For a run that has collapsed or given NaN. A plain --resume would train on from those weights."""
+    fallen = [s for s in event.standings if s.verdict == "collapsed" or s.poisoned]
+    if not any(s.best_model and s.best_model.step < s.step and s.model_flaw != "untrained" for s in fallen):
+        return []
+    command = clipped(train_on(event.path, event.resume or event.command, from_best=True), 400)
+    if event.event in ENDED:
+        return [f"To train on from that model: {command}"]
+    stop = f"stop it ({clipped(about_run('stop', event.run), 200)})"
+    unless = ", if it stays down" if event.event == "regression" else ""
+    return [f"To go back to that model{unless}, {stop} and run: {command}"]
 
 
 def unexported(event: Event) -> str | None:
     return next((standing.unexported for standing in event.behaviors if standing.unexported), None)
 
 
-def _result(standing: Standing) -> str | None:
-    if standing.value is None:
-        return None
+def _result(standing: Standing, event: Event) -> str | None:
+    if standing.level is None or standing.value is None:
+        return f"{clipped(standing.label)}: {verdict(standing)}" if standing.verdict else None
+    final = f"final {metric_name(standing.metric)} {number(standing.level)}"
+    # A level does not follow one or two points. Whoever has seen the last one elsewhere should find it here too.
+    if abs(standing.value - standing.level) > max(FAR * abs(standing.level), NOISES * standing.noise):
+        final += f" (last summary {number(standing.value)})"
     best = "" if standing.best is None else f", best {number(standing.best)}"
-    final = f"final {metric_name(standing.metric)} {number(standing.value)}"
-    return f"{clipped(standing.label)}: {final}{best}. {verdict(standing)}".rstrip()
+    gained_since = event.trigger == "plateau" and standing.verdict == "improving"
+    how = "It had begun to gain again by then." if gained_since else verdict(standing)
+    return f"{clipped(standing.label)}: {final}{best}. {how}".rstrip()
 
 
 def _models(standing: Standing, event: Event) -> list[str]:
     lines = []
     if event.event == "died" and standing.checkpoints:
-        last = standing.checkpoints[-1]
+        last = standing.checkpoints[-1].step
         lines.append(
-            f"Last whole checkpoint: {clipped(last.file)}; {steps(max(0, standing.step - last.step))} steps lost."
+            f"Its last whole checkpoint is of step {steps(last)}; {steps(max(0, standing.step - last))} steps lost."
         )
     if standing.final_cut:
         lines.append("Its final model is cut short, and will not load. Is the disk full?")
-    model, best = model_to_use(standing), best_model(standing, event)
-    if best and standing.best_model and model == standing.best_model.file:
-        lines.append(best.replace("Best model", "Best model, and the one to use", 1))
-    else:
-        why = ""
-        if best and standing.best_model and model == standing.final_model:
-            is_copy = standing.best_model.step == standing.step
-            why = ", a copy of the best model" if is_copy else ", the final one, as the run did not end in a regression"
-        lines += filter(None, [model and f"Model to use: {clipped(model)}{why}", best])
-    return lines + ([before_fall(standing)] if standing.before_fall else [])
-
-
-def before_fall(standing: Standing) -> str:
-    earlier = standing.before_fall
-    assert earlier and earlier.score is not None
-    return (
-        f"Before it fell at a resume, its best model was {clipped(earlier.file)} "
-        f"({metric_name(standing.metric)} {number(earlier.score)}). "
-        "If you did not change the environment then, use that one."
-    )
+    if model := models.line(standing):
+        lines.append(model)
+    if standing.before_fall:
+        lines.append(models.left_behind(standing))
+    return lines
 
 
 def _resume(event: Event) -> list[str]:
+    if back := going_back(event):
+        return back
     if event.event == "completed" or causes.never_trained(event):
         return []
     if any(standing.poisoned for standing in event.behaviors):
-        return ["Do not resume it: its last weights gave NaN. Start a new run, from an earlier model if it has one."]
+        return ["Do not resume it: its last weights gave NaN, and it has no earlier model to go back to."]
+    if any(standing.verdict == "collapsed" for standing in event.behaviors):
+        return ["A resume would train on from the collapsed weights, and it has no better model to go back to."]
     if not any(s.checkpoints or s.final_model or s.unexported for s in event.behaviors):
         return ["There is no checkpoint, so nothing to resume from."]
     lines = [f"To resume: {clipped(train_on(event.path, event.resume), 400)}"]

@@ -1,9 +1,8 @@
 """Whether a behavior is still learning, in words. They give the evidence, and leave the decision to its owner."""
 
-import shlex
-
 from ...tracking.events import Event, Standing
-from ..figures import clipped, duration, metric_name, number, plain, steps
+from ..figures import clipped, duration, metric_name, number, steps
+from .commands import about_run
 from .places import about
 
 
@@ -20,7 +19,7 @@ def plateau(event: Event) -> str:
 
 def plateau_advice(event: Event) -> list[str]:
     hope = "Some runs do pick up again." if event.learned else "Some runs do start to learn late."
-    return [f"{hope} To save and stop: mlagents-monitor stop {clipped(shlex.quote(plain(event.run)), 200)}"]
+    return [f"{hope} To save and stop: {clipped(about_run('stop', event.run), 200)}"]
 
 
 def improving(event: Event) -> str:
@@ -30,7 +29,10 @@ def improving(event: Event) -> str:
 
 def target(event: Event) -> str:
     name, standing = about(event)
-    return f"{name} has reached its target of {event.target:g}: it is steady at {_level(event, standing)}."
+    text = f"{name} has reached its target of {event.target:g}: it is steady at {_level(event, standing)}."
+    if event.lesson is None:
+        return text
+    return f"{text} That is in lesson {event.lesson} of {clipped(event.tag or '')}. If another follows, it counts anew."
 
 
 def verdict(standing: Standing) -> str:
@@ -40,7 +42,8 @@ def verdict(standing: Standing) -> str:
         "level": f"It had been level{since}.",
         "collapsed": f"It had collapsed, and had been down{since}." if since else "It had collapsed.",
         "never_learned": "It never learned.",
-        None: "",
+        "no_episodes": f"No episode had ended{since or ' at all'}.",
+        None: "It is too early to tell whether it learns." if standing.too_early else "",
     }[standing.verdict]
 
 

@@ -1,9 +1,6 @@
-"""Where a run stands, in words: its step, and its best model."""
-
-import os
+"""Where a run stands, in words: its step and its level."""
 
 from ...tracking.events import Event, Standing
-from ...tracking.kinds import traits
 from ..figures import clipped, counted, duration, metric_name, number, progress
 
 MOST_BEHAVIORS = 8
@@ -26,25 +23,11 @@ def steps_reached(event: Event) -> str:
 def place(standing: Standing, event: Event) -> str:
     name = f"{clipped(standing.label)} at " if len(event.behaviors) > 1 else ""
     text = f"{name}step {progress(standing.step, standing.max_steps)}"
-    if not event.behavior and standing.value is not None:
-        text += f", {metric_name(standing.metric)} {number(standing.value)}"
+    if not event.behavior and standing.level is not None:
+        text += f", {metric_name(standing.metric)} {number(standing.level)}"
     if standing.eta_seconds and event.event != "stalled":
         text += f", about {duration(standing.eta_seconds)} to go"
     return text
-
-
-def best_model(standing: Standing, event: Event) -> str | None:
-    best = standing.best_model
-    if not best or best.score is None or (event.event == "checkpoint" and best.step == standing.step):
-        return None
-    text = (
-        f"Best model: {clipped(best.file or f'step {best.step}')} ({metric_name(standing.metric)} {number(best.score)})"
-    )
-    if not standing.kept_at or traits(event.event).severity == "info":
-        return text
-    first = next(other for other in event.standings if other.kept_at)
-    beside = standing is not first and len(event.standings) > 2  # Many long paths would crowd the rest out.
-    return f"{text}, kept too" if beside else f"{text}, kept at {clipped(f'{standing.kept_at}{os.sep}', 300)}"
 
 
 def sentence(text: str) -> str:

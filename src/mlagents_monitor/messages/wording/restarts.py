@@ -56,8 +56,8 @@ def _last(event: Event) -> Restart:
 def _what_happened(event: Event, restart: Restart) -> str:
     at = f"at step {steps(max((standing.step for standing in event.behaviors), default=0))}"
     fallen = next((standing for standing in event.behaviors if standing.unhealthy), None)
-    if restart.trigger == "regression" and fallen and fallen.best is not None and fallen.value is not None:
-        fall = f"{metric_name(fallen.metric)} {number(fallen.best)} to {number(fallen.value)}"
+    if restart.trigger == "regression" and fallen and fallen.best is not None and fallen.level is not None:
+        fall = f"{metric_name(fallen.metric)} {number(fallen.best)} to {number(fallen.level)}"
         return f"{clipped(fallen.label)} fell from {fall}, and was still down {at}."
     if restart.trigger == "non_finite":
         return f"{clipped(fallen.label) if fallen else 'It'} gave NaN or infinity {at}."

@@ -1,16 +1,19 @@
 """How a launch ends."""
 
+import re
 from typing import Any
 
 from msgspec import structs
 
 from ..events import Event, about_run
 from ..facts import Exited, Final, Gone
+from ..measure import checkpoints
 from ..state import Run, State
 from .states import Trigger, move, put_back
 
 CLOCK_SLACK = 2.0
 LONGEST_EXIT = 60.0  # From the exit files to the end of the process.
+NAN = re.compile(r"\bNaN action")  # The trainer's error when its policy gives NaN. It then saves those weights.
 
 
 def exited(run: Run, fact: Exited) -> list[Event]:
@@ -99,6 +102,8 @@ def _end(run: Run, trigger: Trigger, time: float, fact: Exited | Gone | None = N
     if run.state != "completed":
         details |= {key: getattr(fact, key, None) for key in ("error", "stopped_by", "trigger")}
         details["cause"] = (fact and fact.cause) or "unknown"
+        for behavior in run.behaviors.values() if NAN.search(details["error"] or "") else ():
+            checkpoints.spoil(behavior, (behavior.summary_step or behavior.step - 1) + behavior.summary_gap)
         # A resume would take up the weights that gave NaN.
         details["resume"] = None if any(behavior.poisoned for behavior in run.behaviors.values()) else run.resume
     run.launch.cause, run.launch.stopped_by = details.get("cause"), details.get("stopped_by")

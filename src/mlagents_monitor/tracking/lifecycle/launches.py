@@ -68,10 +68,10 @@ def trains_after_all(run: Run, behavior: Behavior) -> list[Event]:
 
 def start_over(run: Run, behavior: Behavior) -> None:
     """Its steps began anew beside the old event files, which old releases and sync tools do not delete."""
-    series.new_series(behavior, None)
-    behavior.rule_states = {}
+    behavior.rule_states, behavior.abandoned, behavior.any_lesson_step = {}, [], 0
     behavior.told, behavior.checkpoints, behavior.lessons = [], [], {}
     behavior.lesson_steps, behavior.shelf, behavior.trained, behavior.target_told = [], "", 0.0, None
+    series.new_series(behavior, None)
     run.lineage, run.began = _lineage(run, run.launch.began), run.launch.began
 
 
@@ -88,11 +88,11 @@ def _joins(run: Run, fact: Opened) -> bool:
 
 def _begin(run: Run) -> None:
     move(run, "launch")
-    run.progressed = run.resume = None
+    run.last_resume, run.resume, run.progressed = run.resume or run.last_resume, None, None
     for behavior in run.behaviors.values():
         behavior.final = behavior.unexported = behavior.paced_at = None
-        behavior.non_finite, behavior.non_finite_step = False, -1
         checkpoints.settle(behavior)
+        behavior.non_finite, behavior.non_finite_step = False, -1
         if behavior.latest:
             behavior.step = behavior.latest.step
 

@@ -1,4 +1,4 @@
-"""A `resumed` waits for the launch's first ELO and lessons, so that it can say whether they went back."""
+"""A `resumed` waits for the launch's first ELO, lessons and step, so that it can say what went back."""
 
 from ..events import Event, about_run
 from ..facts import Scalar
@@ -11,7 +11,8 @@ DEFAULT_ELO = 1200.0
 
 def postpone(run: Run, behavior: Behavior) -> None:
     run.launch.unannounced = True
-    run.launch.awaiting = [*behavior.lessons, *([behavior.name] if behavior.metric == "elo" else [])]
+    may_go_back = behavior.metric == "elo" or behavior.init_path
+    run.launch.awaiting = [*behavior.lessons, *([behavior.name] if may_go_back else [])]
 
 
 def compare(run: Run, behavior: Behavior, fact: Scalar) -> None:
@@ -31,6 +32,7 @@ def compare(run: Run, behavior: Behavior, fact: Scalar) -> None:
             setbacks.append(Setback("elo", behavior.name, before, fact.value))
             series.forget_scores(behavior, shelve=True)
             series.new_series(behavior, "elo")
+            behavior.head_start = True
         heard_of(run, behavior.name)
 
 
@@ -45,9 +47,9 @@ def announce(run: Run) -> list[Event]:
         return []
     launch.unannounced, launch.awaiting = False, []
     is_told, run.restarting = run.restarting, False
-    if is_told and not launch.setbacks:
+    if is_told and all(setback.what == "step" for setback in launch.setbacks):
         return []
-    return [about_run(run, "resumed", launch.began, went_back=launch.went_back, setbacks=launch.setbacks)]
+    return [about_run(run, "resumed", launch.began, went_back=launch.went_back, setbacks=[*launch.setbacks])]
 
 
 def _is_back_at_start(behavior: Behavior, before: float, elo: float) -> bool:

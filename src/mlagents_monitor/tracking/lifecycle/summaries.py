@@ -5,7 +5,7 @@ from ..events import Event
 from ..facts import Scalar
 from ..measure import series
 from ..state import Behavior, Run
-from . import launches, stall
+from . import going_back, launches, resumes, stall
 
 RESUME_GRACE = 5
 
@@ -45,11 +45,16 @@ def began(run: Run, behavior: Behavior, fact: Scalar, now: float, rule: Sensitiv
 def _first_of_launch(run: Run, behavior: Behavior, fact: Scalar, rule: Sensitivity) -> None:
     if behavior.from_checkpoints:
         series.new_series(behavior, None)
-    steps, latest = behavior.curve.steps, behavior.latest
-    saved_before = latest is not None and latest.time < run.launch.began and fact.step < latest.step
-    if saved_before or (steps and fact.step <= steps[0]):
-        launches.start_over(run, behavior)
-    elif steps and fact.step <= steps[-1]:
-        series.go_back(behavior, fact.step, rule)
+    steps, latest, gap = behavior.curve.steps, behavior.latest, behavior.summary_gap
+    saved_later = latest is not None and latest.time < run.launch.began and fact.step < latest.step
+    if saved_later or (steps and fact.step <= steps[-1]):
+        if steps and fact.step > (gap or steps[0]):
+            going_back.go_back(run, behavior, fact.step, rule)
+        else:
+            launches.start_over(run, behavior)
+    if not behavior.curve.steps and not behavior.trained:
+        behavior.head_start = 0 < 2 * gap < fact.step or behavior.init_path
+    if behavior.metric != "elo":
+        resumes.heard_of(run, behavior.name)
     behavior.trend.resume(series.grace(behavior, RESUME_GRACE))
     behavior.plateau.resume()

@@ -9,8 +9,8 @@ SIGMA_PER_MEAN_DIFFERENCE = 0.886
 def median_noise(values: list[float]) -> float:
     """From successive differences, so that neither a jump nor a climb counts. It overlooks rare spikes."""
     differences: list[float] = list(map(sub, values[1:], values)) or [0.0]
-    slope = _median(differences)
-    spread = min(_median(list(map(abs, differences))), _median([abs(each - slope) for each in differences]))
+    slope = middle(differences)
+    spread = min(middle(list(map(abs, differences))), middle([abs(each - slope) for each in differences]))
     return SIGMA_PER_MEDIAN_DIFFERENCE * spread
 
 
@@ -21,7 +21,7 @@ def mean_noise(values: list[float]) -> float:
     return min(SIGMA_PER_MEAN_DIFFERENCE * ups_and_downs / len(values), (max(values) - min(values)) / 2)
 
 
-def _median(values: list[float]) -> float:
-    """The statistics module is slower, and this runs for many points."""
+def middle(values: list[float]) -> float:
+    """The median. The statistics module is slower, and this runs for many points."""
     ordered, middle = sorted(values), len(values) // 2
     return ordered[middle] if len(ordered) % 2 else (ordered[middle - 1] + ordered[middle]) / 2

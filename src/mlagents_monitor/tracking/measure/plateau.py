@@ -112,7 +112,7 @@ class Plateau(Struct, omit_defaults=True):
         turned, self.regressed = regressed != self.regressed, regressed
         if turned or sinks or self.count <= FIRST_POINTS:
             # A regression is news of its own. Only a curve that has settled after its fall is on a plateau.
-            self._restart(step)
+            self.restart(step)
             return None
 
         level, unheard = self.level, self.unheard
@@ -121,9 +121,9 @@ class Plateau(Struct, omit_defaults=True):
             clear_gain = max(CLEAR_GAINS * real_gain, self.noise)
             if not self.alerts:
                 if level - self.level_at_gain > real_gain:
-                    self._restart(step)
+                    self.restart(step)
             elif self.learned and level - max(self.level_at_gain, self.level_at_alert) > clear_gain:
-                self._restart(step)
+                self.restart(step)
                 return None if unheard else "improving"
         return self._tell() if self._is_due(step, patience) else None
 
@@ -160,7 +160,8 @@ class Plateau(Struct, omit_defaults=True):
             CLEAR_GAINS * ELO_GAIN if elo else LEARNED_NOISES * self.noise + SHARE_OF_SIZE * abs(level)
         )
 
-    def _restart(self, step: int) -> None:
+    def restart(self, step: int) -> None:
+        """Count the wait for a real gain from `step`."""
         # A bare gain that took a quarter of the run to come about is no sign that the curve still rises.
         slow = self.points > max(PATIENCE_POINTS, PATIENCE_SHARE * self.count)
         crept = slow and self.level - self.top < CLEAR_GAINS * SHARE_OF_GAIN * (self.top - self.lowest)

@@ -4,11 +4,11 @@ from ..criteria import Criteria, Sensitivity
 from ..facts import Metric, Scalar
 from ..state import Behavior
 from .curve import Curve
+from .episodes import EpisodeSums
 from .plateau import Plateau
 from .trend import Trend
 
 PACE_MEMORY = 0.9
-SCORE_POINTS = 5  # A checkpoint's score is the median of this many points around it.
 RANK = {"reward": 0, "group_reward": 1, "elo": 2}
 
 
@@ -30,6 +30,7 @@ def pace(behavior: Behavior, step: int, time: float) -> None:
 
 def new_baseline(behavior: Behavior, grace: int = 0, *, shelve: bool = False) -> None:
     behavior.trend, behavior.fell_at, behavior.before_fall = Trend(grace=grace), None, None
+    behavior.plateau = Plateau()
     forget_scores(behavior, shelve=shelve)
 
 
@@ -37,8 +38,7 @@ def forget_scores(behavior: Behavior, *, shelve: bool) -> None:
     """With `shelve`, the best model so far stays kept, and those from now on go to a folder of their own."""
     if shelve and (behavior.best_checkpoint or behavior.lesson_steps):
         behavior.shelf = f"-from-{behavior.step}"
-    behavior.settled, behavior.peak, behavior.highest_told, behavior.plateau = None, None, None, Plateau()
-    behavior.spare = None
+    behavior.settled, behavior.spare, behavior.highest_told = None, None, None
     for checkpoint in behavior.checkpoints:
         checkpoint.score = None
 
@@ -46,6 +46,7 @@ def forget_scores(behavior: Behavior, *, shelve: bool) -> None:
 def choose_metric(behavior: Behavior, criteria: Criteria) -> None:
     """Start a new curve if its owner now wants another one."""
     if (behavior.tag, behavior.goal) != (criteria.tag, criteria.goal):
+        behavior.head_start = behavior.head_start or bool(behavior.curve.steps)
         forget_scores(behavior, shelve=True)
         new_series(behavior, None)
         behavior.tag, behavior.goal, behavior.target_told = criteria.tag, criteria.goal, None
@@ -55,7 +56,8 @@ def choose_metric(behavior: Behavior, criteria: Criteria) -> None:
 
 def new_series(behavior: Behavior, metric: Metric | None, from_checkpoints: bool = False) -> None:
     behavior.metric, behavior.from_checkpoints, behavior.curve = metric, from_checkpoints, Curve()
-    behavior.told_value = None
+    behavior.curve.start, behavior.curve.coarse = behavior.lesson_step, from_checkpoints
+    behavior.told_value, behavior.episodes = None, EpisodeSums()
     new_baseline(behavior)
 
 
@@ -75,6 +77,7 @@ def take(behavior: Behavior, fact: Scalar) -> bool:
         new_series(behavior, metric)
     if behavior.curve.steps and fact.step <= behavior.curve.steps[-1]:
         return False
+    behavior.curve.set_coarse(behavior.density != "dense")
     behavior.curve.add(fact.step, behavior.sign * fact.value)
     return True
 
@@ -88,28 +91,33 @@ def takes_listed(behavior: Behavior, metric: Metric) -> bool:
     return behavior.from_checkpoints
 
 
-def note_peak(behavior: Behavior, at: int) -> None:
-    """`at` is the position of the curve's newest point that has been judged."""
-    reach = 1 if behavior.from_checkpoints else min(SCORE_POINTS, behavior.trend.count, at + 1)
-    if reach > SCORE_POINTS // 2 or behavior.from_checkpoints:
-        level = sorted(behavior.curve.values[max(0, at + 1 - reach) : at + 1])[(reach - 1) // 2]
-        behavior.peak = level if behavior.peak is None else max(behavior.peak, level)
-
-
 def go_back(behavior: Behavior, step: int, rule: Sensitivity) -> None:
-    """A resume after a kill starts from the last checkpoint: what was learnt since then is no baseline."""
+    """Forget the points from `step` on, and judge what is left."""
     old = behavior.trend
     behavior.curve.cut(step)
     behavior.lesson_steps = [began for began in behavior.lesson_steps if began < step]
+    behavior.any_lesson_step = min(behavior.any_lesson_step, step)
     old.baseline_step = old.baseline_step if (old.baseline_step or 0) < step else None
     judge_again(behavior, rule)
     trend = behavior.trend
     trend.noise_at_best = max(trend.noise_at_best, old.noise_at_best)  # Merged points look calmer than they were.
     trend.incident = old.incident and trend.incident
+    if old.incident or behavior.plateau.since_step >= step:
+        find_plateau_again(behavior, len(behavior.curve.steps))
 
 
 def judge_again(behavior: Behavior, rule: Sensitivity) -> None:
-    curve, behavior.trend, behavior.peak = behavior.curve, Trend(baseline_step=behavior.trend.baseline_step), None
+    curve, behavior.trend = behavior.curve, Trend(baseline_step=behavior.trend.baseline_step)
     for at in range(curve.index(behavior.baseline_step), len(curve.steps)):
         behavior.trend.judge(curve.steps[at], curve.values[at], rule, behavior.metric == "elo", behavior.density)
-        note_peak(behavior, at)
+
+
+def find_plateau_again(behavior: Behavior, points: int) -> None:
+    """From that many points of the curve. They have no times, so they are taken to have come at the recent pace."""
+    curve, first = behavior.curve, behavior.curve.index(behavior.baseline_step)
+    plateau = behavior.plateau = Plateau()
+    pace, elo = behavior.pace_seconds / (behavior.pace_steps or 1), behavior.metric == "elo"
+    for at in range(first, points):
+        seconds = pace * (curve.steps[at] - curve.steps[max(first, at - 1)])
+        plateau.take(curve.steps[at], seconds, curve.values[at], elo=elo, patience=None, sparse=curve.coarse)
+    plateau.unheard, plateau.zeros_alerted, plateau.trained = plateau.open, False, behavior.trained

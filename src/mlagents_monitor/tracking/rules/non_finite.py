@@ -12,13 +12,10 @@ from .rule import Finding, Rule
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
     if math.isfinite(fact.value):
         return None
-    behavior.non_finite_step = max(behavior.non_finite_step, fact.step)
+    is_news = not behavior.non_finite
     checkpoints.spoil(behavior, fact.step)
-    if behavior.non_finite:
-        return None
-    behavior.non_finite = True
-    latest = behavior.latest
-    return Finding.of("non_finite", step=fact.step, tag=fact.tag, model=latest and latest.file)
+    model = behavior.model_to_use
+    return Finding.of("non_finite", step=fact.step, tag=fact.tag, model=model and model.file) if is_news else None
 
 
 def is_open(run: Run, behavior: Behavior, tag: str | None) -> bool:

@@ -2,15 +2,17 @@
 
 from ..criteria import Criteria
 from ..facts import Scalar
+from ..measure import series
 from ..measure.plateau import Patience
+from ..measure.verdict import has_learned
 from ..state import Behavior, Run
 from .rule import Finding, Rule
 
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
+    if not behavior.plateau.count and behavior.trend.count > 1:  # Release 0.1.0 stored no Plateau.
+        series.find_plateau_again(behavior, len(behavior.curve.steps) - 1)
     plateau = behavior.plateau
-    if not plateau.count and behavior.trend.count > 1:
-        _catch_up(behavior)
     seconds, plateau.trained = behavior.trained - plateau.trained if plateau.count else 0.0, behavior.trained
     own = criteria.patience_seconds or criteria.patience_steps
     change = plateau.take(
@@ -23,30 +25,20 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     if change is None:
         return None
     if change == "improving":
-        return Finding.of("improving", level=plateau.level)
+        return Finding.of("improving", level=behavior.level)
     if change == "all_zero":
         return None if behavior.tag else Finding.of("trouble", cause="zero_reward")
-    parameter, lesson = max(behavior.lessons.items(), key=lambda item: item[1], default=(None, None))
+    parameter, lesson = behavior.furthest_lesson
     return Finding.of(
         "plateau",
-        level=plateau.level,
+        level=behavior.level,
         since_step=plateau.since_step,
         seconds=plateau.seconds,
         share=plateau.seconds / (max(behavior.trained, plateau.total_seconds) or 1),
-        learned=behavior.learned,
+        learned=has_learned(behavior),
         tag=parameter,
         lesson=lesson,
     )
-
-
-def _catch_up(behavior: Behavior) -> None:
-    """A run that release 0.1.0 stored has a curve but no Plateau, and would seem never to have learned."""
-    curve, plateau, first = behavior.curve, behavior.plateau, behavior.curve.index(behavior.baseline_step)
-    pace = behavior.pace_seconds / (behavior.pace_steps or 1)
-    for at in range(first, len(curve.steps) - 1):
-        seconds = pace * (curve.steps[at] - curve.steps[max(first, at - 1)])
-        plateau.take(curve.steps[at], seconds, curve.values[at], elo=behavior.metric == "elo", patience=None)
-    plateau.unheard, plateau.zeros_alerted, plateau.trained = plateau.open, False, behavior.trained
 
 
 def tell_again(behavior: Behavior) -> None:

@@ -1,11 +1,11 @@
 """A metric that loses a real part of what it had, and gets it back. Its state is `Behavior.trend`."""
 
-from msgspec import structs
-
 from ..criteria import Criteria
 from ..facts import Scalar
 from ..measure import series
-from ..state import Behavior, Run, better
+from ..measure.plateau import Plateau
+from ..measure.ranking import choose
+from ..state import Behavior, Run
 from .rule import Finding, Rule
 
 
@@ -13,10 +13,15 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     trend = behavior.trend
     was_open, baseline, since = trend.incident is not None, trend.baseline_step, trend.since
     turn = trend.judge(fact.step, fact.value, criteria, behavior.metric == "elo", behavior.density)
-    if trend.baseline_step != baseline:  # The environment was changed, so the old scores are of another task.
-        best = better(behavior.before_fall, behavior.best_at_hand)
-        behavior.fell_at, behavior.before_fall = since, best and structs.replace(best)
+    if trend.baseline_step != baseline:
+        behavior.fell_at, behavior.plateau = since, Plateau()
+    elif baseline and baseline > behavior.curve.start and behavior.plateau.learned:
+        # It learns again after a fall at a resume. So the environment was changed, and the old scores do not compare.
+        behavior.before_fall = choose([behavior.before_fall, *(c for c in behavior.at_hand if c.step < baseline)])
         series.forget_scores(behavior, shelve=True)
+        behavior.curve.begin_anew(baseline)
+        for checkpoint in behavior.checkpoints:
+            checkpoint.sure = False
     if turn == "regression":
         return _regression(behavior, again=was_open)
     return Finding.of(turn) if turn else None

@@ -9,7 +9,6 @@ from ...messages.figures import plain
 from ...results.event_file import MEASURES
 from .. import words
 from ..curves import MOST_POINTS, Logged, Points
-from ..levels import levels
 from ..summary import BehaviorSummary
 from .story import Moment
 
@@ -38,7 +37,7 @@ def chart_data(behavior: BehaviorSummary, story: list[Moment], most: int) -> Mar
     curve, best = behavior.curve, behavior.model.checkpoint if behavior.model else None
     data = {
         "metric": plain(metric_tag(behavior)),
-        "level": _packed(Points(curve.steps, levels(curve.values)).thinned(most)) if curve else "",
+        "level": _packed(Points(curve.steps, curve.levels()).thinned(most)) if curve else "",
         "stats": packed(behavior.logged.stats),
         "abandoned": [packed(stretch) for stretch in behavior.logged.abandoned],
         "marks": [(m.mark, m.step, m.until, f"{plain(m.text)}\n{m.when}".strip()) for m in story if m.mark],

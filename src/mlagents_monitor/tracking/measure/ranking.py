@@ -1,0 +1,48 @@
+"""Which of several checkpoints is the one to use: the latest, unless an earlier one is really better."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct, structs
+
+
+class Checkpoint(Struct, omit_defaults=True):
+    """These fields are stored."""
+
+    time: float
+    step: int
+    file: str
+    value: float | None = None
+    score: float | None = None  # The level of the curve at its step.
+    gone: bool = False  # Its model is neither in the run nor among the kept ones.
+    sure: bool = False  # No later point can change its score.
+    slack: float = 0.0  # An earlier one must score more than this above it to be really better.
+    to_beat: float | None = None  # The top score among the earlier ones whose place it has taken.
+
+
+def choose(checkpoints: Iterable[Checkpoint | None]) -> Checkpoint | None:
+    """None if none has a score. The result is a copy that carries the top score, so that it can stand for them all.
+
+    Otherwise a slow decline would hand the place on from each checkpoint to the next, down to the bottom.
+    """
+    scored = [
+        (c, c.score if c.to_beat is None else c.to_beat, c.score) for c in checkpoints if c and c.score is not None
+    ]
+    if not scored:
+        return None
+    top = max(claim for _, claim, _ in scored)
+    as_good = [(c, score) for c, claim, score in scored if max(claim, score + c.slack) >= top]
+    latest, score = max(as_good, key=lambda pair: pair[0].step)
+    return structs.replace(latest, to_beat=top if top > score else None)
+
+
+def better(earlier: Checkpoint | None, later: Checkpoint | None) -> Checkpoint | None:
+    """Whichever of the two `choose` takes. At the same step, the second."""
+    chosen = choose([later, earlier])
+    return chosen and (later if later and later.score is not None and chosen.step == later.step else earlier)
+
+
+def is_really_better(one: Checkpoint | None, other: Checkpoint | None) -> bool:
+    """Whatever their order in time."""
+    if one is None or one.score is None:
+        return False
+    return other is None or other.score is None or one.score > other.score + other.slack

@@ -1,0 +1,97 @@
+"""The one verdict on a behavior: whether it is improving, level, collapsed, or has never learned."""
+
+import math
+from typing import NamedTuple
+
+from ..state import Behavior, Verdict
+from .evidence import is_too_short
+from .margin import YOUNG_POINTS
+from .noise import median_noise
+
+PLAIN_GAIN = 2.5  # Times the noise.
+CLEAR_RISE = 4.0  # In standard errors. Neighbouring points are alike, so a smaller rise often is chance.
+POSSIBLE_RISE = 2.0
+SHARE_OF_SIZE = 0.05  # A smaller rise is none to speak of, however sure.
+POSSIBLE_UNTIL = 40  # With this many points, a rise that is still in doubt is none.
+NEAR_THE_END = 0.15  # Of the range of its episodes' rewards.
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict | None
+    since: int | None = None  # The step since which it has been level or collapsed, or has had no episode.
+    too_early: bool = False  # There is no verdict because it has trained too little.
+
+
+def judge(behavior: Behavior, *, training: bool) -> Judgement:
+    """While it is `training`, it is called level or never learned only once a plateau has been told."""
+    trend, plateau, steps = behavior.trend, behavior.plateau, behavior.curve.steps
+    if trend.incident is not None:
+        return Judgement("collapsed", trend.since)
+    if behavior.poisoned:
+        return Judgement("collapsed")
+    if behavior.dry_told and behavior.metric != "elo" and not behavior.tag:
+        return Judgement("no_episodes", steps[-1] if steps else None)
+    # That the environment was changed is only a guess, until the curve rises from its new baseline.
+    if trend.baseline_step and not plateau.learned:
+        return Judgement("collapsed", behavior.fell_at)
+    if not steps or (plateau.all_zero and len(steps) > 1):
+        return Judgement(None)
+    verdict = plateau.verdict and (plateau.verdict if _has_plain_gain(behavior) else _without_a_plain_gain(behavior))
+    if verdict is None or (is_too_short(behavior) and not plateau.open):
+        return Judgement(None, too_early=True)
+    # Points that are far down can be too few to call a collapse, and yet too many to call it level.
+    if verdict != "improving" and not plateau.open and (training or (trend.falling and verdict == "level")):
+        return Judgement(None)
+    return Judgement(verdict, plateau.top_step if verdict == "level" else None)
+
+
+def has_learned(behavior: Behavior) -> bool:
+    done_before = began_trained(behavior) or behavior.baseline_step > 0 or behavior.target_told is not None
+    return done_before or _has_plain_gain(behavior) or _rise(behavior, since_third=0) > CLEAR_RISE
+
+
+def began_trained(behavior: Behavior) -> bool:
+    """It started from another model, its first event file is missing, or it was good from its first summary."""
+    low, high, levels = behavior.episodes.lowest, behavior.episodes.highest, behavior.curve.levels()
+    place = (levels[0] - low) / (high - low) if levels and low < high and behavior.sign > 0 else 0.5
+    if behavior.head_start or (behavior.init_path and not behavior.abandoned):
+        return place > NEAR_THE_END or levels[0] > 0
+    return place > 1 - NEAR_THE_END and levels[0] > 0
+
+
+def _has_plain_gain(behavior: Behavior) -> bool:
+    """Among a few noisy points, some always rise from the lowest. So the best level must also be above the first."""
+    curve, best = behavior.curve, behavior.best
+    if not behavior.plateau.learned or best is None or behavior.metric == "elo":
+        return behavior.plateau.learned
+    values = curve.values[curve.first :]
+    noise = max(behavior.plateau.noise, median_noise(values))
+    return best - min(values[0], curve.levels()[curve.first]) > PLAIN_GAIN * noise
+
+
+def _without_a_plain_gain(behavior: Behavior) -> Verdict | None:
+    plateau = behavior.plateau
+    if behavior.from_checkpoints:
+        return "level"
+    if plateau.open:
+        return "level" if has_learned(behavior) else "never_learned"
+    if plateau.count < YOUNG_POINTS and (behavior.short or behavior.max_steps is None):
+        return None
+    if has_learned(behavior):
+        return "improving" if _rise(behavior, since_third=1) > POSSIBLE_RISE else "level"
+    may_rise = plateau.count < POSSIBLE_UNTIL and _rise(behavior, since_third=0) > POSSIBLE_RISE
+    return None if may_rise else "never_learned"
+
+
+def _rise(behavior: Behavior, since_third: int) -> float:
+    """By how many standard errors the last third of its points is above an earlier one. Noise can hide a slow gain."""
+    values = behavior.curve.values[behavior.curve.first :]
+    size = max(2, len(values) // 3)
+    if len(values) < 2 * size or behavior.metric == "elo":
+        return 0.0
+    early, late = values[since_third * size :][:size], values[-size:]
+    before, after = sum(early) / size, sum(late) / size
+    if after - before <= SHARE_OF_SIZE * abs(before):
+        return 0.0
+    squares = sum((value - before) ** 2 for value in early) + sum((value - after) ** 2 for value in late)
+    return (after - before) / math.sqrt(squares / size / (size - 1)) if squares else math.inf
