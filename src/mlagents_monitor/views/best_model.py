@@ -45,13 +45,13 @@ class Loss(Struct, frozen=True):
 class Models:
     """One behavior's models. `seen` has the run's records since its last fresh start."""
 
-    def __init__(self, run: Run, behavior: Behavior, listing: Listing, seen: list[Sighting]) -> None:
+    def __init__(self, run: Run, behavior: Behavior, listing: Listing, seen: list[Sighting], now: float) -> None:
         self._run, self._behavior, self._listing = run, behavior, listing
         then = (sighting.run.behaviors.get(behavior.name) for sighting in seen)
         self._records = [b for b in then if b and (b.metric, b.goal) == (behavior.metric, behavior.goal)]
         self._copies = [
             (folder, as_checkpoint(behavior, *kept))
-            for folder in dict.fromkeys(_kept_folders(run, behavior, seen))
+            for folder in dict.fromkeys(_kept_folders(run, behavior, seen, now))
             for kept in kept_in(Path(folder)).items()
         ]
 
@@ -140,13 +140,14 @@ class Models:
 
 
 @lru_cache(maxsize=16)
-def _kept_models(folder: Path | None) -> KeptModels:
+def _kept_models(folder: Path | None, now: float) -> KeptModels:
+    """The folder is searched once for all the runs that are read at one time."""
     return KeptModels(folder)
 
 
-def _kept_folders(run: Run, behavior: Behavior, seen: list[Sighting]) -> Iterator[str]:
+def _kept_folders(run: Run, behavior: Behavior, seen: list[Sighting], now: float) -> Iterator[str]:
     for sighting in seen:
-        yield from map(str, _kept_models(sighting.best_folder).folders(run, behavior.name))
+        yield from map(str, _kept_models(sighting.best_folder, now).folders(run, behavior.name))
         keeper = Keeper(sighting.best_folder, 0, lambda *_: None)
         if place := keeper.place(sighting.run.lineage, behavior.name):
             shelved = sighting.run.behaviors.get(behavior.name, behavior).shelf

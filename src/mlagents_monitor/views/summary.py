@@ -112,7 +112,7 @@ class Summarizer:
         found = follower.found(listing, now)
         state = seen_state(found.state or run.state, run.launch.id, run.updated, seen)
         seen = [*seen, Sighting(run, self._settings.best_folder)]
-        behaviors = [self._behavior(run.behaviors[each.name], state, listing, seen) for each in found.behaviors]
+        behaviors = [self._behavior(run.behaviors[each.name], state, listing, seen, now) for each in found.behaviors]
         found = structs.replace(found, state=state, behaviors=[behavior.standing for behavior in behaviors])
         setup = read_setup(run.path) if self._depth != "standing" and run.ended else None
         # The last fact of a run that has exited is its exit, so its files need not be opened again.
@@ -121,19 +121,21 @@ class Summarizer:
         last = next((launch for launch in launches if launch.cause not in (None, "unknown")), run.launch)
         return RunSummary(found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by)
 
-    def _behavior(self, behavior: Behavior, state: State, listing: Listing, seen: list[Sighting]) -> BehaviorSummary:
+    def _behavior(
+        self, behavior: Behavior, state: State, listing: Listing, seen: list[Sighting], now: float
+    ) -> BehaviorSummary:
         run = self._follower.run
-        models, now = Models(run, behavior, listing, seen), standing(behavior, "found", run, state)
+        models, stands = Models(run, behavior, listing, seen, now), standing(behavior, "found", run, state)
         (model, lost), before_fall = models.to_use(), models.left_behind()
-        now.best_model, now.kept_at = (model.checkpoint, model.kept_at) if model else (None, None)
-        now.before_fall = before_fall.checkpoint if before_fall else None
-        places = (os.path.join(run.path, folder, now.final_model or "") for folder in ("", behavior.name))
-        now.final_model = now.final_model if any(map(os.path.isfile, places)) else None
+        stands.best_model, stands.kept_at = (model.checkpoint, model.kept_at) if model else (None, None)
+        stands.before_fall = before_fall.checkpoint if before_fall else None
+        places = (os.path.join(run.path, folder, stands.final_model or "") for folder in ("", behavior.name))
+        stands.final_model = stands.final_model if any(map(os.path.isfile, places)) else None
         summary = BehaviorSummary(
-            now,
+            stands,
             model,
             lost,
-            level=now.level,
+            level=stands.level,
             pace=behavior.pace_steps / behavior.pace_seconds if behavior.pace_seconds else None,
             blank=len(behavior.curve.values) > 1 and not (behavior.tag or any(behavior.curve.values)),
             plateau=behavior.plateau.open,

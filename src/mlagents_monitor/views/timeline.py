@@ -68,7 +68,7 @@ class Timeline(Struct):
         return then + (later - then) * min(1.0, (step - first) / max(1, last - first))
 
     def _go_back(self, step: int) -> None:
-        """A resume after a kill repeats the steps since the last checkpoint."""
+        """A launch can take up from an earlier step."""
         del self._points[bisect_left(self._points, (step, -1.0)) :]
         self._next = -1
         self.marks = [mark for mark in self.marks if mark.step < step]
@@ -88,10 +88,12 @@ class Timelines(Struct):
             timeline = self.by_behavior.get(fact.behavior) or self._timeline(fact.behavior)
             if fact.step != timeline.step and fact.step == behavior.summary_step and fact.file == behavior.file:
                 timeline.advance(fact, run.launch.began)
-            if behavior.trend.baseline_step == fact.step:
-                for mark in timeline.marks:
+            is_anew = behavior.trend.baseline_step == fact.step
+            # These two end a fall with no event: a new baseline, and going back to where it had hardly begun.
+            if is_anew or (behavior.abandoned and behavior.abandoned[-1].step == fact.step):
+                for mark in () if behavior.trend.incident else timeline.marks:
                     if mark.kind == "fall" and mark.until is None:
-                        mark.until, mark.new_baseline = fact.step, True
+                        mark.until, mark.new_baseline = fact.step, is_anew
         for event in events:
             if event.behavior and (event.event in OPENS or event.event in CLOSES):
                 self._note(self._timeline(event.behavior.name), event, event.behavior.step)
@@ -101,7 +103,8 @@ class Timelines(Struct):
 
     def _note(self, timeline: Timeline, event: Event, step: int) -> None:
         began = event.since_step or step
-        for mark in timeline.marks:
+        stays_down = event.behavior is not None and event.behavior.verdict == "collapsed" and event.event == "lesson"
+        for mark in () if stays_down else timeline.marks:
             if mark.until is None and mark.kind in CLOSES.get(event.event, ()):
                 mark.until = max(mark.step, began if event.event in OPENS else step)
         if event.event in OPENS and (mark := Mark(OPENS[event.event], began)) not in timeline.marks:

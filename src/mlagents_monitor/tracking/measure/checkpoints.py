@@ -86,9 +86,11 @@ def _slack(behavior: Behavior, own: int) -> float:
     if behavior.metric == "elo":
         return ELO_GAIN
     curve, levels, end = behavior.curve, behavior.curve.levels(), own + reach(own) + 1
-    noise = median_noise(curve.values[max(curve.first, end - NOISE_POINTS) : end])
-    gain = levels[own] - min(levels[curve.first : own + 1])
-    return min(max(SLACK_NOISES * noise, LEAST_SLACK * gain), MOST_SLACK * max(gain, abs(levels[own])))
+    points = curve.values[max(curve.first, end - NOISE_POINTS) : end]
+    level, gain = levels[own], levels[own] - min(levels[curve.first : own + 1])
+    slack = min(max(SLACK_NOISES * median_noise(points), LEAST_SLACK * gain), MOST_SLACK * max(gain, abs(level)))
+    # A summary is of episodes that began earlier. So a model saved just before a fall may have the fault already.
+    return -LEAST_SLACK * gain if level - points[-1] > 2 * slack else slack
 
 
 def _has_point_nearby(behavior: Behavior, step: int, own: int) -> bool:

@@ -15,7 +15,7 @@ class Checkpoint(Struct, omit_defaults=True):
     score: float | None = None  # The level of the curve at its step.
     gone: bool = False  # Its model is neither in the run nor among the kept ones.
     sure: bool = False  # No later point can change its score.
-    slack: float = 0.0  # An earlier one must score more than this above it to be really better.
+    slack: float = 0.0  # An earlier one must score more than this above it to be really better. It can be negative.
     to_beat: float | None = None  # The top score among the earlier ones whose place it has taken.
 
 
@@ -24,15 +24,17 @@ def choose(checkpoints: Iterable[Checkpoint | None]) -> Checkpoint | None:
 
     Otherwise a slow decline would hand the place on from each checkpoint to the next, down to the bottom.
     """
-    scored = [
-        (c, c.score if c.to_beat is None else c.to_beat, c.score) for c in checkpoints if c and c.score is not None
-    ]
+    scored = [(c, c.score + c.slack, _claim(c, c.score)) for c in checkpoints if c and c.score is not None]
     if not scored:
         return None
-    top = max(claim for _, claim, _ in scored)
-    as_good = [(c, score) for c, claim, score in scored if max(claim, score + c.slack) >= top]
-    latest, score = max(as_good, key=lambda pair: pair[0].step)
-    return structs.replace(latest, to_beat=top if top > score else None)
+    top = max(claim for _, _, claim in scored)
+    latest = max((c for c, at_most, claim in scored if max(at_most, claim) >= top), key=lambda c: c.step)
+    return structs.replace(latest, to_beat=top if top > _claim(latest, latest.score or 0.0) else latest.to_beat)
+
+
+def _claim(checkpoint: Checkpoint, score: float) -> float:
+    """What a later one must come near."""
+    return score + min(0.0, checkpoint.slack) if checkpoint.to_beat is None else checkpoint.to_beat
 
 
 def better(earlier: Checkpoint | None, later: Checkpoint | None) -> Checkpoint | None:
@@ -45,4 +47,4 @@ def is_really_better(one: Checkpoint | None, other: Checkpoint | None) -> bool:
     """Whatever their order in time."""
     if one is None or one.score is None:
         return False
-    return other is None or other.score is None or one.score > other.score + other.slack
+    return other is None or other.score is None or one.score > other.score + abs(other.slack)

@@ -1,0 +1,56 @@
+import random
+
+import pytest
+from support.training import rising
+
+
+def noisy(levels, noise, seed=1):
+    chance = random.Random(seed)
+    return [chance.gauss(level, noise) for level in levels]
+
+
+def ending(run):
+    return run.exit().of("ended_early")[-1].behaviors[0]
+
+
+@pytest.mark.parametrize("max_steps", [10**6, 10_000])
+@pytest.mark.parametrize("rewards", [[22], [22, 20, 25, 23, 27], [22, 27, 20, 25, 23, 22, 26, 21]])
+def test_a_short_run_that_has_not_gained_yet_is_too_early_to_tell(feeder, rewards, max_steps):
+    run = feeder(max_steps=max_steps).train(rewards)
+    assert (ending(run).verdict, "too early to tell" in run.text("ended_early")) == (None, True)
+
+
+def test_a_long_flat_run_never_learned_and_its_model_is_no_better_than_untrained(feeder):
+    run = feeder().train(noisy([22] * 60, 2))
+    assert ending(run).verdict == "never_learned" and ", no better than untrained)" in run.text("ended_early")
+
+
+def test_a_slow_gain_under_much_noise_is_a_gain(feeder):
+    assert ending(feeder().train(noisy(range(150), 70))).verdict in ("improving", "level")
+
+
+@pytest.mark.parametrize(("episodes", "verdict"), [([1] * 49 + [-1], "level"), ([1, -1, 1], "never_learned")])
+def test_a_flat_curve_near_its_highest_reward_was_good_from_its_start(feeder, episodes, verdict):
+    assert ending(feeder().train([episodes] * 30)).verdict == verdict
+
+
+def test_a_flat_curve_whose_first_event_file_is_missing_has_not_never_learned(feeder):
+    run = feeder(summary_freq=1000)
+    run.trainer.step = 500_000
+    assert ending(run.train(noisy([100] * 30, 1))).verdict == "level"
+
+
+def test_episodes_that_stopped_are_the_verdict(feeder):
+    run = feeder().train([*rising(9), *[None] * 40])
+    assert ending(run).verdict == "no_episodes" and "No episode had ended since step 9k." in run.text("ended_early")
+
+
+def test_while_it_trains_no_alert_calls_it_level_before_a_plateau_does(feeder):
+    run = feeder().train(rising(40)).save()
+    assert run.of("checkpoint")[-1].behavior.verdict is None and ending(run).verdict == "level"
+
+
+def test_a_breakthrough_in_the_last_two_summaries_is_no_fall(feeder):
+    run = feeder().train([*range(20), *[20] * 10, 35, 90])
+    assert ending(run).level == run.behavior.best == 20
+    assert "final reward 20 (last summary 90), best 20." in run.text("ended_early")
