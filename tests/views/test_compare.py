@@ -1,6 +1,7 @@
 import codecs
 import csv
 import io
+import random
 import re
 import time
 from pathlib import Path
@@ -85,6 +86,35 @@ def test_a_run_with_too_little_training_has_no_rank(run, unstarted, ask):
     text = ask.prose("compare")
     assert "Not ranked: lucky 130" in text and "Too short to rank: lucky." in text
     assert text.endswith("Walker, with no curve: empty.")
+
+
+def test_a_young_run_with_no_verdict_has_no_rank(run, unstarted, ask):
+    run("long")
+    unstarted.trainer("young").launch().train([130, 120] * 3).exit()
+    assert [(row["run"], row["rank"]) for row in ask.json("compare")] == [("long", 1), ("young", None)]
+
+
+def test_a_noisy_peak_does_not_win_but_a_noisy_run_that_is_better_does(run, unstarted, ask):
+    run("steady", count=60)
+    chance = random.Random(1)
+    unstarted.trainer("spiky").launch().train([chance.gauss(70, 60) for _ in range(60)]).exit()
+    steady, spiky = ask.json("compare")
+    assert (steady["run"], spiky["tied"]) == ("steady", True) and spiky["best"] > steady["best"]
+    assert "spiky peaked higher, but a noisy curve can do that by luck." in ask.prose("compare")
+    unstarted.trainer("better").launch().train([chance.gauss(200, 60) for _ in range(60)]).exit()
+    assert ask.json("compare")[0]["run"] == "better"
+
+
+def test_a_fresh_breakthrough_is_no_fall(unstarted, ask):
+    unstarted.trainer().launch().train([1, 1.1] * 14 + [2, 3, 4.2]).exit()
+    [row] = ask.json("compare")
+    assert row["level"] == row["best"] > 2 and "still improving" in ask.prose("compare")
+
+
+def test_it_says_when_the_winners_model_is_not_what_won(run, unstarted, ask):
+    run("modest", 50)
+    unstarted.trainer("fell").launch().train(rising(30) + [10] * 20).exit()
+    assert "fell leads, but its model to use has reward 10 at step 50k" in ask.prose("compare")
 
 
 def test_a_team_that_never_scored_is_listed_below_those_that_did(run, ask):

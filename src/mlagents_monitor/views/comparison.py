@@ -1,10 +1,9 @@
-"""Runs ranked by their best level, within one behavior and one metric."""
+"""Runs ranked by their best level, within one behavior and one metric, and the winner among them."""
 
 import os
 from collections import Counter, defaultdict
 from functools import cached_property
 from itertools import takewhile
-from math import hypot
 from typing import Literal
 
 from ..tracking.facts import Setting
@@ -24,16 +23,18 @@ LISTED = (None, "too_short", "never_scored", "no_curve")
 
 
 class Ranking:
-    """`entries` has every run: first the `ranked` ones from the best down, and then those that have no rank."""
+    """`entries` has every run: first the `winner`, then the other `ranked` ones, and then those with no rank."""
 
     def __init__(self, entries: list[Entry]) -> None:
         """The first entry gives the metric."""
         standing = self._standing = entries[0].behavior.standing
         self.behavior, self.metric, self.goal = standing.label, standing.metric, standing.goal
-        self._sign = 1 if self.goal == "max" else -1
-        self.entries = sorted(entries, key=lambda e: (LISTED.index(self.unranked(e)), -self._merit(e), e.run.name))
-        self.scored = [entry for entry in self.entries if self.measures(entry)]
-        self.ranked = [entry for entry in self.entries if not self.unranked(entry)]
+        self.entries = sorted(entries, key=lambda e: (LISTED.index(self.unranked(e)), -e.merit, e.run.name))
+        ranked = [entry for entry in self.entries if not self.unranked(entry)]
+        self.lessons_differ = len({entry.lessons for entry in ranked}) > 1
+        self.winner = _winner(ranked) if ranked and self.metric != "elo" and not self.lessons_differ else None
+        self.entries.sort(key=lambda entry: entry is not self.winner)
+        self.ranked = self.entries[: len(ranked)]
         # Runs under different PATHs can have the same name. Their folders then tell them apart.
         unique = len({entry.run.name for entry in entries}) == len(entries)
         self._names = {id(e): e.run.name if unique else e.run.found.path.replace(os.sep, "/") for e in entries}
@@ -60,22 +61,7 @@ class Ranking:
             return "no_curve"
         if entry.behavior.blank or not self.measures(entry):
             return "never_scored"
-        return "too_short" if entry.behavior.too_short else None
-
-    def is_above(self, level: float | None, other: float | None) -> bool:
-        return level is not None and other is not None and self._sign * level > self._sign * other
-
-    def _merit(self, entry: Entry) -> float:
-        return self._sign * (entry.best or 0.0)
-
-    @property
-    def comparable(self) -> bool:
-        """Whether the first run can be called the best."""
-        return bool(self.ranked) and self.metric != "elo" and not self.lessons_differ
-
-    @property
-    def winner(self) -> Entry | None:
-        return self.ranked[0] if self.comparable else None
+        return "too_short" if entry.too_short else None
 
     @cached_property
     def tied(self) -> list[Entry]:
@@ -84,14 +70,10 @@ class Ranking:
         return [entry for entry in self.ranked[1:] if self.are_close(winner, entry)] if winner else []
 
     def are_close(self, one: Entry, other: Entry) -> bool:
-        """Whether chance could have turned their order."""
+        """Whether chance could have put `one` above `other`."""
         if self.metric == "elo" or self.unranked(one) or self.unranked(other) or one.lessons != other.lessons:
             return False
-        return abs((one.best or 0.0) - (other.best or 0.0)) <= hypot(one.behavior.noise, other.behavior.noise)
-
-    @cached_property
-    def lessons_differ(self) -> bool:
-        return len({entry.lessons for entry in self.ranked}) > 1
+        return other.merit >= one.merit - one.luck
 
     @cached_property
     def machines_differ(self) -> bool:
@@ -135,7 +117,7 @@ class Ranking:
     def repeats(self) -> list[Repeats]:
         """Its groups of seeds. Copies count once, and ELOs have no mean, since each is on a scale of its own."""
         further = {id(entry) for group in self.copies for entry in group[1:]}
-        return seed_groups([e for e in self.ranked if id(e) not in further and self.metric != "elo"], self._sign)
+        return seed_groups([e for e in self.ranked if id(e) not in further and self.metric != "elo"])
 
     def repeats_of(self, entry: Entry) -> Repeats | None:
         return self._repeats_by_entry.get(id(entry))
@@ -158,3 +140,12 @@ def rankings(runs: list[RunSummary]) -> list[Ranking]:
             scoring += [entry for entry in entries if entry.behavior.beginning.team]
             entries[:] = [entry for entry in entries if not entry.behavior.beginning.team]
     return sorted(map(Ranking, filter(None, groups.values())), key=lambda ranking: ranking.metric is None)
+
+
+def _winner(ranked: list[Entry]) -> Entry:
+    """The run with the best level, unless a steadier one is clearly better once luck is taken off both."""
+    surest = max(ranked, key=lambda entry: entry.sure_merit)
+    for entry in ranked:
+        if surest.sure_merit - entry.sure_merit <= min(entry.behavior.best_error, surest.behavior.best_error) / 2:
+            return entry
+    return surest

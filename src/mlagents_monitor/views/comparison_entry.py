@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 from ..results.run_setup import RUN_SETTINGS
 from ..tracking.facts import Setting
-from . import words
 from .summary import BehaviorSummary, RunSummary
+
+# The highest of a few dozen noisy levels lies about this many standard errors above the truth.
+LUCK = 2.5
+WHOLE_RUN = 10  # With the trainer's default settings, a whole run has this many summaries.
 
 
 class Entry(NamedTuple):
@@ -18,9 +21,36 @@ class Entry(NamedTuple):
         return self.behavior.standing.best
 
     @property
+    def sign(self) -> int:
+        return 1 if self.behavior.standing.goal == "max" else -1
+
+    @property
+    def merit(self) -> float:
+        """Its best level, with the sign that makes higher better."""
+        return self.sign * (self.best or 0.0)
+
+    @property
+    def luck(self) -> float:
+        """How much chance may have added to its best level."""
+        return LUCK * self.behavior.best_error
+
+    @property
+    def sure_merit(self) -> float:
+        """Its merit less the luck. A run that is still improving can count on its last level, which is no peak."""
+        standing, sure = self.behavior.standing, self.merit - self.luck
+        if standing.verdict == "improving" and standing.level is not None:
+            return max(sure, self.sign * standing.level - self.behavior.best_error / 2)
+        return sure
+
+    @property
+    def too_short(self) -> bool:
+        """It has too few summaries or episodes, or is so young that it has no verdict."""
+        return self.behavior.too_short or (self.behavior.standing.too_early and self.behavior.summaries < WHOLE_RUN)
+
+    @property
     def nearly(self) -> tuple[int | None, float | None]:
         """The steps and the seconds to 90% of its gain. While it is still gaining, nobody knows what that is."""
-        gaining = self.run.state == "running" and words.verdict(*self) in (None, "improving")
+        gaining = self.run.state == "running" and self.behavior.standing.verdict in (None, "improving")
         return (None, None) if gaining else (self.behavior.nearly_step, self.behavior.nearly_seconds)
 
     @property

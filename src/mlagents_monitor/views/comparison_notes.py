@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..messages.figures import clipped, counted, number, setting
 from . import words
 from .comparison import Entry, Ranking
-from .comparison_seeds import began_apart
+from .comparison_seeds import began_out_of_reach
 
 MOST_NAMED = 4
 MOST_TIED = 10
@@ -15,6 +15,8 @@ BEST_FEW = 10
 
 def remarks(ranking: Ranking) -> Iterator[str]:
     """Who is tied with the winner, what makes the order doubtful, which runs have no rank, and the seeds."""
+    if ranking.winner and len(ranking.ranked) > 1:
+        yield from _about_the_winner(ranking, ranking.winner)
     yield from _about_the_order(ranking)
     if short := [entry for entry in ranking.entries if ranking.unranked(entry) == "too_short"]:
         yield f"Too short to rank: {names(ranking, short)}."
@@ -46,17 +48,20 @@ def _about_the_order(ranking: Ranking) -> Iterator[str]:
         )
     if ranking.lessons_differ:
         yield "These runs were in different lessons, so a lower level may come from a harder task."
-    if not (winner := ranking.winner):
-        return
-    name = names(ranking, [winner])
+
+
+def _about_the_winner(ranking: Ranking, winner: Entry) -> Iterator[str]:
+    name, standing = names(ranking, [winner]), winner.behavior.standing
     if ranking.tied:
         yield f"{name} is tied with {names(ranking, ranking.tied, MOST_TIED)}: they differ by less than their noise."
-    # A fast learner is ahead in its first summary too, but seldom by more than all that it gains later.
-    behind = (e for e in ranking.ranked[1:BEST_FEW] if ranking.is_above(winner.behavior.first, e.best))
-    if other := next((entry for entry in behind if began_apart(winner, entry, share_of_gain=1)), None):
+    if higher := [entry for entry in ranking.tied if entry.merit > winner.merit]:
+        yield f"{names(ranking, higher)} peaked higher, but a noisy curve can do that by luck."
+    if standing.model_flaw and winner.behavior.model:
+        yield f"{name} leads, but its model to use has {words.worth(winner.behavior)}."
+    if other := next((e for e in ranking.ranked[1:BEST_FEW] if began_out_of_reach(winner, e)), None):
         yield (
-            f"{name} began at {words.figure(winner.behavior.first)}, better than {names(ranking, [other])} ever was. "
-            "If the game or its rewards changed, their order says little."
+            f"{name} began at {words.figure(winner.behavior.first)}, far better than {names(ranking, [other])} "
+            "ever was. If the game or its rewards changed, their order says little."
         )
 
 

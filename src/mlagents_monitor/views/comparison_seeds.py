@@ -24,7 +24,7 @@ class Repeats(NamedTuple):
         return all(entry.run.seed is not None for entry in self.entries)
 
 
-def seed_groups(entries: list[Entry], sign: int) -> list[Repeats]:
+def seed_groups(entries: list[Entry]) -> list[Repeats]:
     """Group runs that have a best level. The group with the best mean comes first."""
     by_setup: dict[object, list[list[Entry]]] = defaultdict(list)
     for entry in entries:
@@ -36,7 +36,7 @@ def seed_groups(entries: list[Entry], sign: int) -> list[Repeats]:
             else:
                 by_setup[key].append([entry])
     found = [(g, [entry.best or 0.0 for entry in g]) for groups in by_setup.values() for g in groups if len(g) > 1]
-    found.sort(key=lambda item: -sign * fmean(item[1]))
+    found.sort(key=lambda item: -fmean(entry.merit for entry in item[0]))
     return [Repeats(_label(at), group, fmean(bests), stdev(bests)) for at, (group, bests) in enumerate(found)]
 
 
@@ -48,28 +48,34 @@ def copies(entries: list[Entry]) -> list[list[Entry]]:
     return [group for fingerprint, group in alike.items() if fingerprint and len(group) > 1]
 
 
-def began_apart(one: Entry, other: Entry, share_of_gain: float) -> bool:
-    """Whether their first summaries lie far apart. In one game, two agents that begin alike score alike."""
-    if one.began_from != other.began_from or one.lessons or other.lessons:
-        return False
-    return _far_apart(one, other, (one.behavior.first or 0.0) - (other.behavior.first or 0.0), share_of_gain)
+def began_out_of_reach(one: Entry, other: Entry) -> bool:
+    """Whether `one` began so far above the best of `other` that the game or its rewards seem to have changed."""
+    head_start = one.sign * (one.behavior.first or 0.0) - other.merit
+    return one.began_from is None and not one.lessons and head_start > _gain(one, other)
+
+
+def _began_apart(one: Entry, other: Entry) -> bool:
+    """Whether their first levels lie far apart. In one game, two agents that begin alike score alike."""
+    distance = abs((one.behavior.first or 0.0) - (other.behavior.first or 0.0))
+    return distance > max(_gain(one, other) / 4, 2 * hypot(one.behavior.noise, other.behavior.noise))
 
 
 def _belongs(entry: Entry, group: list[Entry]) -> bool:
     leader, seed = group[0], entry.run.seed
-    if began_apart(entry, leader, share_of_gain=0.25):
+    if _began_apart(entry, leader):
         return False
     if seed is not None and leader.run.seed is not None:
         return all(seed != member.run.seed for member in group)
     # With no chosen seeds, the same settings mostly mean that someone changed the game and tried again.
     shorter, longer = sorted(each.behavior.standing.step for each in (entry, leader))
-    distance = (entry.best or 0.0) - (leader.best or 0.0)
-    return shorter >= SAME_LENGTH * longer and not _far_apart(entry, leader, distance, share_of_gain=0.5)
+    distance = abs(entry.merit - leader.merit)
+    by_chance = 2 * min(entry.behavior.noise, leader.behavior.noise)
+    return shorter >= SAME_LENGTH * longer and distance <= max(_gain(entry, leader) / 2, by_chance)
 
 
-def _far_apart(one: Entry, other: Entry, distance: float, share_of_gain: float) -> bool:
-    gain = max(abs((each.best or 0.0) - (each.behavior.first or 0.0)) for each in (one, other))
-    return abs(distance) > max(share_of_gain * gain, 2 * hypot(one.behavior.noise, other.behavior.noise))
+def _gain(one: Entry, other: Entry) -> float:
+    """The greater of their gains, from the first level to the best."""
+    return max(abs((each.best or 0.0) - (each.behavior.first or 0.0)) for each in (one, other))
 
 
 def _label(number: int) -> str:

@@ -12,7 +12,7 @@ from .comparison_fields import comparison_fields
 COLUMNS = (
     *("run", "behavior", "metric", "goal", "rank", "best", "level", "value", "noise", "step", "max_steps", "seconds"),
     *("step_to_90", "seconds_to_90", "state", "verdict", "lessons", "seed", "group", "group_mean", "group_spread"),
-    *("best_model", "path", "unranked", "tied", "began_from", "host"),
+    *("best_model", "path", "unranked", "tied", "best_error", "summaries", "episodes", "began_from", "host"),
 )
 # Excel would run the first as a formula, and turn the second into a number, a date, a time or a truth value.
 FORMULA = re.compile(r"\s*[=+\-@#\uff1d\uff0b\uff0d\uff20]")
