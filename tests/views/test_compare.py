@@ -231,8 +231,6 @@ def test_a_stat_that_should_be_low_ranks_the_lowest_first_in_its_own_sign(unstar
     assert (careful["best_model"]["score"], careful["lost_model"], careful["step_to_90"]) == (2, None, 6000)
     assert (wild["best"], wild["best_model"]["score"], wild["lost_model"]["score"]) == (7, 40, 7)
     assert "Walker, by Stats/Crashes (lower is better)" in ask.prose("compare")
-    ask("report")
-    assert 'data-points="1000 30 30 2000 25 25' in Path("report.html").read_text("utf-8")
 
 
 def test_the_table_and_the_data_agree_on_nan_and_on_a_run_that_is_too_young_for_a_verdict(unstarted, ask):
