@@ -11,7 +11,7 @@ from support.training import Clock, RealClock, Trainer, rising, status_text
 from mlagents_monitor import __version__
 from mlagents_monitor.cli.demo import PATIENCE
 
-COMMANDS = ["watch", "status", "replay", "log", "demo", "init", "check", "service"]
+COMMANDS = ["watch", "status", "why", "replay", "log", "demo", "init", "check", "service"]
 
 
 @pytest.fixture
@@ -23,9 +23,11 @@ def history(home):
 
 
 def test_the_demo_tells_a_whole_story_and_sends_it(home, hook):
-    events = [event["event"] for event in home.json("demo", "--notify", hook.url) if event["event"] != "progress"]
+    told = home.json("demo", "--notify", hook.url)
+    events = [event["event"] for event in told if event["event"] != "progress"]
     assert " ".join(e for e in events if e != "checkpoint") == "watching started plateau regression recovered completed"
     assert events.count("checkpoint") == 5 and hook.about("regression") and hook.about("completed")
+    assert [clue["clue"] for event in told for clue in event.get("clues", [])] == ["policy_unstable"]
 
 
 def test_the_demo_waits_for_a_slow_destination(home, hook):

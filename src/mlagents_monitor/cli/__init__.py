@@ -33,6 +33,7 @@ COMMANDS = {
     ],
     "Look at runs": [
         "status",
+        "why",
         "compare",
         "best",
         "report",

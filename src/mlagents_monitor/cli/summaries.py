@@ -20,11 +20,13 @@ MANY_RUNS = 50
 OTHER_PROGRAMS = (".xlsx", ".xls", ".ods", ".pdf", ".png")  # These would not open.
 
 
-def summaries(settings: Settings, now: float, depth: Depth) -> list[RunSummary]:
+def summaries(
+    settings: Settings, now: float, depth: Depth, runs: list[tuple[Location, Listing]] | None = None
+) -> list[RunSummary]:
     """Active runs first, then the most recent. What cannot be read is warned of, and so is finding nothing."""
     Console()
     warn, found = warn_once(), []
-    runs = runs_under(settings, warn)
+    runs = runs_under(settings, warn) if runs is None else runs
     for reading in _with_progress_bar(read_runs(runs, settings, now, depth), len(runs)):
         found += [reading.summary] if reading.summary else []
         for path, problem in reading.warnings:

@@ -4,7 +4,8 @@ from typing import Any
 
 from ..messages.figures import local
 from ..messages.wording import went_back
-from ..tracking.events import Event, Standing
+from ..messages.wording.clues import clue_fields
+from ..tracking.events import WITH_CLUES, Event, Standing
 from ..tracking.facts import Recovery
 from ..tracking.state import Checkpoint
 
@@ -30,6 +31,8 @@ def event_fields(event: Event) -> dict[str, Any]:
     fields |= {key: value for key in DETAILS if (value := getattr(event, key)) is not None}
     fields |= {key: value for key in ("best_so_far", "edited", "at_resume") if (value := getattr(event, key))}
     fields |= event.details
+    if event.event in WITH_CLUES:
+        fields["clues"] = [clue_fields(clue) | {"behavior": s.name} for s in event.standings for clue in s.clues]
     fields |= _recovery(event.recovery) if event.recovery else {}
     fields |= {"went_back": sentences} if (sentences := went_back(event)) else {}
     return fields | ({"held_until": iso(event.held_until)} if event.held_until else {})

@@ -1,7 +1,7 @@
 """An event as the cells of a console line. A kind with no short form here shows the first line of its alert."""
 
 from ..messages.figures import duration, fall, local, metric_name, number, progress, signed, steps
-from ..messages.wording import causes, gist, models, unexported, went_back
+from ..messages.wording import causes, clues, gist, models, unexported, went_back
 from ..messages.wording.learning import verdict
 from ..tracking.events import Event, Standing
 from ..tracking.state import ENDED
@@ -20,6 +20,9 @@ def detail(event: Event) -> str:
         parts += [f"{s.label}: {verdict(s)}" if named else verdict(s) for s in event.behaviors if verdict(s)]
     if event.unreadable:
         parts.append("its status file is unreadable")
+    if clue := next((clue for standing in event.standings for clue in standing.clues), None):
+        parts += [] if event.event == "clue" else [f"clue: {clues.cause(clue)}"]
+        parts.append(f"try {clues.advice(clue)}")
     if event.held_until:
         parts.append(f"alert waits until {local(event.held_until):%H:%M}")
     return "  ".join(filter(None, parts))

@@ -17,6 +17,13 @@ SUMMARY_STEPS = 50_000
 CHECKPOINT_EVERY = 8
 COLLAPSE = range(29, 34)
 PAUSE = 0.15
+SETTINGS = {
+    "trainer_type": "ppo",
+    "summary_freq": SUMMARY_STEPS,
+    "batch_size": 1024,
+    "buffer_size": 10240,
+    "learning_rate": 0.003,
+}
 
 
 def train(run: Path) -> None:
@@ -24,12 +31,17 @@ def train(run: Path) -> None:
     folder.mkdir(parents=True)
     events = folder / f"events.out.tfevents.{int(time.time())}.{socket.gethostname()}.{os.getpid()}.0"
     max_steps = SUMMARIES * SUMMARY_STEPS
-    _append(events, 0, tag=b"Hyperparameters/text_summary", tensor={"string_val": [b"\tmax_steps:\t%d" % max_steps]})
+    text = "".join(f"\t{name}:\t{value}\n" for name, value in (SETTINGS | {"max_steps": max_steps}).items())
+    _append(events, 0, tag=b"Hyperparameters/text_summary", tensor={"string_val": [text.encode()]})
     checkpoints = []
     for count in range(1, SUMMARIES + 1):
         time.sleep(PAUSE)
         step = count * SUMMARY_STEPS
         reward = (400 if count in COLLAPSE else 1100 * (1 - math.exp(-count / 3.5))) + chance.gauss(0, 12)
+        # Updates that go too far cause its collapse, so that the alert has a clue to give.
+        loss = (0.19 if count + 1 in COLLAPSE else 0.025) + chance.gauss(0, 0.002)
+        _append(events, step, tag=b"Policy/Entropy", simple_value=1.42 - count / 200)
+        _append(events, step, tag=b"Losses/Policy Loss", simple_value=loss)
         _append(events, step, tag=b"Environment/Cumulative Reward", simple_value=reward)
         if count % CHECKPOINT_EVERY == 0:
             time.sleep(0.02)

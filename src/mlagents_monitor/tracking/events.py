@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
+from .clues import clues_at_end, clues_of
+from .clues.clue import Clue
 from .facts import Metric, Recovery
 from .kinds import Severity, traits
 from .measure import evidence, verdict
@@ -19,6 +21,7 @@ from .state import ENDED, Behavior, Checkpoint, Run, Setback, State, Verdict
 
 FEW_RUNS = 5  # Up to this many runs are shown in full at the start. More are only counted.
 SPARKLINE_WIDTH = 16
+WITH_CLUES = ("clue", "plateau", "regression", *ENDED)
 FAR_BELOW = 0.25  # A model that lacks this share of the run's gain is far below its best.
 NO_BETTER = 0.1  # One that has no more than this share of it is no better than untrained.
 
@@ -62,6 +65,7 @@ class Standing(Struct, omit_defaults=True):
     untrained: float | None = None  # The level at which it began, if it began untrained and in this lesson.
     noise: float = 0.0  # How far single points scatter.
     fell_at_resume: bool = False
+    clues: list[Clue] = []  # Strongest first.
 
     def __post_init__(self) -> None:
         if self.level is None:  # Releases up to 0.2.0 stored none.
@@ -192,6 +196,8 @@ def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State
     if behavior.final:
         result.final_model, result.final_cut = behavior.final.file, behavior.final.cut
     result.unexported, result.poisoned, result.init_path = behavior.unexported, behavior.poisoned, behavior.init_path
+    if kind in WITH_CLUES:
+        result.clues = clues_at_end(behavior, result.verdict) if kind in ENDED else clues_of(behavior)
     if traits(kind).chart and len(curve.steps) > 1:
         fall = behavior.trend.since if behavior.trend.incident else None
         level = behavior.plateau.since_step if kind == "plateau" else result.since_step

@@ -25,6 +25,7 @@ KINDS = {
     "lesson": Traits("behavior", batched=True),
     "non_finite": Traits("behavior", "failure", breaks_quiet=True),
     "no_episodes": Traits("behavior", "warning", breaks_quiet=True),
+    "clue": Traits("behavior", "warning", chart=True, breaks_quiet=True),
     "plateau": Traits("behavior", "warning", chart=True),
     "improving": Traits("behavior", "success", takes_back="plateau"),
     "target": Traits("behavior", "success", chart=True),

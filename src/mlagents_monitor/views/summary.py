@@ -1,6 +1,7 @@
 """The one summary of a run. `status`, `compare`, `best`, the page and the metrics all show this and nothing else."""
 
 import os
+from copy import deepcopy
 from functools import partial
 from typing import Literal
 
@@ -10,6 +11,9 @@ from ..config import Settings
 from ..results.discovery import Listing, Location
 from ..results.files import Warn
 from ..results.run_setup import Beginning, Setup, read_beginning, read_setup
+from ..tracking.clues import clues_of
+from ..tracking.clues.clue import Clue
+from ..tracking.clues.traces import Traces
 from ..tracking.events import Event, Standing, standing
 from ..tracking.facts import Setting
 from ..tracking.measure import evidence
@@ -55,6 +59,9 @@ class BehaviorSummary(Struct):
     checkpoints: list[int] = []
     marks: list[Mark] = []
     logged: Logged = field(default_factory=Logged)
+    clues: list[Clue] = []  # Strongest first.
+    traces: Traces = field(default_factory=Traces)  # What they were read from.
+    failing: bool = False  # It has gained next to nothing so far, or has lost what it had.
 
 
 class RunSummary(Struct):
@@ -158,6 +165,8 @@ class Summarizer:
         summary.settings = behavior.settings
         if self._depth == "curves":
             summary.curve = behavior.curve.times(behavior.sign)
+            summary.clues, summary.traces = clues_of(behavior), deepcopy(behavior.state(Traces))
+            summary.failing = summary.traces.is_failing(behavior)
             summary.checkpoints = [*behavior.told]
             summary.marks = [structs.replace(mark) for mark in timeline.marks]
             summary.logged = self.progress.curves.behaviors.get(behavior.name) or Logged()

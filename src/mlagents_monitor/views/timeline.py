@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..tracking.events import Event
-from ..tracking.facts import Fact, Scalar
+from ..tracking.facts import Fact, Scalar, Setting
 from ..tracking.state import Run
 
 MOST_TIMES = 512
@@ -27,6 +27,7 @@ class Mark(Struct):
     step: int
     until: int | None = None  # Where a fall or a plateau ended.
     new_baseline: bool = False  # This fall ended only because its low level was taken for a changed environment.
+    changed: dict[str, Setting | None] = {}  # The settings that a resume changed, with their new values.
 
 
 class Timeline(Struct):
@@ -36,17 +37,19 @@ class Timeline(Struct):
     step: int = 0
     seconds: float = 0.0
     _file: str = ""
+    _settings: dict[str, Setting] = {}
     _time: float = 0.0
     _points: list[tuple[int, float]] = []
     _stride: int = 0  # The fewest steps between two points, which keeps their number bounded.
     _next: int = -1  # The step after which the next point is due.
 
-    def advance(self, fact: Scalar, launched: float) -> None:
+    def advance(self, fact: Scalar, launched: float, settings: dict[str, Setting]) -> None:
         if fact.file != self._file:
             if self._file:
                 self._go_back(fact.step)
-                self.add(Mark("resume", min(self.step, fact.step)))
-            self._file, self._time = fact.file, launched
+                names = [name for name in self._settings | settings if self._settings.get(name) != settings.get(name)]
+                self.add(Mark("resume", min(self.step, fact.step), changed={n: settings.get(n) for n in names}))
+            self._file, self._time, self._settings = fact.file, launched, settings
         if fact.time > self._time:
             self.seconds += fact.time - self._time
         self.step, self._time = fact.step, fact.time
@@ -87,7 +90,7 @@ class Timelines(Struct):
         if isinstance(fact, Scalar) and (behavior := run.behaviors.get(fact.behavior)):
             timeline = self.by_behavior.get(fact.behavior) or self._timeline(fact.behavior)
             if fact.step != timeline.step and fact.step == behavior.summary_step and fact.file == behavior.file:
-                timeline.advance(fact, run.launch.began)
+                timeline.advance(fact, run.launch.began, behavior.settings)
             is_anew = behavior.trend.baseline_step == fact.step
             # These two end a fall with no event: a new baseline, and going back to where it had hardly begun.
             if is_anew or (behavior.abandoned and behavior.abandoned[-1].step == fact.step):

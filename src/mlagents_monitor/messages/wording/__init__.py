@@ -4,7 +4,7 @@ from ...tracking.events import FIELDS, Event, Standing
 from ...tracking.kinds import traits
 from ...tracking.state import ENDED
 from ..figures import clipped, metric_name, moment, number
-from . import models, restarts
+from . import clues, models, restarts
 from .by_kind import GISTS, went_back
 from .causes import action_headline
 from .endings import going_back, summing_up, unexported
@@ -34,6 +34,8 @@ def headline(event: Event) -> str:
         return "a second start failed"
     if event.cause == "not_recovered":
         return "collapsed, and not recovered"
+    if event.event == "clue" and event.behavior and event.behavior.clues:
+        return clues.headline(event.behavior.clues[0])
     if event.learned is False:
         return "not learning"
     return GISTS[event.event][0].format(metric=metric_name(event.behavior.metric if event.behavior else None))
@@ -66,6 +68,7 @@ def body(event: Event, now: float) -> list[str]:
             place(standing, event) for standing in shown if event.event not in ("started", "resumed", "restarted")
         ]
         lines.append(sentence(", ".join([*filter(None, ["; ".join(places)]), when])))
+        lines += clues.in_alert(event)
         lines += filter(None, (models.line(standing) for standing in shown if _has_model_to_name(standing, event)))
         lines += models.how_to_get(event) if traits(event.event).severity != "info" else []
         lines += going_back(event) if event.event in ("regression", "non_finite") else []

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ...tracking.events import Event, Standing
 from ...tracking.state import Setback
 from ..figures import clipped, duration, fall, metric_name, number, signed, size, steps
-from . import causes, endings, learning, restarts, troubles
+from . import causes, clues, endings, learning, restarts, troubles
 from .places import MOST_BEHAVIORS, about, steps_reached
 
 
@@ -117,6 +117,7 @@ GISTS: dict[str, tuple[str, str | Callable[[Event], str]]] = {
     "recovered": ("{metric} recovered", _recovered),
     "non_finite": ("non-finite numbers (NaN)", _non_finite),
     "no_episodes": ("no episodes are ending", _no_episodes),
+    "clue": ("a likely mistake", clues.early),
     "plateau": ("no longer improving", learning.plateau),
     "improving": ("improving again", learning.improving),
     "target": ("target reached", learning.target),

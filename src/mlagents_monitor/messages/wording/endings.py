@@ -4,7 +4,7 @@ from ...tracking.events import Event, Standing
 from ...tracking.measure.margin import NOISES
 from ...tracking.state import ENDED
 from ..figures import clipped, duration, metric_name, number, steps
-from . import causes, models
+from . import causes, clues, models
 from .commands import about_run, train_on
 from .learning import verdict
 from .places import MOST_BEHAVIORS, sentence, steps_reached
@@ -38,6 +38,7 @@ def summing_up(event: Event, when: str) -> list[str]:
     shown = event.behaviors[:MOST_BEHAVIORS]
     lasted = f"Ran for {duration(event.seconds)}, " if event.seconds is not None else ""
     lines = [*filter(None, (_result(standing, event) for standing in shown)), sentence(lasted + f"ended {when}")]
+    lines += clues.in_alert(event)
     if event.unreadable:
         lines.insert(0, f"The trainer exited, but its status file is unreadable: {clipped(event.unreadable, 150)}.")
     named = [line for standing in shown for line in _models(standing, event)] + models.how_to_get(event)

@@ -1,6 +1,18 @@
 """The rules, a file each, in the order in which they are asked. `rule.py` says what a rule is."""
 
-from . import bounds, lessons, low_disk, missing_tags, no_episodes, non_finite, plateau, regression, slowdown, target
+from . import (
+    bounds,
+    early_clue,
+    lessons,
+    low_disk,
+    missing_tags,
+    no_episodes,
+    non_finite,
+    plateau,
+    regression,
+    slowdown,
+    target,
+)
 
 # A behavior's level, verdict and model rest on these, so every command needs them.
 VERDICT_RULES = (
@@ -15,6 +27,7 @@ VERDICT_RULES = (
 RULES = (
     *VERDICT_RULES,
     bounds.RULE,
+    early_clue.RULE,
     slowdown.RULE,
     low_disk.RULE,
 )

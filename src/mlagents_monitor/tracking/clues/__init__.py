@@ -1,0 +1,42 @@
+"""The clues to why a behavior is not learning, a file each. docs/why.md says what each rests on."""
+
+from ..state import Behavior, Verdict
+from . import (
+    few_updates,
+    inputs_too_large,
+    no_reward,
+    policy_frozen,
+    policy_unstable,
+    quitting_pays,
+    schedule_ran_out,
+    side_reward_dominates,
+    stalling_pays,
+)
+from .clue import Clue
+from .traces import POLICY_LOSS, Traces
+
+# Strongest first: what stands higher can cause what stands lower.
+CLUES = (
+    inputs_too_large.RULE,
+    no_reward.RULE,
+    policy_unstable.RULE,
+    policy_frozen.RULE,
+    side_reward_dominates.RULE,
+    quitting_pays.RULE,
+    stalling_pays.RULE,
+    few_updates.RULE,
+    schedule_ran_out.RULE,
+)
+EARLY = tuple(rule for rule in CLUES if rule.early)
+TAGS = tuple({POLICY_LOSS}.union(*(rule.tags for rule in CLUES)))
+
+
+def clues_of(behavior: Behavior, *, early: bool = False) -> list[Clue]:
+    traces = behavior.state(Traces)
+    return [clue for rule in (EARLY if early else CLUES) if (clue := rule.find(behavior, traces))]
+
+
+def clues_at_end(behavior: Behavior, verdict: Verdict | None) -> list[Clue]:
+    """A run that went well, or was stopped too soon to judge, hears only of a plain mistake."""
+    poor = verdict in ("collapsed", "never_learned")
+    return [clue for clue in clues_of(behavior) if poor or clue.sure]

@@ -1,0 +1,136 @@
+"""The state that all clues share: a few numbers for each of a few curves. These fields are stored."""
+
+import math
+from statistics import median
+
+from msgspec import Struct, field
+
+from ..facts import Episodes, Scalar
+from ..measure.verdict import began_trained, has_learned
+from ..state import Behavior
+from .training import collapse_step, setting
+
+ENTROPY = "Policy/Entropy"
+LENGTH = "Environment/Episode Length"
+POLICY_LOSS = "Losses/Policy Loss"
+VALUE_LOSS = "Losses/Value Loss"
+VALUE = "Policy/Extrinsic Value Estimate"
+LEARNING_RATE = "Policy/Learning Rate"
+REWARDS = ("reward", "group_reward")
+
+FIRST_KEPT = 3
+LAST_KEPT = 5
+SLIGHT_GAIN = 0.6
+ROUNDING = 1e-4  # A reward is a sum of 32-bit numbers.
+# If a resume changes one of these, the curves so far were those of another training.
+DECISIVE = ("learning_rate", "batch_size", "curiosity.strength", "rnd.strength", "extrinsic.strength")
+
+
+class Trace(Struct, omit_defaults=True):
+    """One curve, in constant space."""
+
+    first: list[float] = []
+    last: list[float] = []
+    count: int = 0
+    lowest: float = 0.0  # For a reward, of single episodes where the files tell them.
+    highest: float = 0.0
+    highest_step: int = 0  # That of its highest point.
+    first_size: float = 0.0  # Its `size` over its first points.
+    leap: float = 0.0  # The largest change from one point to the next.
+
+    def add(self, step: int, value: float) -> None:
+        if not self.count or value > self.highest:
+            self.highest_step = step
+        if self.count:
+            self.leap = max(self.leap, abs(value - self.last[-1]))
+        else:
+            self.lowest = self.highest = value
+        if self.count < FIRST_KEPT:
+            self.first.append(value)
+        self.last = [*self.last[1 - LAST_KEPT :], value]
+        self.count += 1
+        self.widen(value, value)
+
+    def widen(self, lowest: float, highest: float) -> None:
+        self.lowest, self.highest = min(self.lowest, lowest), max(self.highest, highest)
+        if self.count <= FIRST_KEPT:
+            self.first_size = self.size
+
+    @property
+    def start(self) -> float:
+        return median(self.first)
+
+    @property
+    def now(self) -> float:
+        return median(self.last)
+
+    @property
+    def size(self) -> float:
+        return max(-self.lowest, self.highest)
+
+    @property
+    def varies(self) -> bool:
+        return self.highest - self.lowest > ROUNDING * self.size
+
+
+class Traces(Struct, omit_defaults=True):
+    curves: dict[str, Trace] = {}  # By tag. The rewards go by their measure.
+    file: str = ""
+    decisive: list[float] = []
+    untrained: bool = False  # The curves begin with the first summary of a new network.
+    earlier_updates: float = 0.0  # Of the policy, before the curves begin.
+    updates: float = 0.0  # Since then.
+    episodes: int = 0  # 0 if the files do not tell.
+    scatter: Trace = field(default_factory=Trace)  # The standard deviation of a summary's episodes.
+
+    @property
+    def rewards(self) -> list[Trace]:
+        return [self.curves[measure] for measure in REWARDS if measure in self.curves]
+
+    @property
+    def reward(self) -> Trace | None:
+        """The group's, if it has ever had one."""
+        group = self.curves.get("group_reward")
+        return group if group and group.size else self.curves.get("reward")
+
+    def has_gained(self, behavior: Behavior) -> bool:
+        """It has learned, and by more than a small part of what luck does to one episode."""
+        if not has_learned(behavior):
+            return False
+        reward, best = self.reward, behavior.best
+        if not (reward and self.scatter.count and self.untrained and behavior.metric in REWARDS) or best is None:
+            return True
+        slight = best - reward.start <= SLIGHT_GAIN * self.scatter.start
+        return not slight or behavior.baseline_step > 0 or began_trained(behavior)
+
+    def is_failing(self, behavior: Behavior) -> bool:
+        """This reads the whole curve, so a clue asks it last."""
+        return not self.has_gained(behavior) or collapse_step(behavior) is not None
+
+    def take(self, behavior: Behavior, fact: Scalar) -> None:
+        if fact.file != self.file:
+            self._launched(behavior, fact)
+        if not math.isfinite(fact.value):
+            return
+        key = fact.measure if fact.measure in REWARDS else fact.tag
+        (self.curves.get(key) or self.curves.setdefault(key, Trace())).add(fact.step, fact.value)
+        if key == POLICY_LOSS:  # Only a summary with an update has a loss.
+            self.updates += max(1.0, behavior.summary_gap / setting(behavior, "buffer_size", math.inf))
+
+    def take_episodes(self, fact: Episodes) -> None:
+        if trace := self.curves.get(fact.measure):
+            trace.widen(fact.lowest, fact.highest)
+            self.episodes += fact.count if fact.measure == "reward" else 0
+            if trace is self.reward:
+                self.scatter.add(fact.step, fact.scatter)
+
+    def _launched(self, behavior: Behavior, fact: Scalar) -> None:
+        decisive = [setting(behavior, name) for name in DECISIVE]
+        if not self.file or decisive != self.decisive:
+            before = max(0, fact.step - behavior.summary_gap)
+            self.untrained = not (before or self.file or behavior.init_path)
+            self.earlier_updates = before / setting(behavior, "buffer_size", math.inf)
+            self.curves, self.updates, self.episodes, self.scatter = {}, 0.0, 0, Trace()
+        elif (loss := self.curves.get(POLICY_LOSS)) and loss.highest_step >= fact.step:
+            del self.curves[POLICY_LOSS]  # It has gone back to before its largest update.
+        self.file, self.decisive = fact.file, decisive

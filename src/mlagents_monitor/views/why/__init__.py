@@ -1,0 +1,1 @@
+"""Why a behavior is not learning: its clues, what else its files show, and what to try."""

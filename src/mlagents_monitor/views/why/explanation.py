@@ -1,0 +1,53 @@
+"""All that `why` says of one behavior."""
+
+from typing import NamedTuple
+
+from ...config import Settings
+from ...messages.wording.commands import train_on
+from ...results.discovery import Listing, Location
+from ...tracking.clues.clue import Clue
+from ..comparison_entry import Entry
+from ..overview import read_runs
+from ..summary import BehaviorSummary, RunSummary
+from .better_run import BetterRun, better_runs, runs_beside
+
+Listed = list[tuple[Location, Listing]]
+
+
+class Explanation(NamedTuple):
+    run: RunSummary
+    behavior: BehaviorSummary
+    better: BetterRun | None
+
+
+def explain(listed: Listed, runs: list[RunSummary], settings: Settings, now: float) -> list[Explanation]:
+    """`runs` are the summaries of the `listed` ones. The runs beside them are read too, to compare with."""
+
+    def read(more: Listed) -> list[RunSummary]:
+        return [reading.summary for reading in read_runs(more, settings, now, "curves") if reading.summary]
+
+    runs = [*runs, *read(_earlier_behaviors(listed, runs))]
+    entries = [Entry(run, behavior) for run in runs for behavior in run.behaviors]
+    beside = [Entry(run, behavior) for run in read(runs_beside(listed, settings)) for behavior in run.behaviors]
+    return [Explanation(*entry, better) for entry, better in zip(entries, better_runs(entries, beside), strict=True)]
+
+
+def command(run: RunSummary, behavior: BehaviorSummary, clue: Clue) -> str | None:
+    """The command that trains this run on with a clue's settings, if they can change in mid-run."""
+    if not clue.settings or clue.new_run or not behavior.model:
+        return None
+    whose = f"{behavior.standing.name}." if len(run.behaviors) > 1 else ""
+    settings = {whose + name: value for name, value in clue.settings.items()}
+    return train_on(run.found.path, run.found.command, from_best=True, settings=settings)
+
+
+def _earlier_behaviors(listed: Listed, runs: list[RunSummary]) -> Listed:
+    """A summary has the behaviors of the last launch. Each other one that left curves is listed here, alone."""
+    present = {run.found.path: {behavior.standing.name for behavior in run.behaviors} for run in runs}
+    alone = []
+    for location, listing in listed:
+        names = {name for name, _ in listing.event_files}
+        for name in sorted(names - present.get(location.path, names)):
+            files = {key: file for key, file in listing.event_files.items() if key[0] == name}
+            alone.append((location, Listing(None, None, files, [], [])))
+    return alone

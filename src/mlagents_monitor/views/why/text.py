@@ -1,0 +1,109 @@
+"""Explanations as text for a terminal, a screenful each."""
+
+import textwrap
+from collections.abc import Iterator
+
+from ...messages.figures import clipped, number, plain, progress, setting, steps
+from ...messages.wording import clues
+from ...messages.wording.commands import about_run, train_on
+from .. import words
+from .collapse import what_moved
+from .explanation import Explanation, command
+from .observations import checks, observations
+
+WIDEST = 110
+NARROWEST = 40
+MOST_SETTINGS = 6
+COMMAND = "    "  # A line that begins so is never wrapped, so that it can be pasted.
+
+
+def why_lines(explained: list[Explanation], width: int) -> Iterator[str]:
+    for count, each in enumerate(explained):
+        yield from ["", ""] if count else []
+        parts = _standing(each), _clues(each), _collapse(each), _better_run(each), _next_step(each)
+        paragraphs = filter(None, map(list, parts))
+        for at, paragraph in enumerate(paragraphs):
+            yield from [""] if at else []
+            for line in map(plain, paragraph):
+                yield from [line] if line.startswith(COMMAND) else _wrapped(line, width)
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    indent = "  " if line.startswith(("- ", "  ")) else ""
+    columns = max(NARROWEST, min(width - 1, WIDEST))
+    return textwrap.wrap(line, columns, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
+
+
+def _standing(explained: Explanation) -> Iterator[str]:
+    run, behavior, standing = explained.run, explained.behavior, explained.behavior.standing
+    yield f"{clipped(run.name, 100)}, {clipped(standing.label)}: {words.outcome(run, behavior)}"
+    place = f"Step {progress(standing.step, standing.max_steps)}, {words.state(run)}."
+    if behavior.first is None or behavior.level is None or standing.best is None:
+        yield f"{place} It has logged no {words.metric(standing)}."
+        return
+    levels = f"began at {number(behavior.first)}, and is near {number(behavior.level)}"
+    best = f" Its best was {number(standing.best)}." if explained.behavior.standing.verdict == "collapsed" else ""
+    yield f"{place} Its {words.metric(standing)} {levels}.{best}"
+    yield from filter(None, [standing.sparkline])
+
+
+def _clues(explained: Explanation) -> Iterator[str]:
+    found, traces = explained.behavior.clues, explained.behavior.traces
+    for count, clue in enumerate(found):
+        yield f"{'Also' if count else 'Clue'}: {clues.cause(clue)}."
+        yield f"  {clues.facts(clue)}"
+    if not found and traces.file and explained.behavior.failing:
+        if explained.behavior.standing.verdict == "collapsed":
+            yield "The curves hold no clue to a wrong setting. A changed game and bad luck look alike in them."
+            return
+        yield "The curves hold no clue to a wrong setting. Most such failures lie in the game."
+        yield from (f"- {sentence}" for sentence in observations(traces, explained.behavior.settings))
+
+
+def _collapse(explained: Explanation) -> Iterator[str]:
+    standing = explained.behavior.standing
+    if standing.verdict == "collapsed" and standing.since_step and explained.behavior.logged.stats:
+        moved = [f"- {sentence}" for sentence in what_moved(explained.behavior)]
+        then = "At about that time, which does not prove a cause:" if moved else "No other curve moved sharply then."
+        yield from [f"It has been down since step {steps(standing.since_step)}. {then}", *moved]
+
+
+def _better_run(explained: Explanation) -> Iterator[str]:
+    if not (better := explained.better):
+        return
+    levels = f"{words.metric(explained.behavior.standing)} {number(better.level)} by step {steps(better.step)}"
+    yield f"An earlier run did better: {clipped(better.name)} had {levels}, and this one {number(better.own_level)}."
+    changes = [
+        f"{clipped(name)} {_value(theirs)} (here {_value(ours)})" for name, (theirs, ours) in better.settings.items()
+    ]
+    if len(changes) > MOST_SETTINGS:
+        changes[MOST_SETTINGS:] = [f"and {len(changes) - MOST_SETTINGS} more"]
+    yield f"  It had {', '.join(changes)}." if changes else "  Its settings were the same. Has the game changed?"
+
+
+def _next_step(explained: Explanation) -> Iterator[str]:
+    run, behavior = explained.run, explained.behavior
+    line = None
+    if behavior.clues:
+        line = command(run, behavior, behavior.clues[0])
+        yield f"Try first: {clues.advice(behavior.clues[0])}."
+    elif not behavior.traces.file:
+        yield "No event file has a summary of it, so there are no curves to read."
+    elif not behavior.failing:
+        yield "The curves show nothing wrong."
+    elif explained.behavior.standing.verdict == "collapsed":
+        line = train_on(run.found.path, run.found.command, from_best=True) if behavior.model else None
+        yield "Try first: check whether the game changed then." + (
+            " If not, go back to its best model." if line else ""
+        )
+    else:
+        yield "Check in Unity:"
+        yield from (f"- {question}" for question in checks(behavior.traces))
+    if line and run.state == "running":
+        yield COMMAND + about_run("stop", run.name)
+    if line:
+        yield COMMAND + line
+
+
+def _value(value: bool | float | str | None) -> str:
+    return "unset" if value is None else setting(value)

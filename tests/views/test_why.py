@@ -1,0 +1,47 @@
+import json
+import tarfile
+
+import pytest
+from support.training import Clock, Trainer, rising
+
+
+@pytest.fixture
+def planted(home, data):
+    with tarfile.open(data / "planted.tar.xz") as archive:
+        for member in archive:
+            if member.isfile():
+                (home.folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+                (home.folder / member.name).write_bytes(archive.extractfile(member).read())
+    return json.loads((home.folder / "faults.json").read_text())
+
+
+def said(home, *arguments):
+    return " ".join(home.run("why", *arguments).out.split())
+
+
+def test_each_planted_fault_is_named_first_and_no_other_run_has_a_clue(home, planted):
+    rows = {row["run"]: row["clues"] for row in home.json("why")}
+    assert {run: clues[0]["clue"] if clues else None for run, clues in rows.items()} == {
+        run: fault["clue"] for run, fault in planted.items()
+    }
+    assert rows["pole-12"][0]["try"] == {"normalize": True} and rows["pole-12"][0]["command"] is None
+    assert rows["pole-05"][0]["try"] is None and rows["pole-05"][0]["evidence"]["reward"] == 0
+    assert rows["pole-02"][0]["command"].startswith("mlagents-monitor run --from-best --set max_steps=60000 -- ")
+
+
+def test_a_run_with_no_clue_gets_what_the_files_show_and_a_better_run_beside_it(home, planted):
+    text = said(home, "pole-06")
+    assert "The trainer made about 38 ordinary updates" in text and "Check in Unity" in text
+    assert "An earlier run did better: pole-" in text and "pole-13" not in text  # Its rewards are of another game.
+
+
+def test_a_behavior_of_an_earlier_launch_is_explained_too(home):
+    clock = Clock()
+    for name in ("Old", "New"):
+        Trainer(home.results / "run", clock, behavior=name, pid=len(name) + ord(name[0])).launch().train(rising(9))
+    assert sorted(row["behavior"] for row in home.json("why", "results/run")) == ["New", "Old"]
+
+
+def test_a_name_that_is_no_run_is_an_error(home):
+    Trainer(home.results / "worm", Clock()).launch()
+    assert "Did you mean 'worm'?" in home.run("why", "wurm", code=2).err
