@@ -1,7 +1,7 @@
 """How the plateau rule does on real curves: python benchmarks/plateaus.py CURVES.json.gz
 
 A curve is an object with `run` ("repository/name"), `tag`, `steps`, `times`, `values` and `label`.
-The labels that are used here are made by a rule, with hindsight: see docs/rules.md.
+The labels that are used here are made by a rule, with hindsight: see docs/reference/rules.md.
 """
 
 import gzip

@@ -1,7 +1,7 @@
 """How the regression rule does on real curves: python benchmarks/regressions.py CURVES.json.gz
 
 A curve is an object with `run` ("repository/name"), `tag`, `values`, `label` (healthy, regressed) and `onset`.
-The labels are made by a rule, with hindsight: see docs/rules.md.
+The labels are made by a rule, with hindsight: see docs/reference/rules.md.
 """
 
 import gzip

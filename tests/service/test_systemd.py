@@ -138,4 +138,4 @@ def test_init_alone_sends_the_first_alert_and_starts_the_service(home, hook, cal
 
 @linux_only("systemd is Linux's")
 def test_without_systemd_it_points_to_the_docs(home):
-    assert "docs/background.md" in home.run("service", "install", code=1, PATH="").err
+    assert "docs/reference/background.md" in home.run("service", "install", code=1, PATH="").err

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..config import Settings
     from ..service.supervisor import Supervisor
 
-OTHER_WAYS = "Run `mlagents-monitor watch` in a terminal instead, or see docs/background.md"
+OTHER_WAYS = "Run `mlagents-monitor watch` in a terminal instead, or see docs/reference/background.md"
 
 
 @click.command(short_help="Keep the monitor running in the background.")

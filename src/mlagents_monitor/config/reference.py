@@ -14,7 +14,7 @@ from msgspec import structs
 from .file import TABLES
 
 EXAMPLE = Path("config.example.toml")
-DOCS = Path("docs/configuration.md")
+DOCS = Path("docs/reference/configuration.md")
 LAST_HEADING = "## Every key\n"
 WIDTH = 116
 INTRODUCTION = """\

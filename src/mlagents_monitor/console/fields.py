@@ -1,4 +1,4 @@
-"""An event as the JSON object that docs/events.md describes."""
+"""An event as the JSON object that docs/reference/events.md describes."""
 
 from typing import Any
 

@@ -102,7 +102,7 @@ def user_unit(command: Sequence[str] | None = None, search_path: str | None = No
     if search_path:
         start += f"\n# Where the programs of actions are looked for.\nEnvironment={_quoted(f'PATH={search_path}')}"
     return _UNIT.format(
-        header=f"# A user unit. `{NAME} service install` writes it with the right paths; see docs/background.md.",
+        header=f"# A user unit. `{NAME} service install` writes it with your paths; see docs/reference/background.md.",
         after="",
         service=f"ExecStart={start}\n# Variables for url_env.\nEnvironmentFile=-%E/{NAME}/env",
         wanted_by="default.target",
@@ -111,7 +111,7 @@ def user_unit(command: Sequence[str] | None = None, search_path: str | None = No
 
 def system_unit() -> str:
     return _UNIT.format(
-        header=f"# A system unit, run as the user who trains: {NAME}@USER. See docs/background.md.",
+        header=f"# A system unit, run as the user who trains: {NAME}@USER. See docs/reference/background.md.",
         after="\nWants=network-online.target\nAfter=network-online.target remote-fs.target",
         service=f"""\
 User=%i

@@ -1,4 +1,4 @@
-"""A ranking as the JSON objects that docs/comparing.md describes."""
+"""A ranking as the JSON objects that docs/reference/comparing.md describes."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""A summary as the JSON objects that docs/comparing.md describes."""
+"""A summary as the JSON objects that docs/reference/comparing.md describes."""
 
 from pathlib import Path
 from typing import Any

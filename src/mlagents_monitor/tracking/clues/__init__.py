@@ -1,4 +1,4 @@
-"""The clues to why a behavior is not learning, a file each. docs/why.md says what each rests on."""
+"""The clues to why a behavior is not learning, a file each. docs/reference/why.md says what each rests on."""
 
 from ..state import Behavior, Verdict
 from . import (

@@ -1,4 +1,7 @@
-"""Finds a plateau: no real gain for the last quarter of the training, and for 40 minutes. See docs/rules.md."""
+"""Finds a plateau: no real gain for the last quarter of the training, and for 40 minutes.
+
+See docs/reference/rules.md.
+"""
 
 from typing import Literal
 

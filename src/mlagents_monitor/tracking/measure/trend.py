@@ -1,4 +1,4 @@
-"""Finds a regression: points in a row below the best running median, by a margin. See docs/rules.md."""
+"""Finds a regression: points in a row below the best running median, by a margin. See docs/reference/rules.md."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""An explanation as the JSON object that docs/why.md describes."""
+"""An explanation as the JSON object that docs/reference/why.md describes."""
 
 from typing import Any
 
