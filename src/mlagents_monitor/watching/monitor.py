@@ -152,7 +152,8 @@ class Monitor:
         if is_time("tick", min(TICK, poll or TICK), now):
             due.update(followers.due(now))
         if self.settled and is_time("sweep", poll or SWEEP, now):
-            due.update(self._sweeps.changed(now, places), followers.active)
+            # A look moves a run to the end of `active`, so those whose files have not changed take turns.
+            due.update(self._sweeps.changed(now, places), islice(followers.active, RUNS_A_PORTION))
             if not self._keeper.retry():
                 self.troubles.over("model_not_kept", models)
         self._seek(places, now)
