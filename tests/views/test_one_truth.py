@@ -1,4 +1,4 @@
-"""Whichever command is asked, a run has one state, one best level and one best model."""
+"""Whichever command is asked, a run has one state, one level, one verdict and one model to use."""
 
 import html
 import os
@@ -16,6 +16,7 @@ from support.training import Clock, RealClock, Trainer, rising
 from mlagents_monitor.daemon.exports import metrics_export
 from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.messages.figures import number
+from mlagents_monitor.views import words
 
 ENDINGS = ("completed", "ended_early")
 
@@ -57,7 +58,9 @@ def test_all_commands_agree_on_every_recording(unstarted, ask, name):
         row = compared[told.name]
         levels = [s.value for s in samples if s.name.endswith("best_level") and s.labels["behavior"] == told.name]
         assert told.best == shown["best"] == again["best"] == row["best"] == (levels or [None])[0]
-        assert row["state"] == ending.event
+        for key in ("level", "verdict"):
+            assert getattr(told, key) == shown.get(key) == again.get(key) == row[key]
+        assert row["state"] == ending.event and words.judged(told) in page
         assert told.best is None or f"{number(told.best)}</td>" in page
         assert shown.get("best_model") == row["best_model"]
         if not row["best_model"]:
@@ -66,11 +69,8 @@ def test_all_commands_agree_on_every_recording(unstarted, ask, name):
         [best] = ask.json("best", ending.run, "--behavior", told.name)
         assert (best["state"], best["best"], best["best_model"]) == (ending.event, told.best, row["best_model"])
         assert Path(best["path"]).is_file() and best["path"] in re.findall("<code>(.*?)</code>", page)
-        if told.best_model:
-            assert (told.best_model.file, told.best_model.score) == (
-                Path(best["path"]).name,
-                best["best_model"]["score"],
-            )
+        assert (told.best_model.file, told.best_model.score) == (Path(best["path"]).name, best["best_model"]["score"])
+        assert (best["level"], best["verdict"]) == (told.level, told.verdict)
 
 
 def test_a_death_that_the_monitor_saw_is_in_every_command(unstarted, ask, process):
@@ -80,7 +80,7 @@ def test_a_death_that_the_monitor_saw_is_in_every_command(unstarted, ask, proces
     process.kill(), process.wait()
     watcher.look(2)
     assert watcher.of("died")
-    assert [ask.json(*words)[0]["state"] for words in (["status"], ["compare"], ["best", "run"])] == ["died"] * 3
+    assert [ask.json(*command)[0]["state"] for command in (["status"], ["compare"], ["best", "run"])] == ["died"] * 3
 
 
 @linux_only("elsewhere a test cannot move the user's state folder")

@@ -1,9 +1,12 @@
 """A launch that takes up from an earlier model is no fresh start."""
 
 import math
+import socket
+import sys
+import time
 
 import pytest
-from support.command import Home
+from support.command import Home, idle_process
 from support.training import LESSON, rising
 
 GOOD = [*rising(15), *[100] * 10]  # Walker-20000 is its model to use.
@@ -97,3 +100,17 @@ def test_steps_that_begin_anew_beside_the_old_event_file_are_a_fresh_start(watch
     trainer = trained(watcher, GOOD)
     trainer.step = 0
     assert ending(watcher, trainer.launch().train([5] * 20, 10)).best == 5
+
+
+def test_the_first_alert_of_a_live_trainer_has_its_own_command_without_the_games_arguments(unstarted):
+    words = ["mlagents-learn", "my walk.yaml", "--run-id", "run", "--force", "--env-args", "secret"]
+    own = idle_process([sys.executable, "-c", "import time; print(flush=True); time.sleep(60)", *words])
+    try:
+        unstarted.clock.now = time.time() + 5
+        watcher = unstarted.start()
+        watcher.trainer(host=socket.gethostname(), pid=own.pid).launch().train([*GOOD, *[10] * 5], 10, gap=1)
+        watcher.look()
+    finally:
+        own.kill(), own.wait()
+    command = "--from-best -- mlagents-learn 'my walk.yaml' --run-id run --env-args ...\n"
+    assert command in watcher.text("regression").replace('"', "'")

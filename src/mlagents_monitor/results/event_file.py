@@ -29,6 +29,8 @@ MEASURES: dict[str, Measure] = {
     "Policy/Entropy": "vital",
 }
 HISTOGRAMS = {f"{tag}_hist": measure for tag, measure in MEASURES.items() if "reward" in measure}
+# Some summaries have neither a reward nor the entropy, and skimming must count them as a full reading does.
+IN_EVERY_SUMMARY = "Policy/Extrinsic Value Estimate"
 LONG_AND_WANTED = re.compile(rb"Hyperparameters|Cumulative Reward_hist")
 MOST_EPISODES = 2**53
 NAME = re.compile(r"events\.out\.tfevents\.(\d{1,10})\.(.*?)(?:\.(\d{1,10})\.\d+)?(?:\.v2)?")
@@ -168,7 +170,7 @@ def _opens_as_foreign(path: str, size: int) -> bool:
 @lru_cache(maxsize=64)
 def _dull(tags: frozenset[str]) -> re.Pattern[bytes] | None:
     """Matches an encoded event with a step, and a histogram or a scalar that no rule needs: three records in four."""
-    wanted = [tag.encode(errors="replace") for tag in (*MEASURES, *HISTOGRAMS, *tags)]
+    wanted = [tag.encode(errors="replace") for tag in (*MEASURES, *HISTOGRAMS, IN_EVERY_SUMMARY, *tags)]
     if max(map(len, wanted)) > 100:
         return None  # The pattern knows only tags whose length takes one byte.
     length = rb"[\x80-\xff]*[\0-\x7f]"

@@ -38,6 +38,15 @@ class Trainer(Struct, frozen=True):
         return zombie or not (same or abs(started - psutil.boot_time() - self.after_boot) < CLOCK_SLACK)
 
 
+def command_line(trainer: Trainer) -> str:
+    """As the trainer itself would record it, without quotes. Empty if it cannot be seen."""
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        return "" if trainer.is_gone() else " ".join(psutil.Process(trainer.pid).cmdline())
+    return ""
+
+
 def is_local(file: str) -> bool:
     source = origin(file)
     return source is not None and source.pid is not None and source.host == socket.gethostname()

@@ -78,7 +78,7 @@ class Standing(Struct, omit_defaults=True):
     @property
     def model_flaw(self) -> Literal["untrained", "far_below"] | None:
         """Whether the model to use is no better than untrained, or far below the best level."""
-        if not self.best_model or (score := self.best_model.score) is None or self.best is None:
+        if not self.best_model or (score := self.best_model.score) is None or self.best is None or self.too_early:
             return None
         sign = -1 if self.goal == "min" else 1
         lacks = sign * (self.best - score)

@@ -143,7 +143,8 @@ class Behavior(Struct, omit_defaults=True):
     @property
     def at_hand(self) -> list[Checkpoint]:
         """The checkpoints that could be the one to use, because their models still exist."""
-        return [c for c in (self.settled, self.spare, *self.checkpoints) if c and not c.gone]
+        known = (self.settled, self.spare, *self.checkpoints)
+        return [c for c in known if c and not c.gone and not self.is_past_the_end(c)]
 
     @property
     def model_to_use(self) -> Checkpoint | None:
@@ -163,6 +164,10 @@ class Behavior(Struct, omit_defaults=True):
 
     def has_abandoned(self, checkpoint: Checkpoint) -> bool:
         return any(checkpoint.step >= part.step and checkpoint.time < part.time for part in self.abandoned)
+
+    def is_past_the_end(self, checkpoint: Checkpoint) -> bool:
+        """Such a model is from before a --force. In a copy of the run, its file's time no longer shows that."""
+        return self.final is not None and checkpoint.step > self.final.step
 
     def is_comparable(self, checkpoint: Checkpoint) -> bool:
         """Whether it is of this lesson, and on the line that training goes on from."""

@@ -85,7 +85,7 @@ class Models:
         others = [*(copy for _, copy in self._copies), *(record.best_checkpoint for record in self._records)]
         known = [c for c in others if c and behavior.is_comparable(c) and (c.sure or c.step not in behavior.told)]
         own = filter(None, [behavior.settled, *behavior.checkpoints])
-        return [checkpoint for checkpoint in (*own, *known) if not self._is_past_the_end(checkpoint)]
+        return [checkpoint for checkpoint in (*own, *known) if not behavior.is_past_the_end(checkpoint)]
 
     def _by_the_curve(self) -> Iterator[Checkpoint]:
         """A model in the run that the tracker was not told of is a leftover from before a --force."""
@@ -93,7 +93,7 @@ class Models:
         names = (MODEL.fullmatch(name) for owner, name in self._listing.models if owner == behavior.name)
         own = [(int(name[2]), name[0]) for name in names if name and name[3] != "pt" and int(name[2]) in behavior.told]
         for step, file in (*own, *((c.step, c.file) for _, c in self._copies if not behavior.has_abandoned(c))):
-            if not self._is_past_the_end(checkpoint := Checkpoint(self._run.updated, step, file)):
+            if not behavior.is_past_the_end(checkpoint := Checkpoint(self._run.updated, step, file)):
                 checkpoints.score(behavior, checkpoint)
                 yield checkpoint
 
@@ -105,10 +105,6 @@ class Models:
         checkpoint = Checkpoint(final.time, final.step, final.file)
         checkpoints.score(self._behavior, checkpoint)
         return checkpoint
-
-    def _is_past_the_end(self, checkpoint: Checkpoint) -> bool:
-        """Such a model is from before a --force. In a copy of the run, its file's time no longer shows that."""
-        return self._behavior.final is not None and checkpoint.step > self._behavior.final.step
 
     def _on_disk(self, checkpoint: Checkpoint) -> Model | None:
         """The run's own file is named first. A kept copy stands in for one that is gone, or cut short."""

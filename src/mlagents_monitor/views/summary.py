@@ -18,6 +18,7 @@ from ..tracking.events import Event, Standing, standing
 from ..tracking.facts import Setting
 from ..tracking.measure import evidence
 from ..tracking.measure.curve import Curve
+from ..tracking.rules import RULES, VERDICT_RULES
 from ..tracking.state import ENDED, Behavior, State
 from ..watching.follower import Follower, Record
 from .best_model import Loss, Model, Models
@@ -102,7 +103,10 @@ class Summarizer:
         self, location: Location, settings: Settings, warn: Warn, depth: Depth, progress: Progress | None = None
     ) -> None:
         self._settings, self._depth = settings, depth
-        self._follower = Follower(location, settings, warn, progress.record if progress else None, patient=False)
+        rules = RULES if depth == "curves" else VERDICT_RULES  # The others read more stats, which takes time.
+        self._follower = Follower(
+            location, settings, warn, progress.record if progress else None, patient=False, rules=rules
+        )
         self.progress = progress or Progress(self._follower.record)
         if depth != "standing":
             self._follower.witness = partial(self.progress.timelines.witness, self._follower.run)

@@ -37,10 +37,6 @@ def state(run: RunSummary) -> str:
     return "training" if run.state == "running" else run.state.replace("_", " ")
 
 
-def verdict(run: RunSummary, behavior: BehaviorSummary) -> str | None:
-    return behavior.standing.verdict
-
-
 def judged(standing: Standing) -> str:
     """Its verdict. Empty if it has none for another reason than too little training."""
     if standing.poisoned:

@@ -9,6 +9,8 @@ from ..results.command_line import error_line, recorded_secrets
 from ..results.discovery import Listing
 from ..results.event_file import Origin, origin
 from ..results.player_log import last_fault
+from ..results.process import Trainer, command_line
+from ..results.resume import resume_command
 from ..tracking.facts import Exited, Fact, Gone
 from ..tracking.state import Run
 from .launch_claims import Attended, Cause, launches_of, request_to
@@ -43,6 +45,12 @@ class Causes:
         own = (launch.resume for launch in launches_of(self._run) if source and _is_of(launch, source))
         resume = next(own, None) or fact.resume
         return structs.replace(fact, resume=resume, **structs.asdict(self._cause(fact, source, listing)))
+
+    def to_resume(self, trainer: Trainer) -> str | None:
+        """The command that will resume a launch that still trains. Its files say that only when it exits."""
+        source = origin(trainer.file)
+        own = (launch.resume for launch in launches_of(self._run) if source and _is_of(launch, source))
+        return next(own, None) or resume_command(command_line(trainer), self._run)
 
     def unseen_death(self, run: Run) -> Gone | None:
         """`run` can see a trainer fail whose process no monitor sees, as one in a container."""

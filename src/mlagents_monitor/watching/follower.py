@@ -22,6 +22,8 @@ from ..tracking.events import Event
 from ..tracking.facts import Fact, Opened, Saved
 from ..tracking.lifecycle import stall
 from ..tracking.measure.checkpoints import adopt, note_which_exist
+from ..tracking.rules import RULES
+from ..tracking.rules.rule import Rule
 from ..tracking.state import Behavior, Checkpoint, Run
 from ..tracking.tracker import Tracker
 from .causes import Causes
@@ -51,9 +53,15 @@ class Record(Struct, omit_defaults=True):
 
 class Follower:
     def __init__(
-        self, location: Location, settings: Settings, warn: Warn, record: Record | None = None, patient: bool = True
+        self,
+        location: Location,
+        settings: Settings,
+        warn: Warn,
+        record: Record | None = None,
+        patient: bool = True,
+        rules: tuple[Rule, ...] = RULES,
     ) -> None:
-        self.location, self._settings = location, settings
+        self.location, self._settings, self._rules = location, settings, rules
         self.record = record or Record(Run(location.name, location.path))
         self.run = self.record.run
         self.run.name, self.run.path = settings.names.get(location.path, location.name), location.path
@@ -141,7 +149,7 @@ class Follower:
                 disk = shutil.disk_usage(self.location.path)
                 # Some mounted drives report no size at all.
                 events += self.tracker.free_space(disk.free, now) if disk.total else []
-        events = [_with_nearest_tags(event, listing) for event in events]
+        events = [self._with_command(_with_nearest_tags(event, listing)) for event in events]
         self._sign(listing)
         return listing, events
 
@@ -158,6 +166,12 @@ class Follower:
                 for event in self.tracker.feed(self._causes.explained(fact, listing), fact.time)
             )
         yield from self.tracker.tick(now)
+
+    def _with_command(self, event: Event) -> Event:
+        trainer = self.record.cursor.trainer
+        if trainer and event.event in ("regression", "non_finite"):
+            return structs.replace(event, command=self._causes.to_resume(trainer) or event.command)
+        return event
 
     def _drain(self, listing: Listing, now: float) -> list[Event]:
         facts = (self._causes.explained(fact, listing) for fact in self.reader.drain(FACTS_A_LOOK))
@@ -245,7 +259,9 @@ class Follower:
         self.record.signature = None if self.busy or self.reader.blind else listing.signature
 
     def _tracker(self, run: Run) -> Tracker:
-        return Tracker(run, partial(self._settings.criteria, run.name), self._settings.stall_limit(run.name))
+        return Tracker(
+            run, partial(self._settings.criteria, run.name), self._settings.stall_limit(run.name), self._rules
+        )
 
 
 def _with_nearest_tags(event: Event, listing: Listing) -> Event:

@@ -49,7 +49,7 @@ def summing_up(event: Event, when: str) -> list[str]:
 def going_back(event: Event) -> list[str]:
     """For a run that has collapsed or given NaN. A plain --resume would train on from those weights."""
     fallen = [s for s in event.standings if s.verdict == "collapsed" or s.poisoned]
-    if not any(s.best_model and s.best_model.step < s.step and s.model_flaw != "untrained" for s in fallen):
+    if not any(map(_has_model_from_before, fallen)):
         return []
     command = clipped(train_on(event.path, event.resume or event.command, from_best=True), 400)
     if event.event in ENDED:
@@ -57,6 +57,12 @@ def going_back(event: Event) -> list[str]:
     stop = f"stop it ({clipped(about_run('stop', event.run), 200)})"
     unless = ", if it stays down" if event.event == "regression" else ""
     return [f"To go back to that model{unless}, {stop} and run: {command}"]
+
+
+def _has_model_from_before(standing: Standing) -> bool:
+    if not (model := standing.best_model) or model.step >= standing.step:
+        return False
+    return not standing.model_flaw or model.step < (standing.since_step or standing.step)
 
 
 def unexported(event: Event) -> str | None:
@@ -100,7 +106,7 @@ def _resume(event: Event) -> list[str]:
     if any(standing.poisoned for standing in event.behaviors):
         return ["Do not resume it: its last weights gave NaN, and it has no earlier model to go back to."]
     if any(standing.verdict == "collapsed" for standing in event.behaviors):
-        return ["A resume would train on from the collapsed weights, and it has no better model to go back to."]
+        return ["A resume would train on from the collapsed weights, and no model from before the fall is left."]
     if not any(s.checkpoints or s.final_model or s.unexported for s in event.behaviors):
         return ["There is no checkpoint, so nothing to resume from."]
     lines = [f"To resume: {clipped(train_on(event.path, event.resume), 400)}"]

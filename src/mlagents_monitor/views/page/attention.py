@@ -39,7 +39,7 @@ def _concerns(run: RunSummary, now: float) -> Iterator[Concern]:
         how = ENDINGS.get(run.cause or "", "was stopped or crashed")
         yield Concern(run, "warning", "ended early", f"It {how} {ago} ago{at}.", first)
     for behavior in run.behaviors:
-        entry, verdict = Entry(run, behavior), words.verdict(run, behavior)
+        entry, verdict = Entry(run, behavior), behavior.standing.verdict
         about = f"{behavior.standing.label}: " if len(run.behaviors) > 1 else ""
         model = f" The best model is {behavior.model.checkpoint.file}." if behavior.model else ""
         if behavior.standing.poisoned:

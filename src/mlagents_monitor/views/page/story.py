@@ -46,7 +46,7 @@ def in_short(entry: Entry) -> Iterator[str]:
         yield words.BLANK
     elif behavior.standing.best is not None:
         yield f"Its best level is {words.metric(behavior.standing)} {number(behavior.standing.best)}."
-    if words.verdict(run, behavior) in words.VERDICTS:
+    if behavior.standing.verdict in words.VERDICTS:
         yield verdict_sentence(behavior)
     if behavior.seconds:
         yield f"It {'has trained' if run.state == 'running' else 'trained'} for {duration(behavior.seconds)}."
@@ -147,7 +147,7 @@ def _marked(entry: Entry, last: int) -> Iterator[Moment]:
 def _marks(entry: Entry) -> list[Mark]:
     """A run can be level or collapsed at its end with no alert having said so, as when it is too short for one."""
     marks, standing = entry.behavior.marks, entry.behavior.standing
-    if words.verdict(*entry) in ("level", "collapsed") and standing.since_step:
+    if standing.verdict in ("level", "collapsed") and standing.since_step:
         last = Mark("plateau" if standing.verdict == "level" else "fall", standing.since_step)
         return [*(mark for mark in marks if mark.kind != last.kind or mark.until is not None), last]
     return marks
