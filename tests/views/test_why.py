@@ -37,9 +37,9 @@ def test_a_run_with_no_clue_gets_what_the_files_show_and_a_better_run_beside_it(
 
 def test_a_behavior_of_an_earlier_launch_is_explained_too(home):
     clock = Clock()
-    for name in ("Old", "New"):
+    for name in ("Older", "Middle", "New"):
         Trainer(home.results / "run", clock, behavior=name, pid=len(name) + ord(name[0])).launch().train(rising(9))
-    assert sorted(row["behavior"] for row in home.json("why", "results/run")) == ["New", "Old"]
+    assert sorted(row["behavior"] for row in home.json("why", "results/run")) == ["Middle", "New", "Older"]
 
 
 def test_a_name_that_is_no_run_is_an_error(home):

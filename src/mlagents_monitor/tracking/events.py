@@ -234,6 +234,6 @@ def with_standings(event: Event, change: Callable[[Standing], Standing]) -> Even
 def _event(run: Run, kind: str, time: float, **details: Any) -> Event:
     fields = {key: details.pop(key) for key in FIELDS.intersection(details)}
     launch = run.launch
-    if kind in ("regression", "non_finite", *ENDED):
+    if kind in ("found", "regression", "non_finite", *ENDED):
         fields["command"] = run.resume or run.last_resume
     return Event(kind, time, run.name, run.path, launch.id, run.lineage, launch.host, **fields, details=details)

@@ -46,7 +46,7 @@ WORDS = {
     "side_reward_dominates": Words(
         "a side reward dominates",
         "{side} outweighs the game's reward",
-        "It pays {side_reward} an episode, against about {game_reward} from the game.",
+        "It has paid {side_reward} an episode on average, against about {game_reward} from the game.",
     ),
     "quitting_pays": Words(
         "quitting pays",

@@ -12,11 +12,11 @@ from . import (
     side_reward_dominates,
     stalling_pays,
 )
-from .clue import Clue
+from .clue import Clue, ClueRule
 from .traces import POLICY_LOSS, Traces
 
 # Strongest first: what stands higher can cause what stands lower.
-CLUES = (
+FAULTS = (
     inputs_too_large.RULE,
     no_reward.RULE,
     policy_unstable.RULE,
@@ -24,16 +24,21 @@ CLUES = (
     side_reward_dominates.RULE,
     quitting_pays.RULE,
     stalling_pays.RULE,
-    few_updates.RULE,
-    schedule_ran_out.RULE,
 )
-EARLY = tuple(rule for rule in CLUES if rule.early)
+# More training is no cure for any of those, so these are looked for only when there is none.
+TOO_SHORT = (few_updates.RULE, schedule_ran_out.RULE)
+CLUES = (*FAULTS, *TOO_SHORT)
+EARLY = tuple(rule for rule in FAULTS if rule.early)
 TAGS = tuple({POLICY_LOSS}.union(*(rule.tags for rule in CLUES)))
 
 
-def clues_of(behavior: Behavior, *, early: bool = False) -> list[Clue]:
+def clues_of(behavior: Behavior) -> list[Clue]:
+    return found_by(FAULTS, behavior) or found_by(TOO_SHORT, behavior)[:1]
+
+
+def found_by(rules: tuple[ClueRule, ...], behavior: Behavior) -> list[Clue]:
     traces = behavior.state(Traces)
-    return [clue for rule in (EARLY if early else CLUES) if (clue := rule.find(behavior, traces))]
+    return [clue for rule in rules if (clue := rule.find(behavior, traces))]
 
 
 def clues_at_end(behavior: Behavior, verdict: Verdict | None) -> list[Clue]:

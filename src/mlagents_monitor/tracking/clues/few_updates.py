@@ -5,10 +5,11 @@ import math
 from ..facts import Setting
 from ..state import Behavior
 from .clue import Clue, ClueRule, rounded
-from .traces import Traces
+from .traces import LARGE_GAIN, SLIGHT_GAIN, Traces
 from .training import on_policy, setting
 
 TOO_FEW = 30
+HARDLY_ANY = 8
 WANTED = 100
 SMALLEST_BUFFER = 2048
 BATCHES_A_BUFFER = 8
@@ -16,10 +17,12 @@ BATCHES_A_BUFFER = 8
 
 def find(behavior: Behavior, traces: Traces) -> Clue | None:
     updates, buffer = round(traces.earlier_updates + traces.updates), setting(behavior, "buffer_size")
-    if updates >= TOO_FEW or traces.has_gained(behavior) or not buffer or not on_policy(behavior.settings):
+    if updates >= TOO_FEW or not buffer or not on_policy(behavior.settings):
         return None
     if not traces.file or (not traces.updates and behavior.step > 2 * buffer):
         return None  # Steps with no update at all are those of --inference.
+    if traces.has_gained(behavior, LARGE_GAIN if updates < HARDLY_ANY else SLIGHT_GAIN):
+        return None
     evidence = {"updates": updates, "steps": behavior.step, "buffer_size": buffer}
     return Clue("few_updates", evidence, _with_more_updates(behavior, buffer))
 

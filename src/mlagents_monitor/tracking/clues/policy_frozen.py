@@ -4,7 +4,7 @@ import math
 
 from ..state import Behavior
 from .clue import Clue, ClueRule
-from .traces import ENTROPY, Traces
+from .traces import ENTROPY, LARGE_GAIN, Traces
 from .training import on_policy, setting
 
 FEWEST_UPDATES = 10
@@ -23,7 +23,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     moved = entropy.highest - entropy.lowest
     still, very_low = moved < STILL_ENTROPY * entropy.size, rate <= VERY_LOW_RATE
     slow = very_low and moved < SLOW_ENTROPY * entropy.size
-    if not ((still or slow) and on_policy(behavior.settings) and traces.is_failing(behavior)):
+    if not ((still or slow) and on_policy(behavior.settings)) or traces.has_gained(behavior, LARGE_GAIN):
         return None
     sure = still and very_low and traces.updates >= SURE_UPDATES
     evidence = {"updates": round(traces.updates), "entropy": entropy.now, "entropy_moved": moved, "learning_rate": rate}

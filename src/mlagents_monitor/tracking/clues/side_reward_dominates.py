@@ -20,9 +20,9 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     size *= setting(behavior, "extrinsic.strength")
     for name, tag in SIDE_REWARDS.items():
         side, strength = traces.curves.get(tag), setting(behavior, f"{name}.strength")
-        if side and strength and side.count >= FEWEST_SUMMARIES and side.now > TIMES_THE_REWARD * size > 0:
-            evidence = {"side_reward": side.now, "game_reward": size, "strength": strength}
-            lower = rounded(strength * SHARE_TO_TRY * size / side.now)
+        if side and strength and side.count >= FEWEST_SUMMARIES and side.mean > TIMES_THE_REWARD * size > 0:
+            evidence = {"side_reward": side.mean, "game_reward": size, "strength": strength}
+            lower = rounded(strength * SHARE_TO_TRY * size / side.mean)
             new_run = not traces.has_gained(behavior)
             return Clue("side_reward_dominates", evidence, {f"{name}.strength": lower}, new_run)
     return None

@@ -20,7 +20,9 @@ REWARDS = ("reward", "group_reward")
 
 FIRST_KEPT = 3
 LAST_KEPT = 5
+# In standard deviations of an episode's reward. Short episodes end first, so a curve can rise with no learning at all.
 SLIGHT_GAIN = 0.6
+LARGE_GAIN = 2.0
 ROUNDING = 1e-4  # A reward is a sum of 32-bit numbers.
 # If a resume changes one of these, the curves so far were those of another training.
 DECISIVE = ("learning_rate", "batch_size", "curiosity.strength", "rnd.strength", "extrinsic.strength")
@@ -32,6 +34,7 @@ class Trace(Struct, omit_defaults=True):
     first: list[float] = []
     last: list[float] = []
     count: int = 0
+    mean: float = 0.0
     lowest: float = 0.0  # For a reward, of single episodes where the files tell them.
     highest: float = 0.0
     highest_step: int = 0  # That of its highest point.
@@ -49,6 +52,7 @@ class Trace(Struct, omit_defaults=True):
             self.first.append(value)
         self.last = [*self.last[1 - LAST_KEPT :], value]
         self.count += 1
+        self.mean += (value - self.mean) / self.count
         self.widen(value, value)
 
     def widen(self, lowest: float, highest: float) -> None:
@@ -93,14 +97,14 @@ class Traces(Struct, omit_defaults=True):
         group = self.curves.get("group_reward")
         return group if group and group.size else self.curves.get("reward")
 
-    def has_gained(self, behavior: Behavior) -> bool:
-        """It has learned, and by more than a small part of what luck does to one episode."""
+    def has_gained(self, behavior: Behavior, least: float = SLIGHT_GAIN) -> bool:
+        """It has learned, and by more than `least` times what luck does to one episode."""
         if not has_learned(behavior):
             return False
         reward, best = self.reward, behavior.best
         if not (reward and self.scatter.count and self.untrained and behavior.metric in REWARDS) or best is None:
             return True
-        slight = best - reward.start <= SLIGHT_GAIN * self.scatter.start
+        slight = best - reward.start <= least * self.scatter.start
         return not slight or behavior.baseline_step > 0 or began_trained(behavior)
 
     def is_failing(self, behavior: Behavior) -> bool:

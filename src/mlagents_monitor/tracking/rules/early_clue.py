@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from ..clues import TAGS, clues_of
-from ..clues.traces import LEARNING_RATE, REWARDS, Traces
+from ..clues import EARLY, TAGS, found_by
+from ..clues.traces import LARGE_GAIN, LEARNING_RATE, REWARDS, Traces
 from ..criteria import Criteria
 from ..facts import Episodes, Scalar
 from ..measure.evidence import is_too_short
@@ -22,10 +22,10 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     traces.take(behavior, fact)
     if fact.tag != LEARNING_RATE:  # The trainer writes it after the losses of an update.
         return None
-    strongest, state = next(iter(clues_of(behavior, early=True)), None), behavior.state(EarlyClues)
+    strongest, state = next(iter(found_by(EARLY, behavior)), None), behavior.state(EarlyClues)
     if not strongest or not strongest.sure or strongest.name in state.alerted:
         return None
-    if traces.has_gained(behavior) and not is_too_short(behavior):
+    if traces.has_gained(behavior, LARGE_GAIN) and not is_too_short(behavior):
         return None  # Should it collapse, that alert carries the clue.
     state.alerted.append(strongest.name)
     return Finding.of("clue", tag=strongest.name)

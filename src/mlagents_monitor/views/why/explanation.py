@@ -1,5 +1,7 @@
 """All that `why` says of one behavior."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...config import Settings
@@ -8,7 +10,7 @@ from ...results.discovery import Listing, Location
 from ...tracking.clues.clue import Clue
 from ..comparison_entry import Entry
 from ..overview import read_runs
-from ..summary import BehaviorSummary, RunSummary
+from ..summary import BehaviorSummary, RunSummary, Summarizer
 from .better_run import BetterRun, better_runs, runs_beside
 
 Listed = list[tuple[Location, Listing]]
@@ -22,13 +24,11 @@ class Explanation(NamedTuple):
 
 def explain(listed: Listed, runs: list[RunSummary], settings: Settings, now: float) -> list[Explanation]:
     """`runs` are the summaries of the `listed` ones. The runs beside them are read too, to compare with."""
-
-    def read(more: Listed) -> list[RunSummary]:
-        return [reading.summary for reading in read_runs(more, settings, now, "curves") if reading.summary]
-
-    runs = [*runs, *read(_earlier_behaviors(listed, runs))]
+    runs = [*runs, *_earlier_behaviors(listed, runs, settings, now)]
     entries = [Entry(run, behavior) for run in runs for behavior in run.behaviors]
-    beside = [Entry(run, behavior) for run in read(runs_beside(listed, settings)) for behavior in run.behaviors]
+    readings = read_runs(runs_beside(listed, settings), settings, now, "curves")
+    others = [reading.summary for reading in readings if reading.summary]
+    beside = [Entry(run, behavior) for run in others for behavior in run.behaviors]
     return [Explanation(*entry, better) for entry, better in zip(entries, better_runs(entries, beside), strict=True)]
 
 
@@ -41,13 +41,14 @@ def command(run: RunSummary, behavior: BehaviorSummary, clue: Clue) -> str | Non
     return train_on(run.found.path, run.found.command, from_best=True, settings=settings)
 
 
-def _earlier_behaviors(listed: Listed, runs: list[RunSummary]) -> Listed:
-    """A summary has the behaviors of the last launch. Each other one that left curves is listed here, alone."""
+def _earlier_behaviors(listed: Listed, runs: list[RunSummary], settings: Settings, now: float) -> Iterator[RunSummary]:
+    """A summary has the behaviors of the last launch. Each other one that left curves gets a summary of its own."""
     present = {run.found.path: {behavior.standing.name for behavior in run.behaviors} for run in runs}
-    alone = []
     for location, listing in listed:
         names = {name for name, _ in listing.event_files}
         for name in sorted(names - present.get(location.path, names)):
             files = {key: file for key, file in listing.event_files.items() if key[0] == name}
-            alone.append((location, Listing(None, None, files, [], [])))
-    return alone
+            # Its files have been read once already, and whatever is wrong with them has been said.
+            summarizer = Summarizer(location, settings, lambda _path, _problem: None, "curves")
+            with suppress(OSError):
+                yield summarizer.summary(Listing(None, None, files, [], []), [], now)
