@@ -54,3 +54,8 @@ def test_a_breakthrough_in_the_last_two_summaries_is_no_fall(feeder):
     run = feeder().train([*range(20), *[20] * 10, 35, 90])
     assert ending(run).level == run.behavior.best == 20
     assert "final reward 20 (last summary 90), best 20." in run.text("ended_early")
+
+
+def test_a_curve_that_has_long_stood_at_its_ceiling_is_level(feeder):
+    standing = ending(feeder().train([*range(30, 200, 17), 200, 150, 120, *range(130, 200, 10), *[200] * 9]))
+    assert (standing.verdict, standing.since_step) == ("level", 21_000)

@@ -7,11 +7,13 @@ from ..state import Behavior, Verdict
 from .evidence import is_too_short
 from .margin import YOUNG_POINTS
 from .noise import median_noise
+from .plateau import PATIENCE_SHARE
 
 PLAIN_GAIN = 2.5  # Times the noise.
 CLEAR_RISE = 4.0  # In standard errors. Neighbouring points are alike, so a smaller rise often is chance.
 POSSIBLE_RISE = 2.0
 SHARE_OF_SIZE = 0.05  # A smaller rise is none to speak of, however sure.
+FLAT = 0.03  # Of its range.
 POSSIBLE_UNTIL = 40  # With this many points, a rise that is still in doubt is none.
 NEAR_THE_END = 0.15  # Of the range of its episodes' rewards.
 
@@ -39,10 +41,13 @@ def judge(behavior: Behavior, *, training: bool) -> Judgement:
     verdict = plateau.verdict and (plateau.verdict if _has_plain_gain(behavior) else _without_a_plain_gain(behavior))
     if verdict is None or (is_too_short(behavior) and not plateau.open):
         return Judgement(None, too_early=True)
+    since = plateau.top_step
+    if verdict == "improving" and (flat := _flat_since(behavior)):
+        verdict, since = "level", flat
     # Points that are far down can be too few to call a collapse, and yet too many to call it level.
     if verdict != "improving" and not plateau.open and (training or (trend.falling and verdict == "level")):
         return Judgement(None)
-    return Judgement(verdict, plateau.top_step if verdict == "level" else None)
+    return Judgement(verdict, since if verdict == "level" else None)
 
 
 def has_learned(behavior: Behavior) -> bool:
@@ -81,6 +86,17 @@ def _without_a_plain_gain(behavior: Behavior) -> Verdict | None:
         return "improving" if _rise(behavior, since_third=1) > POSSIBLE_RISE else "level"
     may_rise = plateau.count < POSSIBLE_UNTIL and _rise(behavior, since_third=0) > POSSIBLE_RISE
     return None if may_rise else "never_learned"
+
+
+def _flat_since(behavior: Behavior) -> int | None:
+    """If its level has stood still for the last quarter. The plateau's moving mean can still be catching up then."""
+    curve = behavior.curve
+    steps, levels = curve.steps[curve.first :], curve.levels()[curve.first :]
+    if len(steps) < YOUNG_POINTS:
+        return None
+    band = FLAT * (max(levels) - min(levels))
+    at = next((at for at in reversed(range(len(levels))) if abs(levels[at] - levels[-1]) > band), -1) + 1
+    return steps[at] if steps[-1] - steps[at] >= PATIENCE_SHARE * (steps[-1] - steps[0]) else None
 
 
 def _rise(behavior: Behavior, since_third: int) -> float:
