@@ -45,3 +45,16 @@ def test_a_behavior_of_an_earlier_launch_is_explained_too(home):
 def test_a_name_that_is_no_run_is_an_error(home):
     Trainer(home.results / "worm", Clock()).launch()
     assert "Did you mean 'worm'?" in home.run("why", "wurm", code=2).err
+
+
+def test_a_collapse_comes_with_what_else_moved_then(home):
+    trainer = Trainer(home.results / "run", Clock())
+    trainer.settings = b"\tbeta:\t0.005\n"
+    trainer.launch().train(rising(30), 5).exit()
+    trainer.settings = b"\tbeta:\t0.5\n"
+    trainer.launch()
+    for _ in range(12):
+        trainer.summary(1, tags={"Policy/Entropy": 3.0})
+    text = said(home, "run")
+    assert "It was resumed at step 30k, now with beta 0.5. - The entropy rose from 1.4 to 3." in text
+    assert "does not prove a cause" in text and "mlagents-monitor run --from-best -- " in text

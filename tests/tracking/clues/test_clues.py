@@ -103,7 +103,7 @@ def test_a_plain_mistake_is_told_once_and_at_once(trained):
     assert run.story() == "started clue" and run.of("clue")[0].behavior.step == 1000
     title, cause, _, advice, *_ = run.text("clue").splitlines()
     assert title == "run: the observations are too large"
-    assert "as large as 2,500, but the largest real one was 30" in cause
+    assert "as large as 2,500, but its largest was 30" in cause
     assert advice == "Try: normalize: true, in a new run. More: mlagents-monitor why run"
     assert len(run.exit().launch().train(FLAT, USUAL).of("clue")) == 1
 

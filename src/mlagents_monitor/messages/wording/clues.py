@@ -29,8 +29,8 @@ WORDS = {
     "few_updates": Words(
         "too few updates",
         "it has had too little training to tell",
-        "The policy changes once in buffer_size ({buffer_size}) steps, so {steps} steps gave it only {updates}.",
-        "more training: most runs need dozens of updates before the reward moves",
+        "The policy changes once in buffer_size ({buffer_size}) steps, so {steps} steps gave it {updates}.",
+        "more training",
     ),
     "policy_frozen": Words(
         "the policy hardly changes",
@@ -41,24 +41,24 @@ WORDS = {
     "inputs_too_large": Words(
         "the observations are too large",
         "its observations are very large",
-        "At the start it expected rewards as large as {first_estimate}, but the largest real one was {largest_reward}.",
+        "At the start it expected rewards as large as {first_estimate}, but its largest was {largest_reward}.",
     ),
     "side_reward_dominates": Words(
         "a side reward dominates",
         "{side} outweighs the game's reward",
-        "It has paid {side_reward} an episode on average, against about {game_reward} from the game.",
+        "It has paid about {side_reward} an episode, against {game_reward} from the game.",
     ),
     "quitting_pays": Words(
         "quitting pays",
         "it is paid to end its episodes early",
-        "No episode had a reward above 0. The reward rose from {first_reward} to {reward} only as episodes shrank "
-        "from {first_length} steps to {length}.",
+        "No episode has had a reward above 0. The reward rose only as episodes shrank, from {first_length} steps to "
+        "{length}.",
         "unless a quick end is the goal, reward staying alive, or make failing cost more than a whole episode does",
     ),
     "stalling_pays": Words(
         "stalling pays",
         "it has learned to put off a penalty, and not to reach a reward",
-        "Episodes grew from {first_length} steps to {length}, while the reward went from {first_reward} to {reward}.",
+        "Episodes grew from {first_length} steps to {length}, and their reward is as negative as ever.",
         "in Unity, reward each step toward the goal, or start nearer to it, so that the agent finds it often",
     ),
     "schedule_ran_out": Words(
@@ -129,7 +129,7 @@ def in_alert(event: Event) -> list[str]:
 
 def _shown(name: str, value: float) -> str:
     if name == "updates":
-        return counted(round(value), "update")
+        return counted(round(value), "update") if value else "no update"
     if name in ("steps", "max_steps"):
         return steps(round(value))
     if name in ("learning_rate", "buffer_size"):

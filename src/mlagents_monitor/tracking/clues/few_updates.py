@@ -10,6 +10,7 @@ from .training import on_policy, setting
 
 TOO_FEW = 30
 HARDLY_ANY = 8
+ENOUGH = 45  # The trainer's own defaults give 48.
 WANTED = 100
 SMALLEST_BUFFER = 2048
 BATCHES_A_BUFFER = 8
@@ -30,7 +31,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
 def _with_more_updates(behavior: Behavior, buffer: float) -> dict[str, Setting]:
     """A smaller buffer comes first, since it costs no time. Nothing needs changing if it only has to train on."""
     steps = behavior.max_steps
-    if not steps or (steps >= WANTED * buffer / 2 and behavior.short):
+    if not steps or (steps >= ENOUGH * buffer and behavior.short):
         return {}
     settings: dict[str, Setting] = {}
     smaller = max(SMALLEST_BUFFER, 2 ** int(math.log2(max(1, steps / WANTED))))

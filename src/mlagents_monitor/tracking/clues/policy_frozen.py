@@ -18,7 +18,7 @@ RATE_TO_TRY = 1e-3  # The top of the range that ML-Agents calls typical.
 
 def find(behavior: Behavior, traces: Traces) -> Clue | None:
     entropy, rate = traces.curves.get(ENTROPY), setting(behavior, "learning_rate")
-    if not entropy or entropy.count < 3 or traces.updates < FEWEST_UPDATES or not 0 < rate <= LOW_RATE:
+    if not entropy or entropy.count < 3 or traces.updates < FEWEST_UPDATES or not 0 < rate < LOW_RATE:
         return None
     moved = entropy.highest - entropy.lowest
     still, very_low = moved < STILL_ENTROPY * entropy.size, rate <= VERY_LOW_RATE

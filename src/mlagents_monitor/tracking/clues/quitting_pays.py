@@ -20,8 +20,8 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     penalty, steps = reward.now / reward.start, length.now / length.start
     if max(penalty, steps) > SHORTER or penalty < SAME_PENALTY * steps:
         return None
-    rewards = {"first_reward": reward.first[0], "reward": reward.now}
-    return Clue("quitting_pays", rewards | {"first_length": length.first[0], "length": length.now})
+    rewards = {"first_reward": reward.start, "reward": reward.now}
+    return Clue("quitting_pays", rewards | {"first_length": length.start, "length": length.now})
 
 
 RULE = ClueRule((LENGTH,), find)

@@ -39,7 +39,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     # A gain that is small beside the luck of one episode is no sign of more to come.
     if reward and (gain < traces.scatter.start or reward.highest - end < ROOM * gain):
         return None
-    levels = {"halfway_level": half, "level": end}
+    levels = {"halfway_level": half, "level": end if behavior.level is None else behavior.level}
     evidence = {name: behavior.sign * value for name, value in levels.items()} | {"max_steps": behavior.max_steps}
     return Clue("schedule_ran_out", evidence, {"max_steps": int(rounded(LONGER * behavior.max_steps, 2))})
 

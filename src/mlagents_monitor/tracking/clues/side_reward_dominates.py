@@ -20,9 +20,13 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     size *= setting(behavior, "extrinsic.strength")
     for name, tag in SIDE_REWARDS.items():
         side, strength = traces.curves.get(tag), setting(behavior, f"{name}.strength")
-        if side and strength and side.count >= FEWEST_SUMMARIES and side.mean > TIMES_THE_REWARD * size > 0:
-            evidence = {"side_reward": side.mean, "game_reward": size, "strength": strength}
-            lower = rounded(strength * SHARE_TO_TRY * size / side.mean)
+        if not side or not strength or side.count < FEWEST_SUMMARIES:
+            continue
+        # It fades as the agent comes to know the game. Where the reward has sunk, the harm was done before that.
+        paid = max(side.mean, side.now) if reward.now < reward.start else side.now
+        if paid > TIMES_THE_REWARD * size > 0:
+            evidence = {"side_reward": paid, "game_reward": size, "strength": strength}
+            lower = rounded(strength * SHARE_TO_TRY * size / paid)
             new_run = not traces.has_gained(behavior)
             return Clue("side_reward_dominates", evidence, {f"{name}.strength": lower}, new_run)
     return None

@@ -18,8 +18,8 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
         return None
     if has_opponent(behavior) or imitates(behavior) or not traces.is_failing(behavior):
         return None
-    rewards = {"first_reward": reward.first[0], "reward": reward.now}
-    return Clue("stalling_pays", rewards | {"first_length": length.first[0], "length": length.now})
+    rewards = {"first_reward": reward.start, "reward": reward.now}
+    return Clue("stalling_pays", rewards | {"first_length": length.start, "length": length.now})
 
 
 RULE = ClueRule((LENGTH,), find)

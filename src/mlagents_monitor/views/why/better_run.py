@@ -76,7 +76,9 @@ def _if_better(other: Entry, own: Entry) -> BetterRun | None:
     if min(len(theirs), len(ours)) < LEVEL_POINTS:
         return None
     sign = 1 if standing.goal == "max" else -1
-    level, own_level = median(theirs[-LEVEL_POINTS:]), median(ours[-LEVEL_POINTS:])
+    level, own_level = median(theirs[-LEVEL_POINTS:]), own.behavior.level
+    if own_level is None:
+        return None
     lead, gain = sign * (level - own_level), sign * (level - theirs[0])
     noise = hypot(other.behavior.noise, own.behavior.noise)
     if lead <= max(NOISES * noise, SHARE_OF_GAIN * gain):

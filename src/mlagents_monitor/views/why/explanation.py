@@ -8,6 +8,7 @@ from ...config import Settings
 from ...messages.wording.commands import train_on
 from ...results.discovery import Listing, Location
 from ...tracking.clues.clue import Clue
+from ...tracking.state import ENDED
 from ..comparison_entry import Entry
 from ..overview import read_runs
 from ..summary import BehaviorSummary, RunSummary, Summarizer
@@ -34,6 +35,8 @@ def explain(listed: Listed, runs: list[RunSummary], settings: Settings, now: flo
 
 def command(run: RunSummary, behavior: BehaviorSummary, clue: Clue) -> str | None:
     """The command that trains this run on with a clue's settings, if they can change in mid-run."""
+    if clue.name == "few_updates" and not clue.settings and behavior.model and run.state in ENDED:
+        return train_on(run.found.path, run.found.command)
     if not clue.settings or clue.new_run or not behavior.model:
         return None
     whose = f"{behavior.standing.name}." if len(run.behaviors) > 1 else ""

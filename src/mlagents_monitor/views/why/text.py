@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from ...messages.figures import clipped, number, plain, progress, setting, steps
 from ...messages.wording import clues
 from ...messages.wording.commands import about_run, train_on
+from ...tracking.measure.margin import NOISES
 from .. import words
+from ..summary import BehaviorSummary
 from .collapse import what_moved
 from .explanation import Explanation, command
 from .observations import checks, observations
@@ -36,28 +38,35 @@ def _wrapped(line: str, width: int) -> list[str]:
 
 def _standing(explained: Explanation) -> Iterator[str]:
     run, behavior, standing = explained.run, explained.behavior, explained.behavior.standing
-    yield f"{clipped(run.name, 100)}, {clipped(standing.label)}: {words.outcome(run, behavior)}"
-    place = f"Step {progress(standing.step, standing.max_steps)}, {words.state(run)}."
+    yield ": ".join(filter(None, [f"{clipped(run.name, 100)}, {clipped(standing.label)}", words.judged(standing)]))
+    place, metric = f"Step {progress(standing.step, standing.max_steps)}, {words.state(run)}.", words.metric(standing)
     if behavior.first is None or behavior.level is None or standing.best is None:
-        yield f"{place} It has logged no {words.metric(standing)}."
-        return
-    levels = f"began at {number(behavior.first)}, and is near {number(behavior.level)}"
-    best = f" Its best was {number(standing.best)}." if explained.behavior.standing.verdict == "collapsed" else ""
-    yield f"{place} Its {words.metric(standing)} {levels}.{best}"
-    yield from filter(None, [standing.sparkline])
+        yield f"{place} It has logged no {metric}."
+    elif behavior.summaries == 1:
+        yield f"{place} Its only {metric} so far is {number(behavior.level)}."
+    else:
+        best = f" Its best was {number(standing.best)}." if standing.verdict == "collapsed" else ""
+        yield f"{place} Its {metric} began near {number(behavior.first)}, and is near {number(behavior.level)}.{best}"
+        yield standing.sparkline
 
 
 def _clues(explained: Explanation) -> Iterator[str]:
-    found, traces = explained.behavior.clues, explained.behavior.traces
-    for count, clue in enumerate(found):
+    behavior, standing = explained.behavior, explained.behavior.standing
+    for count, clue in enumerate(behavior.clues):
         yield f"{'Also' if count else 'Clue'}: {clues.cause(clue)}."
         yield f"  {clues.facts(clue)}"
-    if not found and traces.file and explained.behavior.failing:
-        if explained.behavior.standing.verdict == "collapsed":
-            yield "The curves hold no clue to a wrong setting. A changed game and bad luck look alike in them."
-            return
-        yield "The curves hold no clue to a wrong setting. Most such failures lie in the game."
-        yield from (f"- {sentence}" for sentence in observations(traces, explained.behavior.settings))
+    if behavior.clues or not behavior.traces.file or _is_fine(behavior):
+        return
+    none = "The curves hold no clue to a wrong setting."
+    if standing.verdict == "collapsed":
+        yield f"{none} A changed game and bad luck look alike in them."
+        return
+    yield {
+        "improving": f"{none} But its gain is small, beside what luck does to one episode.",
+        "level": f"{none} But it has gained little, and the cause of that mostly lies in the game.",
+        "never_learned": f"{none} Most such failures lie in the game.",
+    }.get(standing.verdict or "", none)
+    yield from (f"- {sentence}" for sentence in observations(behavior))
 
 
 def _collapse(explained: Explanation) -> Iterator[str]:
@@ -78,7 +87,11 @@ def _better_run(explained: Explanation) -> Iterator[str]:
     ]
     if len(changes) > MOST_SETTINGS:
         changes[MOST_SETTINGS:] = [f"and {len(changes) - MOST_SETTINGS} more"]
-    yield f"  It had {', '.join(changes)}." if changes else "  Its settings were the same. Has the game changed?"
+    yield (
+        f"  It had {', '.join(changes)}."
+        if changes
+        else "  Its settings were the same, so the game changed, or it had luck."
+    )
 
 
 def _next_step(explained: Explanation) -> Iterator[str]:
@@ -89,20 +102,33 @@ def _next_step(explained: Explanation) -> Iterator[str]:
         yield f"Try first: {clues.advice(behavior.clues[0])}."
     elif not behavior.traces.file:
         yield "No event file has a summary of it, so there are no curves to read."
-    elif not behavior.failing:
-        yield "The curves show nothing wrong."
+    elif _is_fine(behavior):
+        falling = "It is well below its best, but that is not sure enough to call a collapse."
+        yield falling if _is_far_down(behavior) else "The curves show nothing wrong."
     elif explained.behavior.standing.verdict == "collapsed":
         line = train_on(run.found.path, run.found.command, from_best=True) if behavior.model else None
         yield "Try first: check whether the game changed then." + (
             " If not, go back to its best model." if line else ""
         )
     else:
-        yield "Check in Unity:"
-        yield from (f"- {question}" for question in checks(behavior.traces))
+        hopeful = behavior.standing.too_early or behavior.standing.verdict == "improving"
+        yield "Try first: more training. If that does not help, check in Unity:" if hopeful else "Check in Unity:"
+        yield from (f"- {question}" for question in checks(behavior))
     if line and run.state == "running":
         yield COMMAND + about_run("stop", run.name)
     if line:
         yield COMMAND + line
+
+
+def _is_fine(behavior: BehaviorSummary) -> bool:
+    return not behavior.failing and behavior.standing.verdict not in ("never_learned", "no_episodes")
+
+
+def _is_far_down(behavior: BehaviorSummary) -> bool:
+    best, level, first = behavior.standing.best, behavior.level, behavior.first
+    if best is None or level is None or first is None:
+        return False
+    return abs(best - level) > max(NOISES * behavior.noise, abs(best - first) / 2)
 
 
 def _value(value: bool | float | str | None) -> str:
