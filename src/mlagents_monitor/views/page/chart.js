@@ -100,7 +100,7 @@ class Chart {
     this.plot = html("div", { className: "chart", tabIndex: 0, id: `${panel.id}-${encodeURIComponent(tag)}` });
     this.plot.setAttribute("role", "application");
     this.plot.setAttribute("aria-label", `${this.title} by step. Plus and minus zoom, the arrows move, and 0 resets.`);
-    const button = (text, title, onclick) => html("button", { title, onclick }, text);
+    const button = (text, title, act) => html("button", { title, onclick: () => (drawCharts(), act()) }, text);
     this.reset = button("Reset", "Undo the zoom", () => resetZoom(this));
     this.note = html("p", { className: "note" });
     const buttons = [button("+", "Zoom in", () => zoomBy(this, 0.6, 0.6)), button("−", "Zoom out", () => zoomBy(this, 1 / 0.6, 1 / 0.6))];
