@@ -100,7 +100,7 @@ def test_the_story_has_a_restart_with_what_it_abandoned_and_says_stopped_of_a_ru
         host, pid = trainer.events.name.split(".")[4:6]
         record_launch(str(trainer.folder), str(began), Attended(began, host, int(pid), trainer.clock.now, outcome))
 
-    began, trainer = unstarted.clock.now, unstarted.trainer().launch().train(rising(30), 10).train([0] * 10)
+    began, trainer = unstarted.clock.now, unstarted.trainer().launch().train(rising(30) + [0] * 10, 10).exit()
     restart = Restart(1, 3, "regression", 30_000, "Walker-30000.onnx", {"learning_rate": 1.5e-4})
     ends(Cause("stopped", stopped_by="recover", recovery=Recovery([restart], goes_on=True)))
     unstarted.clock.advance(60)
@@ -110,6 +110,7 @@ def test_the_story_has_a_restart_with_what_it_abandoned_and_says_stopped_of_a_ru
     story, data = report()
     told = " ".join(sentence for sentence, _ in story)
     assert "restarted it (1 of 3) from step 30k (Walker-30000.onnx), with learning_rate 1.5e-4." in told
+    assert "from step 31k to 40k was abandoned" in told
     assert "resumed" not in told and "crashed" not in told and story[-1][0].startswith("It was stopped at step 45k")
     assert unpacked(data["abandoned"][0][REWARD]) == dict.fromkeys(range(31_000, 41_000, 1000), 0)
     assert unpacked(data["stats"][REWARD])[35_000] == 100

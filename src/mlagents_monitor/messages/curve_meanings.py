@@ -42,6 +42,9 @@ MEANINGS = {
     "Policy/Learning Rate": Meaning(
         "Learning rate", "The size of each step of learning, which a linear schedule takes to zero at max_steps."
     ),
+    "Policy/Extrinsic Reward": Meaning(
+        "Extrinsic reward", "The game's reward in an episode as the trainer counts it, after multiplying by strength."
+    ),
     "Policy/Curiosity Reward": Meaning(
         "Curiosity reward", "What the trainer adds in an episode for surprises, to be weighed against the reward."
     ),

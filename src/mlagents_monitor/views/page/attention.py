@@ -41,12 +41,12 @@ def _concerns(run: RunSummary, now: float) -> Iterator[Concern]:
     for behavior in run.behaviors:
         entry, verdict = Entry(run, behavior), behavior.standing.verdict
         about = f"{behavior.standing.label}: " if len(run.behaviors) > 1 else ""
-        model = f" The best model is {behavior.model.checkpoint.file}." if behavior.model else ""
+        model = f" The model to use is {behavior.model.checkpoint.file}." if behavior.model else ""
         if behavior.standing.poisoned:
             yield Concern(run, "failure", "NaN", f"{about}Its newest numbers are NaN or infinite.{model}", entry)
         elif verdict == "collapsed":
             yield Concern(run, "failure", "collapsed", about + verdict_sentence(behavior) + model, entry)
-        elif verdict in ("level", "never_learned") and run.state == "running":
+        elif verdict in ("level", "never_learned", "no_episodes") and run.state == "running":
             text = f"{about}{verdict_sentence(behavior)} It is still training."
             yield Concern(run, "warning", words.outcome(run, behavior), text, entry)
         if behavior.standing.unexported:

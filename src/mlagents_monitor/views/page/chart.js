@@ -180,7 +180,7 @@ class Chart {
 
   bestModel() {
     const [step, score, text] = this.own?.data.best ?? [];
-    return text ? [svg("circle", { class: "mark best", cx: this.X(step), cy: this.Y(score), r: 6, "data-text": `Best model\n${text}` })] : [];
+    return text ? [svg("circle", { class: "mark best", cx: this.X(step), cy: this.Y(score), r: 6, "data-text": `Model to use\n${text}` })] : [];
   }
 
   // Under the chart: what is cut at its edge, and what its marks are.
@@ -191,7 +191,7 @@ class Chart {
     if (this.own) {
       const { data, logged } = this.own, kinds = [...new Set(data.marks.map(([kind]) => kind))];
       this.note.append(key("level", "level"), ...kinds.map((kind) => key(kind, MARKS[kind])));
-      for (const [shown, kind, text] of [[logged.length, "raw", "as logged"], [data.saved.length, "saved", "checkpoint"], [data.best, "best", "best model"]]) {
+      for (const [shown, kind, text] of [[logged.length, "raw", "as logged"], [data.saved.length, "saved", "checkpoint"], [data.best, "best", "model to use"]]) {
         if (shown) this.note.append(key(kind, text));
       }
     }

@@ -17,7 +17,7 @@ function searchable(name, about, settings = "") {
 }
 
 function hasSetting({ settings }, name, value) {
-  const names = settings.has(name) ? [name] : [...settings.keys()].filter((other) => other.endsWith(`.${name}`));
+  const names = settings.has(name) ? [name] : [...settings.keys()].filter((other) => `.${other}.`.includes(`.${name}.`));
   if (value === "null") return settings.size > 0 && !names.length;
   return names.some((each) => value === "" || settings.get(each) === value);
 }

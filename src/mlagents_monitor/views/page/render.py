@@ -14,6 +14,7 @@ from markupsafe import Markup
 from ... import __version__
 from ...messages import figures
 from ...messages.curve_meanings import MEANINGS
+from ...messages.wording.models import left_behind
 from ...results.files import read_at
 from .. import comparison_notes, words
 from ..comparison import Entry, rankings
@@ -67,6 +68,7 @@ def _template() -> jinja2.Template:
     )
     environment.globals |= {"figures": figures, "words": words, "remarks": comparison_notes, "story": story}
     environment.globals |= {"chart_data": chart_data, "metric_tag": metric_tag, "key": _key, "Entry": Entry}
+    environment.globals |= {"left_behind": left_behind}
     environment.globals |= {"SETTING_COLUMNS": SETTING_COLUMNS, "version": __version__, "meanings": as_json(MEANINGS)}
     script = "".join(map(source, ("chart.js", "zoom.js", "filter.js", "page.js")))
     environment.globals |= {"style": Markup(source("page.css")), "script": Markup(script)}

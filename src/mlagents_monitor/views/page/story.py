@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...messages.figures import clipped, duration, local, number, progress, setting, steps
+from ...messages.figures import clipped, duration, local, progress, setting, steps
 from ...messages.wording.causes import STOPPERS
 from ...messages.wording.restarts import TRIGGERS
 from ...watching.launch_claims import Attended, launches_of
@@ -33,21 +33,16 @@ def story(entry: Entry) -> list[Moment]:
     # A restart is a resume too, and is told only once. They have the same first summary.
     told = {bisect_right(times.values, time) for time, _ in restarts}
     marked = [m for m in _marked(entry, last) if m.mark != "resume" or _first_resumed(times, m.step) not in told]
-    middle = sorted([*_gain(entry), *marked, *(moment for _, moment in restarts)], key=lambda moment: moment.step)
+    middle = [*_gain(entry), *_abandoned(behavior), *marked, *(moment for _, moment in restarts)]
     host = f" on {clipped(run.found.host)}" if run.found.host else ""
     began = [Moment(0, f"It began{host}.", when(run.began))] if run.began else []
-    return [*began, *middle, _ending(run, behavior, last, launches)]
+    return [*began, *sorted(middle, key=lambda moment: moment.step), _ending(run, behavior, last, launches)]
 
 
 def in_short(entry: Entry) -> Iterator[str]:
     """What is true of the whole run, and so has no place in the story."""
     run, behavior = entry
-    if behavior.blank:
-        yield words.BLANK
-    elif behavior.standing.best is not None:
-        yield f"Its best level is {words.metric(behavior.standing)} {number(behavior.standing.best)}."
-    if behavior.standing.verdict in words.VERDICTS:
-        yield verdict_sentence(behavior)
+    yield verdict_sentence(behavior)
     if behavior.seconds:
         yield f"It {'has trained' if run.state == 'running' else 'trained'} for {duration(behavior.seconds)}."
 
@@ -55,19 +50,23 @@ def in_short(entry: Entry) -> Iterator[str]:
 def verdict_sentence(behavior: BehaviorSummary) -> str:
     standing = behavior.standing
     since = f" since step {steps(standing.since_step)}" if standing.since_step else ""
-    level = f"{words.metric(standing)} {words.figure(behavior.level)}"
+    level, best = f"{words.metric(standing)} {words.figure(behavior.level)}", words.figure(standing.best)
+    if standing.poisoned:
+        return "Its training has turned to NaN."
+    if behavior.blank:
+        return words.BLANK
     match standing.verdict:
-        case "collapsed" if standing.poisoned:
-            return "Its training has turned to NaN."
-        case "collapsed" if any(mark.new_baseline for mark in behavior.marks):
-            return f"It has been worse{since}, and is at {level}."
+        case "collapsed" if standing.fell_at_resume:
+            return f"It has been worse{since}, when it was resumed, and is at {level}."
         case "collapsed":
-            return f"It has been worse{since}, and is at {level} against its best of {words.figure(standing.best)}."
+            return f"It has been worse{since}, and is at {level} against its best of {best}."
         case "level":
-            return f"It has made no real gain{since}, and stays near {level}."
+            return f"It has made no real gain{since}, and is near {level}. Its best level is {best}."
         case "never_learned":
-            return f"It has not learned, and stays near {level}."
-    return ""
+            return f"It has not learned, and is near {level}."
+        case "no_episodes":
+            return f"No episode has ended{since or ' at all'}."
+    return "" if standing.best is None else f"It is near {level}, and its best level is {best}."
 
 
 def when(time: float) -> str:
@@ -108,6 +107,13 @@ def _restarts(launches: list[Attended], times: Points) -> Iterator[tuple[float, 
                 f"({restart.attempt} of {restart.of}) from step {steps(step)}{model}{changes and f', with {changes}'}."
             )
             yield launch.ended, Moment(step, text, when(launch.ended), "restart")
+
+
+def _abandoned(behavior: BehaviorSummary) -> Iterator[Moment]:
+    for stretch in behavior.logged.abandoned:
+        first, last = min(p.steps[0] for p in stretch.values()), max(p.steps[-1] for p in stretch.values())
+        part = f"from step {steps(first)} to {steps(last)}" if last > first else f"at step {steps(last)}"
+        yield Moment(first, f"What it had first logged {part} was abandoned, since it went back to an earlier model.")
 
 
 def _gain(entry: Entry) -> Iterator[Moment]:
