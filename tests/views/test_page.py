@@ -4,10 +4,12 @@ import html
 import json
 import random
 import re
+import time
 from pathlib import Path
 
 import pytest
-from support.training import ENTROPY, LESSON, REWARD, rising
+from support.sweep import tuned
+from support.training import ENTROPY, LESSON, REWARD, Clock, Trainer, rising
 
 from mlagents_monitor.errors import ConfigError, MonitorError
 from mlagents_monitor.tracking.facts import Recovery, Restart
@@ -114,6 +116,16 @@ def test_the_story_has_a_restart_with_what_it_abandoned_and_says_stopped_of_a_ru
     assert "resumed" not in told and "crashed" not in told and story[-1][0].startswith("It was stopped at step 45k")
     assert unpacked(data["abandoned"][0][REWARD]) == dict.fromkeys(range(31_000, 41_000, 1000), 0)
     assert unpacked(data["stats"][REWARD])[35_000] == 100
+
+
+def test_a_clue_is_on_the_runs_view_and_needs_attention_while_it_trains(unstarted, ask):
+    trainer = Trainer(unstarted.results / "blind", Clock(time.time() - 400), max_steps=10**7)
+    tuned(trainer, buffer_size=1000)
+    for _ in range(40):
+        trainer.summary([0.0] * 50, tags={"Losses/Policy Loss": 0.02, "Policy/Learning Rate": 3e-4})
+    ask("report")
+    text = Path("report.html").read_text("utf-8")
+    assert "Clue: it has found no reward to learn from" in text and "blind</a>: the reward never varies" in text
 
 
 def test_only_its_own_page_is_replaced_unasked(unstarted, ask):

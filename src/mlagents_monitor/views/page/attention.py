@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...messages.figures import duration, progress
+from ...messages.wording import clues, models
 from ...tracking.kinds import Severity
 from .. import words
 from ..comparison import Entry
@@ -41,7 +42,7 @@ def _concerns(run: RunSummary, now: float) -> Iterator[Concern]:
     for behavior in run.behaviors:
         entry, verdict = Entry(run, behavior), behavior.standing.verdict
         about = f"{behavior.standing.label}: " if len(run.behaviors) > 1 else ""
-        model = f" The model to use is {behavior.model.checkpoint.file}." if behavior.model else ""
+        model = f" The model to use is {models.named(behavior.standing)}." if behavior.model else ""
         if behavior.standing.poisoned:
             yield Concern(run, "failure", "NaN", f"{about}Its newest numbers are NaN or infinite.{model}", entry)
         elif verdict == "collapsed":
@@ -49,6 +50,9 @@ def _concerns(run: RunSummary, now: float) -> Iterator[Concern]:
         elif verdict in ("level", "never_learned", "no_episodes") and run.state == "running":
             text = f"{about}{verdict_sentence(behavior)} It is still training."
             yield Concern(run, "warning", words.outcome(run, behavior), text, entry)
+        if run.state == "running" and behavior.failing and behavior.clues and (clue := behavior.clues[0]).sure:
+            text = f"{about}{clues.facts(clue)} Try: {clues.advice(clue)}."
+            yield Concern(run, "warning", clues.headline(clue), text, entry)
         if behavior.standing.unexported:
             text = f"{about}Its last model could not be exported. The weights are in {behavior.standing.unexported}."
             yield Concern(run, "failure", "export failed", text, entry)

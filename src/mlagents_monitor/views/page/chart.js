@@ -159,7 +159,7 @@ class Chart {
       svg("path", { class: "axis", d: `M0 ${height}H${width}` }),
       svg("g", { class: "xs" }, ...across.map((step) => svg("text", { x: X(step), y: height + 17 }, figure(step, compact)))),
       svg("g", { class: "ys" }, ...up.map((value) => svg("text", { x: -7, y: Y(value) + 4 }, figure(value, Math.abs(value) < 1e4 ? exact : compact)))),
-      svg("svg", { class: "inner", x: -4, y: -4, width: width + 8, height: height + 8, viewBox: `-4 -4 ${width + 8} ${height + 8}` },
+      svg("svg", { class: "inner", x: -4, y: -4, width: width + 12, height: height + 8, viewBox: `-4 -4 ${width + 12} ${height + 8}` },
         ...this.marks(height), ...lines, ...this.bestModel())));
     this.explain(outside);
   }
@@ -197,7 +197,7 @@ class Chart {
     }
     if (this.drawn.some(({ abandoned }) => abandoned.length)) this.note.append(key("abandoned", "abandoned: it went back to an earlier model"));
     if (!outside.length) return;
-    const who = outside.length > 1 ? `${outside.length} runs go` : `${outside[0].name} goes`;
+    const who = outside.length > 1 ? `${outside[0].name} and ${outside.length - 1} more go` : `${outside[0].name} goes`;
     const showAll = html("button", { onclick: () => setZoom(this, { whole: true }) }, "Show all");
     this.note.append(html("span", { className: "cut" }, `${who} past the edge. `, showAll));
   }

@@ -14,11 +14,13 @@ from markupsafe import Markup
 from ... import __version__
 from ...messages import figures
 from ...messages.curve_meanings import MEANINGS
+from ...messages.wording import clues
 from ...messages.wording.models import left_behind
 from ...results.files import read_at
 from .. import comparison_notes, words
 from ..comparison import Entry, rankings
 from ..summary import RunSummary
+from ..why.explanation import command
 from . import story
 from .attention import concerns
 from .chart_data import as_json, chart_data, metric_tag, most_points
@@ -68,7 +70,7 @@ def _template() -> jinja2.Template:
     )
     environment.globals |= {"figures": figures, "words": words, "remarks": comparison_notes, "story": story}
     environment.globals |= {"chart_data": chart_data, "metric_tag": metric_tag, "key": _key, "Entry": Entry}
-    environment.globals |= {"left_behind": left_behind}
+    environment.globals |= {"left_behind": left_behind, "clues": clues, "command": command}
     environment.globals |= {"SETTING_COLUMNS": SETTING_COLUMNS, "version": __version__, "meanings": as_json(MEANINGS)}
     script = "".join(map(source, ("chart.js", "zoom.js", "filter.js", "page.js")))
     environment.globals |= {"style": Markup(source("page.css")), "script": Markup(script)}

@@ -1,18 +1,20 @@
 """A run in a few sentences, in the order of its steps. Its chart's marks are explained by the same sentences."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ...messages.figures import clipped, duration, local, progress, setting, steps
 from ...messages.wording.causes import STOPPERS
 from ...messages.wording.restarts import TRIGGERS
+from ...tracking.facts import Setting
 from ...watching.launch_claims import Attended, launches_of
 from .. import words
 from ..comparison import Entry
 from ..curves import Points
 from ..summary import BehaviorSummary, RunSummary
 from ..timeline import Mark
+from ..why.collapse import what_moved
 
 ENDINGS = {"stopped": "was stopped", "crashed": "crashed", "killed": "was killed"}
 
@@ -43,6 +45,7 @@ def in_short(entry: Entry) -> Iterator[str]:
     """What is true of the whole run, and so has no place in the story."""
     run, behavior = entry
     yield verdict_sentence(behavior)
+    yield from what_moved(behavior)
     if behavior.seconds:
         yield f"It {'has trained' if run.state == 'running' else 'trained'} for {duration(behavior.seconds)}."
 
@@ -101,12 +104,16 @@ def _restarts(launches: list[Attended], times: Points) -> Iterator[tuple[float, 
             restart, before = recovery.restarts[-1], times.steps[: bisect_right(times.values, launch.ended)]
             step = max(before, default=0) if restart.step is None else restart.step
             model = f" ({clipped(restart.model)})" if restart.model else ""
-            changes = " and ".join(f"{clipped(name)} {setting(value)}" for name, value in restart.settings.items())
             text = (
                 f"After a {TRIGGERS.get(restart.trigger, restart.trigger)}, the monitor restarted it "
-                f"({restart.attempt} of {restart.of}) from step {steps(step)}{model}{changes and f', with {changes}'}."
+                f"({restart.attempt} of {restart.of}) from step {steps(step)}{model}{_with(restart.settings)}."
             )
             yield launch.ended, Moment(step, text, when(launch.ended), "restart")
+
+
+def _with(settings: Mapping[str, Setting | None]) -> str:
+    changes = [f"{clipped(name)} {'unset' if value is None else setting(value)}" for name, value in settings.items()]
+    return f", with {clipped(', '.join(changes), 200)}" if changes else ""
 
 
 def _abandoned(behavior: BehaviorSummary) -> Iterator[Moment]:
@@ -141,7 +148,7 @@ def _marked(entry: Entry, last: int) -> Iterator[Moment]:
             elif mark.until:
                 text = f"It fell {at}, and was down until step {steps(mark.until)}."
         elif mark.kind == "resume":
-            text, first = f"It was resumed {at}.", _first_resumed(times, mark.step)
+            text, first = f"It was resumed {at}{_with(mark.changed)}.", _first_resumed(times, mark.step)
             timed = times.steps[first] if first < len(times.steps) else mark.step + 1
         elif mark.kind == "lesson":
             text = f"Its lesson changed {at}. Levels before that do not count for its best."
