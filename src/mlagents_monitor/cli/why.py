@@ -26,18 +26,17 @@ def why(paths: tuple[str, ...], as_json: bool, config: str | None, state_dir: st
     import os
     import shutil
 
-    from ..config import load
     from ..console import Console, warn_once
     from ..views.why.explanation import explain
     from ..views.why.fields import why_fields
     from ..views.why.text import why_lines
-    from .runs import find_run, runs_under
+    from .runs import find_run, runs_under, settings_at_hand
     from .summaries import summaries
 
-    now, settings = time.time(), load(config, paths, state_dir)
+    now, settings = time.time(), settings_at_hand(config, paths, state_dir)
     Console()
     if paths and not any(map(os.path.exists, settings.paths)):
-        settings = load(config, (), state_dir)
+        settings = settings_at_hand(config, (), state_dir)
         listed = [find_run(settings, name) for name in paths]
     else:
         listed = runs_under(settings, warn_once())

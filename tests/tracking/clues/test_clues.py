@@ -66,6 +66,7 @@ CASES = {
     "a sure policy that has learned": (LEARNING, {ENTROPY: line(1.1, 0, 30) + [0.0] * 10}, {}, []),
     "large inputs": (FLAT, {VALUE: 2400.0, POLICY_LOSS: 0.3}, {}, ["inputs_too_large"]),
     "large inputs of both signs": (FLAT, {VALUE_LOSS: 1e9}, {}, ["inputs_too_large"]),
+    "inputs a little too large": (FLAT, {VALUE_LOSS: 6300.0, POLICY_LOSS: 0.3}, {}, ["inputs_too_large"]),
     "large rewards": (episodes([3e6] * 40, 1e6), {VALUE_LOSS: 1e12}, {}, []),
     "tiny rewards": (episodes([3e-3] * 40, 1e-3), {VALUE_LOSS: 0.1}, {}, []),
     "a wild first update": (FLAT, {VALUE_LOSS: 3e4, POLICY_LOSS: 0.3}, {"learning_rate": 1}, ["policy_unstable"]),

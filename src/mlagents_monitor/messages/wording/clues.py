@@ -58,7 +58,7 @@ WORDS = {
     "stalling_pays": Words(
         "stalling pays",
         "it has learned to put off a penalty, and not to reach a reward",
-        "Episodes grew from {first_length} steps to {length}, and their reward is as negative as ever.",
+        "Episodes grew from {first_length} steps to {length}, and their reward is still negative.",
         "in Unity, reward each step toward the goal, or start nearer to it, so that the agent finds it often",
     ),
     "schedule_ran_out": Words(

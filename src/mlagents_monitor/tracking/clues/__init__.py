@@ -26,7 +26,7 @@ FAULTS = (
     stalling_pays.RULE,
 )
 # More training is no cure for any of those, so these are looked for only when there is none.
-TOO_SHORT = (few_updates.RULE, schedule_ran_out.RULE)
+TOO_SHORT = (schedule_ran_out.RULE, few_updates.RULE)
 CLUES = (*FAULTS, *TOO_SHORT)
 EARLY = tuple(rule for rule in FAULTS if rule.early)
 TAGS = tuple({POLICY_LOSS}.union(*(rule.tags for rule in CLUES)))

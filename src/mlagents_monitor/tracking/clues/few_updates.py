@@ -9,7 +9,7 @@ from .traces import LARGE_GAIN, SLIGHT_GAIN, Traces
 from .training import on_policy, setting
 
 TOO_FEW = 30
-HARDLY_ANY = 8
+VERY_FEW = 20
 ENOUGH = 45  # The trainer's own defaults give 48.
 WANTED = 100
 SMALLEST_BUFFER = 2048
@@ -22,7 +22,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
         return None
     if not traces.file or (not traces.updates and behavior.step > 2 * buffer):
         return None  # Steps with no update at all are those of --inference.
-    if traces.has_gained(behavior, LARGE_GAIN if updates < HARDLY_ANY else SLIGHT_GAIN):
+    if traces.has_gained(behavior, LARGE_GAIN if updates < VERY_FEW else SLIGHT_GAIN):
         return None
     evidence = {"updates": updates, "steps": behavior.step, "buffer_size": buffer}
     return Clue("few_updates", evidence, _with_more_updates(behavior, buffer))

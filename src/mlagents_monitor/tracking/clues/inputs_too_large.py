@@ -4,14 +4,13 @@ import math
 
 from ..state import Behavior
 from .clue import Clue, ClueRule
-from .traces import VALUE, VALUE_LOSS, Traces
-from .training import setting
+from .traces import POLICY_LOSS, VALUE, VALUE_LOSS, Traces
+from .training import TOO_HIGH, WILD_RATE, setting, usual_loss
 
 SMALLEST_ESTIMATE = 10.0  # With inputs near 1, a new network's estimates are near 1, however small the rewards.
 TIMES_ANY_REWARD = 3.0  # Once it has had updates, which rightly take its estimates toward the rewards.
 SURE_TIMES = 10.0
-WILD_RATE = 0.01  # Above this learning rate, one update can throw the estimates far off.
-WILD_TIMES = 100.0
+WILD_TIMES = 100.0  # At a learning rate that could have thrown them there.
 
 
 def find(behavior: Behavior, traces: Traces) -> Clue | None:
@@ -19,17 +18,21 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     if behavior.settings.get("normalize") is not False or not (traces.untrained and value and traces.rewards):
         return None
     reward = sum(trace.first_size for trace in traces.rewards) * setting(behavior, "extrinsic.strength", 1)
-    estimate = abs(value.first[0])
+    estimate, wild = abs(value.first[0]), setting(behavior, "learning_rate") > WILD_RATE
+    # Large inputs also make an update at a usual rate go too far. With that second sign, less is enough.
+    policy_loss = traces.curves.get(POLICY_LOSS)
+    jolted = not wild and policy_loss is not None and policy_loss.first[0] > TOO_HIGH * usual_loss(behavior)
     before_any_update = behavior.summary_gap <= setting(behavior, "buffer_size")
     if not (before_any_update and estimate > max(SMALLEST_ESTIMATE, reward)):
         # Estimates of both signs cancel in their mean, but not in the loss. That also holds other rewards' errors.
         if loss and sum(name.endswith(".strength") for name in behavior.settings) == 1:
             estimate = max(estimate, math.sqrt(abs(loss.first[0])))
-        times = WILD_TIMES if setting(behavior, "learning_rate") > WILD_RATE else TIMES_ANY_REWARD
+        times = WILD_TIMES if wild else 1 if jolted else TIMES_ANY_REWARD
         if estimate < max(SMALLEST_ESTIMATE, times * reward):
             return None
     evidence = {"first_estimate": estimate, "largest_reward": reward}
-    return Clue("inputs_too_large", evidence, {"normalize": True}, new_run=True, sure=estimate > SURE_TIMES * reward)
+    sure = jolted or estimate > SURE_TIMES * reward
+    return Clue("inputs_too_large", evidence, {"normalize": True}, new_run=True, sure=sure)
 
 
 RULE = ClueRule((VALUE, VALUE_LOSS), find, early=True)

@@ -20,7 +20,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     rate, first_rate = traces.curves.get(LEARNING_RATE), setting(behavior, "learning_rate")
     if not rate or rate.last[-1] > RUN_OUT * first_rate or behavior.short or not behavior.max_steps:
         return None
-    if has_opponent(behavior) or traces.is_failing(behavior):
+    if rate.count < FEWEST_POINTS or has_opponent(behavior) or traces.is_failing(behavior):
         return None
     curve, since = behavior.curve, behavior.baseline_step
     values = curve.values[curve.index(since) :]
