@@ -5,6 +5,7 @@ import pytest
 from mlagents_monitor.console.fields import event_fields
 from mlagents_monitor.messages.wording.clues import WORDS
 from mlagents_monitor.store import encode
+from mlagents_monitor.tracking.alarms import still_holds
 from mlagents_monitor.tracking.clues import CLUES, clues_of
 from mlagents_monitor.tracking.clues.traces import ENTROPY, LENGTH, POLICY_LOSS, VALUE, VALUE_LOSS, Traces
 from mlagents_monitor.tracking.clues.traces import LEARNING_RATE as RATE
@@ -69,7 +70,7 @@ CASES = {
     "inputs a little too large": (FLAT, {VALUE_LOSS: 6300.0, POLICY_LOSS: 0.3}, {}, ["inputs_too_large"]),
     "large rewards": (episodes([3e6] * 40, 1e6), {VALUE_LOSS: 1e12}, {}, []),
     "tiny rewards": (episodes([3e-3] * 40, 1e-3), {VALUE_LOSS: 0.1}, {}, []),
-    "a wild first update": (FLAT, {VALUE_LOSS: 3e4, POLICY_LOSS: 0.3}, {"learning_rate": 1}, ["policy_unstable"]),
+    "a wild first update": (FLAT, {VALUE_LOSS: 3e8, POLICY_LOSS: 0.3}, {"learning_rate": 1}, ["policy_unstable"]),
     "curiosity": (FLAT, CURIOUS, {"curiosity.strength": 1}, ["side_reward_dominates"]),
     "curiosity that works": (LEARNING, CURIOUS, {"curiosity.strength": 1}, []),
     "quitting": (episodes(line(-30, -10), 2), {LENGTH: line(30, 10)}, {}, ["quitting_pays"]),
@@ -106,7 +107,8 @@ def test_a_plain_mistake_is_told_once_and_at_once(trained):
     assert title == "run: the observations are too large"
     assert "as large as 2,500, but its largest was 30" in cause
     assert advice == "Try: normalize: true, in a new run. More: mlagents-monitor why run"
-    assert len(run.exit().launch().train(FLAT, USUAL).of("clue")) == 1
+    assert still_holds(run.run, run.of("clue")[0]) and not still_holds(run.exit().run, run.of("clue")[0])
+    assert len(run.launch().train(FLAT, USUAL).of("clue")) == 1
 
 
 def test_a_reward_that_is_found_late_raises_no_alert(trained):
@@ -125,10 +127,11 @@ def test_a_run_that_is_stopped_at_once_hears_of_no_clue(trained):
 
 
 def test_a_collapse_carries_its_clue_in_one_alert(trained):
-    run = trained(LEARNING).train(FLAT[:6], USUAL | {POLICY_LOSS: 0.3})
+    run = trained(LEARNING).save().train(FLAT[:6], USUAL | {POLICY_LOSS: 0.3})
     assert run.story() == "started regression"
     assert "The policy loss reached 0.3, where 0.05 is usual" in run.text("regression")
     assert "Try: learning_rate: 1e-4. More" in run.text("regression")
+    assert "run --from-best --set learning_rate=1e-4 -- " in run.text("regression")
 
 
 def test_a_resume_with_another_rate_is_judged_afresh(trained):
@@ -141,3 +144,16 @@ def test_the_traces_do_not_grow(trained):
     run = trained(FLAT)
     size = len(encode(run.behavior.state(Traces)))
     assert len(encode(run.train(FLAT * 10, USUAL).behavior.state(Traces))) < 1.1 * size
+
+
+def test_history_raises_no_alert_until_the_run_trains_on(unstarted):
+    trainer = unstarted.trainer()
+    trainer.settings = "".join(f"\t{name}:\t{value}\n" for name, value in PPO.items()).encode()
+    trainer.launch().summary(FLAT[0], tags=USUAL | {VALUE: 2500.0})
+    unstarted.clock.advance(60)
+    watcher = unstarted.start()
+    assert not watcher.of("clue")
+    for rewards in FLAT[:4]:
+        trainer.summary(rewards, tags=USUAL)
+        watcher.look()
+    assert len(watcher.of("clue")) == 1

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from ...tracking.clues.clue import Clue
 from ...tracking.events import Event
+from ...tracking.facts import Setting
 from ...tracking.state import ENDED
 from ..figures import clipped, counted, number, setting, steps
 from .commands import about_run
@@ -125,6 +126,17 @@ def in_alert(event: Event) -> list[str]:
     lead = "Clue" if event.event in ENDED and standing.verdict in ("improving", "level") else "Likely cause"
     lines = [f"{lead}{whose}: {cause(clue)}. {facts(clue)}", f"Try: {advice(clue)}. More: {more}"]
     return lines[1:] if event.event == "clue" else lines  # That alert opens with the cause.
+
+
+def to_set(event: Event) -> dict[str, Setting]:
+    """What the strongest clues would change in mid-run, as `run --set` takes it."""
+    return {
+        f"{standing.name}.{name}" if len(event.standings) > 1 else name: value
+        for standing in event.standings
+        for clue in standing.clues[:1]
+        if not clue.new_run
+        for name, value in clue.settings.items()
+    }
 
 
 def _shown(name: str, value: float) -> str:

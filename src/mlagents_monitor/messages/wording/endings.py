@@ -51,7 +51,9 @@ def going_back(event: Event) -> list[str]:
     fallen = [s for s in event.standings if s.verdict == "collapsed" or s.poisoned]
     if not any(map(_has_model_from_before, fallen)):
         return []
-    command = clipped(train_on(event.path, event.resume or event.command, from_best=True), 400)
+    command = clipped(
+        train_on(event.path, event.resume or event.command, from_best=True, settings=clues.to_set(event)), 400
+    )
     if event.event in ENDED:
         return [f"To train on from that model: {command}"]
     stop = f"stop it ({clipped(about_run('stop', event.run), 200)})"

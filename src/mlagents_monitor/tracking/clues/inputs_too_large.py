@@ -25,7 +25,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     before_any_update = behavior.summary_gap <= setting(behavior, "buffer_size")
     if not (before_any_update and estimate > max(SMALLEST_ESTIMATE, reward)):
         # Estimates of both signs cancel in their mean, but not in the loss. That also holds other rewards' errors.
-        if loss and sum(name.endswith(".strength") for name in behavior.settings) == 1:
+        if loss and not wild and sum(name.endswith(".strength") for name in behavior.settings) == 1:
             estimate = max(estimate, math.sqrt(abs(loss.first[0])))
         times = WILD_TIMES if wild else 1 if jolted else TIMES_ANY_REWARD
         if estimate < max(SMALLEST_ESTIMATE, times * reward):

@@ -41,7 +41,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     new_run = fell is None or rate > WILD_RATE
     if new_run and rate <= WILD_RATE and behavior.settings.get("normalize") is False:
         settings["normalize"] = True  # At a usual rate, large inputs are the likeliest reason.
-    return Clue("policy_unstable", evidence, settings, new_run, sure=stays_high or jolted)
+    return Clue("policy_unstable", evidence, settings, new_run, sure=stays_high or jolted or rate > WILD_RATE)
 
 
 def _is_gone(entropy: Trace) -> bool:

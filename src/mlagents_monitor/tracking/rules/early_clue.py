@@ -39,4 +39,10 @@ def after_history(behavior: Behavior) -> None:
     behavior.state(EarlyClues).alerted = []
 
 
-RULE = Rule("clue", TAGS, REWARDS, at_number=judge, at_episodes=note_episodes, after_history=after_history)
+def is_open(run: Run, behavior: Behavior, tag: str | None) -> bool:
+    return any(clue.name == tag for clue in found_by(EARLY, behavior))
+
+
+RULE = Rule(
+    "clue", TAGS, REWARDS, at_number=judge, at_episodes=note_episodes, after_history=after_history, is_open=is_open
+)
