@@ -31,7 +31,7 @@ def flood(home, hook, count):
 
     wait_for(told, 600)
     first = time.time() - began
-    wait_for(lambda: time.sleep(0.5) or len(told()) == count, 1200)
+    wait_for(lambda: time.sleep(1) or len(told()) == count, 1200)
     last = time.time() - began
     time.sleep(10)  # For any repeat.
     named = {word for message in hook.messages for word in f"{message['title']} {message['message']}".split()}

@@ -279,6 +279,17 @@ def test_with_many_runs_watching_begins_before_all_are_read_and_loses_nothing(un
     assert watcher.story() == "ended_early" and len(watcher.of("found")) == 119
 
 
+def test_what_a_run_writes_while_its_portion_of_the_first_look_is_read_is_news(unstarted):
+    trainers = [unstarted.trainer(f"run-{number:03}").launch().train(rising(3)) for number in range(60)]
+    watcher = unstarted.start(in_portions=True)
+    step_began = watcher.clock.now + 1
+    watcher.clock.advance(2)
+    trainers[-1].exit()
+    watcher.monitor.step(step_began)
+    watcher.look()
+    assert watcher.story() == "ended_early"
+
+
 def test_a_unity_projects_own_folders_are_not_searched(unstarted):
     watcher = unstarted.start()
     (watcher.results / "venv").mkdir()

@@ -18,6 +18,7 @@ DAY = 86400.0
 STAYS_ALONE = 4.0  # How long a status file with old times must be alone to be someone's trial, and not part of a copy.
 JITTER = 0.05
 FILE_TIME_LAG = 0.1  # Files are dated by a coarser clock: one made just after the first look can seem older.
+LONGEST_LOOK = 30.0  # `now` is when a look at many runs began. A run may write while that goes on.
 FIRST_RECORD = 40  # The bytes of an event file that hold the exact time at which it was begun.
 
 # A run is in one of these phases, which is stored. From "news" there is no way back.
@@ -68,7 +69,7 @@ def signs_on_arrival(listing: Listing, since: float, now: float, *, at_first_loo
     if listing.status_alone and not at_first_look:
         return Signs(since, 0.0, alone_for=0.0)
     # A file server's clock may be ahead, so in a new PATH only a change since the start is a change.
-    if listing.modified < since or (in_new_path and not since + FILE_TIME_LAG < listing.modified < now):
+    if listing.modified < since or (in_new_path and not since + FILE_TIME_LAG < listing.modified < now + LONGEST_LOOK):
         return Signs(since, 0.0, is_unchanged=True)
     times = [listing.written, last_saved(listing.status.path) if listing.status else 0.0]
     with suppress(OSError):
