@@ -77,10 +77,12 @@ def _loop(rows: list[Row], now: float, free: int, longest_gap: float) -> Loop | 
         return None
     repeats = [row for cause in causes for row in streaks[cause] if row.noted >= times[cause][free]]
     waiting = [row for row in repeats if not row.sent and row.held in (None, "repeating")]
-    # The pause counts from the time before the first repeat that waits, and doubles with each message.
-    first = min(waiting, key=lambda row: row.noted, default=None)
+    # The pause counts from the time before the first repeat since the last message, and doubles with each message.
+    messages = {row.sent for row in repeats if row.sent}
+    just_in_time = [row for row in repeats if waiting and row.sent and row.noted >= max(messages)]
+    first = min(waiting + just_in_time, key=lambda row: row.noted, default=None)
     since = max(time for time in times[_cause(first.event)] if time < first.noted) if first else now
-    pause = min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(10, len({row.sent for row in repeats if row.sent})))
+    pause = min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(10, len(messages)))
     until = min(max(calm.values()), since + pause)
     return Loop(causes, {row.event.path for row in waiting}, until) if now < until else None
 
