@@ -34,6 +34,7 @@ def copied():
 
 def test_weights_that_unity_would_misread_go_inside_the_copy(saved, ask):
     model = saved()
+    assert "wrong order. Add --copy-to DIR" in ask.prose("best", "run")
     for _ in range(2):
         assert "wrong order" not in ask.prose("best", "run", "--copy-to", "Assets")
         assert copied() == {NAME: (SAMPLE / "whole.onnx").read_bytes()}

@@ -12,7 +12,7 @@ from . import options
 CONTROLS = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
-@click.command(short_help="Print the path of a run's best model.")
+@click.command(short_help="Print the path of the model to use.")
 @click.argument("name", metavar="RUN")
 @click.option("--behavior", metavar="NAME", help="Only this behavior, if the run has several.")
 @click.option("--copy-to", metavar="DIR", help="Copy the model there, with all its files. Nothing is overwritten.")
@@ -23,8 +23,9 @@ CONTROLS = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 def best(
     name: str, behavior: str | None, copy_to: str | None, as_json: bool, config: str | None, state_dir: str | None
 ) -> None:
-    """Print the path of the best model that still exists, in the run or among the kept ones.
+    """Print the path of the model to use: the latest, unless an earlier one is really better.
 
+    It lies in the run or among the kept models.
     RUN is a run's folder, or its name. Each behavior has a line. With --copy-to, the path is that of the copy.
 
     \b
@@ -39,7 +40,7 @@ def best(
     from ..messages.figures import clipped
     from ..views import words
     from ..views.fields import best_fields
-    from ..views.model_copy import copy_model
+    from ..views.model_copy import copy_model, unity_warning
     from .runs import find_run, settings_at_hand
     from .summaries import summary_of
 
@@ -60,6 +61,8 @@ def best(
             _print_path(str(copy or each.model.path))
         for sentence in words.about_model(run, each):
             click.echo(_escaped(sentence), err=True)
+        if each.model and not copy and (warning := unity_warning(each.model)):
+            click.echo(_escaped(warning), err=True)
     if not chosen or not all(each.model for each in chosen):
         lacking = ", ".join(clipped(each.standing.label) for each in chosen if not each.model) or "any behavior"
         raise MonitorError(f"{run.name} has no whole model of {lacking}, in its folder or among the kept ones")

@@ -51,7 +51,7 @@ class Entry(NamedTuple):
     def nearly(self) -> tuple[int | None, float | None]:
         """The steps and the seconds to 90% of its gain. While it is still gaining, nobody knows what that is."""
         gaining = self.run.state == "running" and self.behavior.standing.verdict in (None, "improving")
-        return (None, None) if gaining else (self.behavior.nearly_step, self.behavior.nearly_seconds)
+        return (None, None) if gaining or self.too_short else (self.behavior.nearly_step, self.behavior.nearly_seconds)
 
     @property
     def settings(self) -> dict[str, Setting | None]:
