@@ -128,3 +128,9 @@ def test_the_model_that_an_ending_names_exists_and_is_the_one_that_best_gives(wa
         [best] = ask.json("best", "results/run")
         assert os.path.isfile(os.path.join(named.kept_at, named.best_model.file))
         assert best["best_model"]["step"] == named.best_model.step and not best["lost_model"]
+
+
+def test_status_gives_the_verdict_and_leaves_room_for_the_name(unstarted, ask):
+    Trainer(unstarted.results / "a-usual-name", Clock(), max_steps=40_000).launch().train(rising(30) + [0] * 10).exit()
+    row = ask("status").output.splitlines()[1]
+    assert row.startswith("a-usual-name ") and " collapsed " in row

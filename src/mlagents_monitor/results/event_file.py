@@ -174,11 +174,19 @@ def _dull(tags: frozenset[str]) -> re.Pattern[bytes] | None:
     if max(map(len, wanted)) > 100:
         return None  # The pattern knows only tags whose length takes one byte.
     length = rb"[\x80-\xff]*[\0-\x7f]"
-    lost_loss = rb"Losses/[^\x15]*\x15..[\x80-\xff][\x7f\xff]"  # A float whose exponent is all ones.
-    needed = rb"Environment/Lesson|%b|(?:%b)[\x15\x2a]" % (lost_loss, b"|".join(map(re.escape, wanted)))
-    return re.compile(
-        rb"\x09.{8}\x10(?!\0)%b\x2a%b\x0a%b\x0a[\0-\x7f](?!%b)" % (length, length, length, needed), re.DOTALL
+    not_finite = rb"..[\x80-\xff][\x7f\xff]"  # A float whose exponent is all ones.
+    needed = rb"Environment/Lesson|Losses/[^\x15]*\x15%b|(?:%b)[\x15\x2a]" % (
+        not_finite,
+        b"|".join(map(re.escape, wanted)),
     )
+    # These two only show that a summary has begun, which is no news if the reward of the same step is about to follow.
+    openers = b"|".join(tag.encode() for tag in ("Policy/Entropy", IN_EVERY_SUMMARY) if tag not in tags) or b"(?!)"
+    spare = rb"(?:%b)\x15(?!%b)(?:[^\x10]{0,999}\x10){1,20}?\1\x2a.\x0a.\x0a.Environment/Cumulative Reward\x15" % (
+        openers,
+        not_finite,
+    )
+    start = rb"\x09.{8}\x10(?!\0)(%b)\x2a%b\x0a%b\x0a[\0-\x7f]" % (length, length, length)
+    return re.compile(rb"%b(?:(?!%b)|%b)" % (start, needed, spare), re.DOTALL)
 
 
 def _opened(tail: Tail, time: float, settings: dict[str, Setting]) -> Opened:

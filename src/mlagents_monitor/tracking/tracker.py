@@ -133,6 +133,8 @@ class Tracker:
             return []
         if fact.measure == behavior.metric:
             behavior.episodes.take(fact, at_best=behavior.trend.level == behavior.trend.best)
+        if not self._at_episodes:
+            return []
         findings = [judge(self.run, behavior, fact, self._in_force(behavior)) for judge in self._at_episodes]
         return self._tell(behavior, list(filter(None, findings)), fact.time)
 

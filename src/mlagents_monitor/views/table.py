@@ -11,6 +11,8 @@ from .summary import RunSummary
 
 HEADINGS = ["STEP", "METRIC", "LEVEL", "BEST", "TREND", "VERDICT", "ETA", "LAST"]
 LONGEST_METRIC = 24
+USUAL_NAME = 14
+SPARE_COLUMNS = ("ETA", "TREND")  # These make room for the names, the first only if it is empty.
 SHORTER = {"still improving": "improving", "levelled off": "level", "too early to tell": "too early"}
 
 
@@ -26,18 +28,27 @@ def table(runs: list[tuple[Event, float]], width: int, sparklines: bool) -> Iter
         else:
             rows.append((event.run, state, [""] * (len(HEADINGS) - 1) + [last]))
             rows += [(f"  {s.label}", "", [*cells, ""]) for s, cells in zip(event.behaviors, figures, strict=True)]
-    widths = [max(cell_len(cells[column]) for _, _, cells in rows) for column in range(len(HEADINGS))]
-    state_width = max(len(state) for _, state, _ in rows)
+    widths = {column: max(cell_len(cells[column]) for _, _, cells in rows) for column in range(len(HEADINGS))}
+    state_width, longest_name = max(len(state) for _, state, _ in rows), max(cell_len(name) for name, _, _ in rows)
     gap = " " if width < 100 else "  "
-    room = width - state_width - sum(widths) - len(gap) * (len(widths) + 1)
-    name_width = max(3, min(room, max(cell_len(name) for name, _, _ in rows)))
+
+    def room() -> int:
+        return width - state_width - sum(widths.values()) - len(gap) * (len(widths) + 1)
+
+    for column in map(HEADINGS.index, SPARE_COLUMNS):
+        is_empty = all(cells[column] in ("", "-") for _, _, cells in rows[1:])
+        if room() < min(longest_name, USUAL_NAME) and (is_empty or HEADINGS[column] == "TREND"):
+            del widths[column]
+    name_width = max(3, min(room(), longest_name))
     for name, state, cells in rows:
         name = plain(name)
         if cell_len(name) > name_width:
             yield clipped(name, max(20, width))
             name = ""
         shown = painted(state.replace("_", " ").ljust(state_width), state)
-        yield gap.join([padded(name, name_width), shown, *map(flush_right, cells, widths)]).rstrip()
+        yield gap.join(
+            [padded(name, name_width), shown, *(flush_right(cells[at], n) for at, n in widths.items())]
+        ).rstrip()
 
 
 def notes(runs: list[RunSummary], width: int) -> Iterator[str]:

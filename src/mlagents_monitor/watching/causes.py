@@ -36,7 +36,7 @@ class Causes:
         return waits
 
     def explained(self, fact: Fact, listing: Listing) -> Fact:
-        if not isinstance(fact, Exited | Gone) or fact.cause:
+        if not isinstance(fact, (Exited, Gone)) or fact.cause:  # A union would be built anew for every fact.
             return fact
         if isinstance(fact, Gone):
             source = origin(fact.file)

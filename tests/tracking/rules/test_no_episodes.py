@@ -8,3 +8,8 @@ import pytest
 def test_it_is_told_once_and_later_where_episodes_were_rare_before(feeder, before, max_steps, summaries):
     run = feeder(max_steps=max_steps).train(before + [None] * 60)
     assert [event.summaries for event in run.of("no_episodes")] == [summaries]
+
+
+def test_skimming_counts_summaries_that_have_neither_a_reward_nor_the_entropy(feeder):
+    alone = {"Policy/Entropy": None, "Policy/Extrinsic Value Estimate": 0.5}
+    assert feeder().train([1, 1, None, None, None], alone).behavior.dry == 3

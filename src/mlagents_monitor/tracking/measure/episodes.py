@@ -23,7 +23,10 @@ class EpisodeSums(Struct, omit_defaults=True):
         if not self.count:
             self.lowest, self.highest, self.variance = fact.lowest, fact.highest, variance
         self.count += fact.count
-        self.lowest, self.highest = min(self.lowest, fact.lowest), max(self.highest, fact.highest)
+        if fact.lowest < self.lowest:
+            self.lowest = fact.lowest
+        if fact.highest > self.highest:
+            self.highest = fact.highest
         self.variance += (variance - self.variance) / MEMORY
         if at_best:
             self.variance_at_best = self.variance
