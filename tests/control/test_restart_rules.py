@@ -89,6 +89,14 @@ def test_the_weights_that_a_crash_with_nan_saved_are_passed_over(trainer, plan, 
     assert way_on(read_run(plan, settings), ["Walker"], after_nan=True).weights["Walker"].step == 30_000
 
 
+def test_a_kill_just_after_going_back_does_not_resume_the_collapsed_weights(trainer, plan, settings):
+    trainer.train(rising(30) + [10] * 20, 10).exit()
+    back = way_back(plan, settings).weights
+    trainer.step = back["Walker"].step
+    trainer.launch().train([100] * 3)
+    assert way_on(read_run(plan, settings), (), back).weights == back
+
+
 def test_models_from_before_a_forced_start_are_not_resumed(trainer, plan, settings):
     trainer.train(rising(20), 10).exit().launch(force=True).train([1, 2])
     with pytest.raises(NoWayOn, match="no whole checkpoint"):

@@ -42,6 +42,9 @@ class PrivateYaml:
     def learning_rate(self, behavior: str) -> float:
         return float(self._in_force(self._part(behavior), PLACES["learning_rate"].path) or DEFAULT_RATE)
 
+    def init_path(self, behavior: str) -> str:
+        return str(self._in_force(self._part(behavior), ("init_path",)) or "")
+
     def set(self, assignment: str, trained: Collection[str] = ()) -> tuple[str | None, str, Setting]:
         """Takes `KEY=VALUE` or `Behavior.KEY=VALUE`, and gives those three. Raises ConfigError.
 

@@ -77,10 +77,10 @@ def why_not_back(run: Run, failure: Failure, chosen: Mapping[str, int]) -> str |
 
 
 def why_not_on(run: Run, steps: Mapping[str, int], began: Mapping[str, int], *, restarted: bool) -> str | None:
-    """`steps` are those from which it would resume, and `began` those from which this launch set out."""
+    """`steps` are those of the newest models that this launch saved, and `began` those from which it set out."""
     # A trainer that hangs or crashes at once still saves a checkpoint, a few steps on. That is no progress.
     trained = [behavior for behavior in in_launch(run) if behavior.summary_step is not None or not restarted]
-    if any(steps[behavior.name] > began.get(behavior.name, 0) for behavior in trained):
+    if any(steps.get(behavior.name, 0) > began.get(behavior.name, 0) for behavior in trained):
         return None
     return "the last restart gained nothing" if restarted else "this start saved no progress"
 

@@ -64,7 +64,7 @@ _ALL = [
 PLACES = {name_of(place.path): place for place in _ALL}
 TRAINERS = ("ppo", "poca", "sac")
 # These belong to no behavior. The trainer has a flag for each, which wins over the YAML.
-FLAGS = ("num_envs", "num_areas", "seed")
+FLAGS = {"num_envs": int, "num_areas": int, "seed": int, "time_scale": float}
 # Saved weights do not fit a network in which one of these differs. The trainer then only warns, and starts anew.
 SHAPE = ("trainer_type", "normalize", "hidden_units", "num_layers", "vis_encode_type", "memory.memory_size")
 

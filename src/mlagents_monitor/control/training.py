@@ -69,7 +69,7 @@ class Training:
         return code
 
     def follow(self, recover: "Callable[[Training], None] | None" = None) -> int:
-        """As `run`, but the ending is not told until `close`. `recover` is called at each look."""
+        """As `run`, but the ending is not told until `close`. `recover` is called once a second."""
         with self._harmless():
             self._launches = Launches(self._plan, Attended(self.began, recovers=bool(recover), resume=self._resume))
         try:
@@ -80,7 +80,7 @@ class Training:
             self.cause = Cause("crashed", error_line(problem, self._plan.secrets))
             return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE
         self._stopping = stopping = Stopping(child.pid, self._training, self._say)
-        next_look = 0.0
+        next_look = next_call = 0.0
         while (code := child.poll()) is None:
             with self._harmless():
                 self._answer_signals(child, stopping)
@@ -88,8 +88,9 @@ class Training:
                     next_look = started + LOOK_EVERY
                     self._look()
                     next_look = max(next_look, started + min(10, (time.monotonic() - started) / SHARE_OF_TIME))
-                    if recover:
-                        recover(self)
+                if recover and started >= next_call:
+                    next_call = started + LOOK_EVERY
+                    recover(self)
             time.sleep(TICK)
         with self._harmless():
             if self._shield:

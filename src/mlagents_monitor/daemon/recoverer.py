@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from ..control import restart_rules as rules
@@ -11,7 +11,7 @@ from ..control.restart_rules import Failure
 from ..control.signals import Signals
 from ..control.training import Training
 from ..results.command_line import Plan, error_line
-from ..results.weights import newest_weights
+from ..results.weights import Weights
 from ..tracking.facts import Recovery, Restart, Setting
 from ..tracking.state import Run
 from ..watching.launch_claims import Cause, last_word
@@ -36,7 +36,7 @@ class Recoverer:
         self._companion, self._signals, self._say = companion, signals, say
         self._restarts: list[Restart] = []
         self._began = time.time()
-        self._from: dict[str, int] = {}  # The steps from which the present launch set out.
+        self._from: dict[str, Weights] = {}  # Those from which the present launch set out.
         self._chosen: dict[str, int] = {}  # As `why_not_back` takes them.
         self._seen_at: float | None = None  # Since when there has been a reason to stop the trainer.
         self._stopped_for: Failure | None = None
@@ -47,8 +47,8 @@ class Recoverer:
         self, command: Sequence[str], way: Way | None, new: Callable[[Sequence[str]], Training]
     ) -> tuple[Training, int]:
         """Until the run has ended for good. Gives the last start, and the last trainer's exit code."""
-        self._from = {name: weights.step for name, weights in way.weights.items()} if way else self._saved_steps()
-        self._chosen = dict(self._from)
+        self._from = way.weights if way else self._starts.resumed_from(self._plan)
+        self._chosen = _steps(self._from)
         if not self._plan.has_game:
             self._say(IN_EDITOR)
         training = new(command)
@@ -98,6 +98,8 @@ class Recoverer:
         if self._gave_up:
             return False
         try:
+            if not any(launch.trainer for launch in training.launches):
+                raise NoWayOn("its trainer is in a container or on another machine, and could not read a changed YAML")
             self._way(read_run(self._plan, self._companion.settings), failure)
         except NoWayOn as reason:
             self._gave_up = str(reason)
@@ -129,7 +131,7 @@ class Recoverer:
         files = {launch.file for launch in training.launches if launch.file}
         reading = read_run(self._plan, self._companion.settings) if files else None
         if not reading or files.isdisjoint(reading.run.launch.files.values()):
-            raise NoWayOn("this start never began to train")
+            raise NoWayOn("this start was never seen to train")
         if not (failure := rules.at_exit(reading.run, cause.cause, cause.error, self._stopped_for)):
             return None
         if rules.FULL_DISK.search(cause.error or "") or _is_full(reading.run):
@@ -147,10 +149,9 @@ class Recoverer:
         for name in way.back:
             key, before[key], after[key] = self._starts.halve_rate(name, among_several=len(way.weights) > 1)
         command = self._starts.command(way)
-        self._from = {name: weights.step for name, weights in way.weights.items()}
-        self._chosen |= {name: self._from[name] for name in way.back}
-        self._gave_up = None
-        step = max(self._from[name] for name in way.back or self._from)
+        self._from, self._gave_up, steps = way.weights, None, _steps(way.weights)
+        self._chosen |= {name: steps[name] for name in way.back}
+        step = max(steps[name] for name in way.back or steps)
         notes = way.notes + rules.what_is_lost(reading.run)
         notes += [] if self._plan.has_game else ["Press Play in the Editor now, or it gives up."]
         model = ", ".join(way.back.values()) or None
@@ -162,12 +163,12 @@ class Recoverer:
         run = reading.run
         if reason := rules.why_no_more(len(self._restarts), self._most):
             raise NoWayOn(reason)
-        way = way_on(reading, failure.fallen, after_nan=failure.trigger == "non_finite")
-        steps = {name: weights.step for name, weights in way.weights.items()}
+        way = way_on(reading, failure.fallen, self._from, after_nan=failure.trigger == "non_finite")
         if failure.fallen:
             reason = rules.why_not_back(run, failure, self._chosen)
         else:
-            reason = rules.why_not_on(run, steps, self._from, restarted=bool(self._restarts))
+            steps = {name: each.step for name, each in way.weights.items() if each.saved >= run.launch.began}
+            reason = rules.why_not_on(run, steps, _steps(self._from), restarted=bool(self._restarts))
         if reason:
             raise NoWayOn(reason)
         return way
@@ -178,9 +179,9 @@ class Recoverer:
         training.owner = training.owner or next(received, None) or last_word(self._plan.folder, self._began)
         return training.owner
 
-    def _saved_steps(self) -> dict[str, int]:
-        found = {name: newest_weights(os.path.join(self._plan.folder, name), 0) for name in self._starts.trained}
-        return {name: weights.step for name, weights in found.items() if weights}
+
+def _steps(weights: Mapping[str, Weights]) -> dict[str, int]:
+    return {name: each.step for name, each in weights.items()}
 
 
 def _is_full(run: Run) -> bool:

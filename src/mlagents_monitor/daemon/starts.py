@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from ..control.trainer_command import TrainerCommand
 from ..errors import ConfigError, MonitorError
 from ..messages.figures import clipped, setting
 from ..results.command_line import Plan
-from ..results.discovery import list_run, locate
+from ..results.discovery import MODEL, list_run, locate
 from ..results.event_file import Tail, read_facts
 from ..results.files import cause
 from ..results.weights import Weights, is_whole, newest_weights
@@ -68,8 +68,13 @@ def way_back(plan: Plan, settings: Settings) -> Way:
     return way_on(reading, [behavior.name for behavior in fallen])
 
 
-def way_on(reading: Reading, fallen: Collection[str] = (), *, after_nan: bool = False) -> Way:
-    """Those that have `fallen` go back to their best model. The others take their newest. Raises NoWayOn."""
+def way_on(
+    reading: Reading, fallen: Collection[str] = (), set_out: Mapping[str, Weights] = {}, *, after_nan: bool = False
+) -> Way:
+    """Those that have `fallen` go back to their best model, and the others take their newest. Raises NoWayOn.
+
+    `set_out` has the weights that the last launch began with. Until it saves, the newest may be abandoned ones.
+    """
     run, way = reading.run, Way({}, {}, [])
     for behavior in in_launch(run):
         name, folder = behavior.name, os.path.join(run.path, behavior.name)
@@ -78,7 +83,7 @@ def way_on(reading: Reading, fallen: Collection[str] = (), *, after_nan: bool = 
             way.back[name] = f"{name}-{weights.step}.onnx"
             way.notes.extend(what_stays(behavior, weights.step))
         elif newest := newest_weights(folder, run.began - SLACK):
-            way.weights[name] = newest
+            way.weights[name] = newest if newest.saved >= run.launch.began else set_out.get(name, newest)
         else:
             raise NoWayOn(f"{clipped(name)} has no whole checkpoint to resume from")
     if not way.weights:
@@ -123,11 +128,21 @@ class Starts:
 
     @property
     def to_resume(self) -> str | None:
-        """The trainer's own record of its command would name the private copy."""
+        """None if the trainer's own record of its command will do."""
         if not (self.yaml.is_changed or self._assigned):
             return None
         sets = [word for key, value in self._assigned.items() for word in ("--set", f"{key}={value}")]
         return self._command.resumed().to_paste(["mlagents-monitor", "run", *sets, "--"] if sets else [])
+
+    def resumed_from(self, plan: Plan) -> dict[str, Weights]:
+        """What the command takes up from, as its owner wrote it."""
+        found = {}
+        for name in self.trained:
+            if model := MODEL.fullmatch(path := self.yaml.init_path(name)):
+                found[name] = Weights(0.0, int(model[2]), path)
+            elif newest := newest_weights(os.path.join(plan.folder, name), 0.0):
+                found[name] = newest
+        return found
 
     def halve_rate(self, behavior: str, *, among_several: bool) -> tuple[str, float, float]:
         """Gives the setting's name, and its values before and after."""
@@ -165,7 +180,7 @@ class Starts:
     def _set(self, assignment: str) -> None:
         key, _, text = map(str.strip, assignment.partition("="))
         if key in FLAGS:
-            self._flags.append(f"--{key.replace('_', '-')}={value_of(key, text, int)}")
+            self._flags.append(f"--{key.replace('_', '-')}={value_of(key, text, FLAGS[key])}")
         else:
             behavior, name, value = self.yaml.set(assignment, self.trained)
             for each, settings in self.trained.items():
