@@ -30,9 +30,9 @@ class Browser:
         return self.driver.find_element("css selector", selector)
 
     def texts(self, selector):
-        """Of the elements that can be seen."""
+        """Of the elements that can be seen. Firefox answers None while a page reloads."""
         script = "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility())"
-        return self.run(script + ".map(e => e.textContent.trim())", selector)
+        return self.run(script + ".map(e => e.textContent.trim())", selector) or []
 
     def act(self):
         return webdriver.ActionChains(self.driver, duration=0)

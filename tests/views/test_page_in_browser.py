@@ -177,4 +177,5 @@ def test_the_filter_choice_order_zoom_and_place_outlast_a_refresh_and_back(each_
     browser.one(".legend a").click()
     assert browser.texts("h2") == ["sweep/fallen"]
     browser.driver.back()
+    browser.wait_for(lambda: browser.texts("tbody th a"))
     assert seen() == before
