@@ -52,7 +52,7 @@ def main():
         results, page = Path(folder, "results"), Path(folder, "report.html")
         write_sweep(results)
         subprocess.run([*COMMAND, "report", results, "-o", page, "--state-dir", Path(folder, "state")], check=True)
-        browser.open(page, width=1100, height=1255)
+        browser.open(page, width=1100, height=1275)
         browser.run(DISGUISE, folder)
         Image.open(io.BytesIO(browser.screenshot())).convert("RGB").quantize(128).save(sys.argv[1], optimize=True)
 
