@@ -2,10 +2,11 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
-from support.command import Home
-from support.training import rising
+from support.command import Home, wait_for
+from support.training import RealClock, Trainer, rising
 
 GOOD = ["Walker-20000.onnx", "Walker-20000.pt"]
 
@@ -59,3 +60,44 @@ def test_best_finds_a_copy_from_a_machine_that_mounts_the_run_elsewhere(watcher,
     home.config.write_text("paths = 'results'\nbest_model.folder = 'shared'")
     [row] = home.json("best", "project/run", "--config", home.config)
     assert (row["best_model"]["step"], row["best_model"]["score"], row["lost_model"]) == (20000, 100, None)
+
+
+def test_a_run_that_was_moved_still_has_its_good_copy(watcher):
+    trainer = collapsed(watcher)
+    watcher.close()
+    watcher.results = watcher.results.rename(watcher.folder / "elsewhere")
+    watcher.paths, trainer.folder = [watcher.results], watcher.results / "run"
+    trainer.status = trainer.folder / "run_logs/training_status.json"
+    forget(watcher.start())
+    trainer.launch().train([10] * 20, 10, after=watcher.look).exit()
+    watcher.look()
+    assert watcher.kept() == GOOD
+    assert watcher.of("ended_early")[-1].behaviors[0].best_model.file == GOOD[0]
+
+
+def test_a_monitor_with_no_record_leaves_the_copy_of_an_abandoned_model_alone(watcher):
+    trainer = watcher.trainer()
+    trainer.keep = 10
+    trainer.launch().train([*[50] * 25, *[100] * 20, *[10] * 15], 10, after=watcher.look).exit()
+    watcher.look()
+    [good] = watcher.state.rglob("*.onnx")
+    content = good.read_bytes()
+    for file in trainer.folder.glob("Walker/Walker-[3-9]0000.*"):
+        file.unlink()
+    trainer.step, trainer.listed = 20_000, trainer.listed[:2]
+    for count in (5, 45):
+        forget(watcher)
+        trainer.launch().train([50] * count, 10, after=watcher.look).exit()
+        watcher.look()
+    assert good.read_bytes() == content and json.loads(next(good.parent.glob("about-*")).read_text())["score"] == 100
+
+
+def test_best_finds_a_copy_in_the_folder_of_a_config_that_it_was_not_given(home):
+    home.config.write_text("best_model.folder = 'good'")
+    watch, trainer = home.watch(), Trainer(home.results / "run", RealClock()).launch()
+    trainer.train([*rising(18), *[100] * 7], 10)
+    wait_for(lambda: list(home.folder.glob("good/**/about-Walker-20000.json")))
+    watch.kill()
+    trainer.train([10] * 50, 10).exit()
+    [row] = home.json("best", "results/run")
+    assert row["best_model"]["step"] == 20000 and (home.folder / "good").resolve() in Path(row["path"]).parents

@@ -12,11 +12,11 @@ from ..errors import MonitorError
 from ..results.discovery import has_left
 from ..store import Database, Runs, decode, has_database
 from ..tracking.state import Run, State
-from ..watching.registry import state_folders
+from ..watching.registry import chosen_model_folders, state_folders
 
 
 class Stored(NamedTuple):
-    record: str
+    record: str  # Empty if there is only a folder in which its models may be kept.
     best_folder: Path | None  # Where the monitor that stored it keeps models.
 
 
@@ -33,7 +33,8 @@ class _PartOfRecord(msgspec.Struct):
 
 def stored_records(marks: Mapping[str, Sequence[str]], settings: Settings) -> dict[str, list[Stored]]:
     """By each run's path. A run that was renamed is known by its `marks`. An unreadable state folder adds nothing."""
-    records: dict[str, list[Stored]] = {path: [] for path in marks}
+    elsewhere = [Stored("", kept) for kept in chosen_model_folders(settings.state_dir) if kept != settings.best_folder]
+    records = {path: [*elsewhere] for path in marks}
     for folder in state_folders(settings.state_dir):
         best_folder = settings.best_folder if folder == settings.state_dir else folder / "best"
         with suppress(MonitorError, OSError):

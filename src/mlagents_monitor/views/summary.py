@@ -122,7 +122,8 @@ class Summarizer:
         lag = follower.record.lag = max((sighting.lag for sighting in seen), default=0.0)
         found = follower.found(listing, now)
         state = seen_state(found.state or run.state, run.launch.id, run.updated, seen)
-        seen = [*seen, Sighting(run, self._settings.best_folder)]
+        folders = [self._settings.best_folder, *(folder for record, folder in records if not record)]
+        seen += [Sighting(run, folder) for folder in folders]
         behaviors = [self._behavior(run.behaviors[each.name], state, listing, seen, now) for each in found.behaviors]
         found = structs.replace(found, state=state, behaviors=[behavior.standing for behavior in behaviors])
         setup = read_setup(run.path) if self._depth != "standing" and run.ended else None

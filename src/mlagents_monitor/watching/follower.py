@@ -21,10 +21,10 @@ from ..results.reader import Cursor, Reader
 from ..tracking.events import Event
 from ..tracking.facts import Fact, Opened, Saved
 from ..tracking.lifecycle import stall
-from ..tracking.measure.checkpoints import adopt, note_which_exist
+from ..tracking.measure.checkpoints import note_which_exist
 from ..tracking.rules import RULES
 from ..tracking.rules.rule import Rule
-from ..tracking.state import Behavior, Checkpoint, Run
+from ..tracking.state import Behavior, Run
 from ..tracking.tracker import Tracker
 from .causes import Causes
 from .news import Decision, Moment, Phase, Signs, advances, decide
@@ -71,7 +71,7 @@ class Follower:
         self.reader.tags = self.tracker.tags
         self.is_copy: Callable[[Listing], bool] = lambda _: False  # Only the monitor knows the other runs.
         self.is_kept: Callable[[Run, Behavior, str], bool] = lambda *_: True  # Likewise for the kept models.
-        self.kept: Callable[[Run, Behavior], list[Checkpoint]] = lambda *_: []
+        self.adopt_kept: Callable[[Run], None] = lambda _: None
         # structlog prints every level until it is set up, which a program that imports this may never do.
         quiet = None if structlog.is_configured() else structlog.make_filtering_bound_logger(logging.INFO)
         self.log = structlog.wrap_logger(None, wrapper_class=quiet, run=location.name)
@@ -249,9 +249,7 @@ class Follower:
         def exists(behavior: Behavior, model: str) -> bool:
             return (behavior.name, model) in present or self.is_kept(self.run, behavior, model)
 
-        for behavior in self.run.behaviors.values():
-            for checkpoint in self.kept(self.run, behavior):
-                adopt(behavior, checkpoint)
+        self.adopt_kept(self.run)
         for name in self.run.behaviors.keys() & {name for name, _ in present}:
             note_which_exist(self.run.behaviors[name], partial(exists, self.run.behaviors[name]))
 

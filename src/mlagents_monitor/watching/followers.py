@@ -17,6 +17,7 @@ from ..store import Claims, Database, Runs, StoreError, decode, encode
 from ..tracking.events import Event
 from ..tracking.kinds import traits
 from ..tracking.state import ENDED
+from .adoption import adopt_kept_models
 from .follower import Follower, Record
 from .keeper import Keeper
 from .news import DAY, twins
@@ -168,10 +169,11 @@ class Followers:
         self._hold(follower, finished=finished, dormant=finished or now - listing.modified > DAY)
 
     def _claim(self, path: str, now: float) -> bool:
-        """A `run` goes before any other for its own run, so that its flags hold."""
+        """A monitor that was given --stall-after goes first, so that the flag holds. Next comes the run's own `run`."""
         if self._claims.holds(_work(path)):
             return True
-        if not self._claims.take(_work(path), now, rank=int(path in self._settings.names)):
+        has_flag = self._settings.stall_after is not None and self._settings.written.stall_after is None
+        if not self._claims.take(_work(path), now, rank=2 * has_flag + (path in self._settings.names)):
             return False
         self._claimed_by_others.discard(path)
         if self._stored.get(path) != hash(self._runs.load(path)):
@@ -207,7 +209,7 @@ class Followers:
     def _follower(self, location: Location, record: str | None) -> Follower:
         follower = Follower(location, self._settings, self._warn, decode(record, Record) if record else None)
         follower.is_copy = partial(self._is_copy, location.path)
-        follower.is_kept, follower.kept = self._keeper.has, self._keeper.copies
+        follower.is_kept, follower.adopt_kept = self._keeper.has, partial(adopt_kept_models, self._keeper)
         self._stored[location.path] = hash(record)
         return follower
 

@@ -70,12 +70,6 @@ class Keeper:
                 )
                 self._add({target: Job(Path(run.path, behavior.name), files, descriptions, beaten)})
 
-    def copies(self, run: Run, behavior: Behavior) -> list[Checkpoint]:
-        """The behavior's kept models that have a score. Another monitor may have copied them."""
-        place = self.place(run.lineage, behavior.name, behavior.shelf)
-        found = (as_checkpoint(behavior, *kept) for kept in kept_in(place).items()) if place else ()
-        return [checkpoint for checkpoint in found if checkpoint.score is not None]
-
     def has(self, run: Run, behavior: Behavior, model: str) -> bool:
         """A copy that is under way counts. It is looked for first, since it is renamed when it is whole."""
         place = self.place(run.lineage, behavior.name, behavior.shelf)
@@ -207,7 +201,7 @@ def as_checkpoint(behavior: Behavior, model: str, description: Description | Non
 def _is_beaten(behavior: Behavior, model: str, description: Description | None, best: Checkpoint) -> bool:
     """Whether a kept model is known to be worse than `best`. One that cannot be judged is not."""
     kept = as_checkpoint(behavior, model, description)
-    if description and kept.score is None:
+    if description and (kept.score is None or behavior.has_abandoned(kept)):
         return False
     if kept.step in behavior.told:  # The tracker has weighed it, unless it took it for lost.
         return not any(c.gone and c.step == kept.step for c in (behavior.settled, *behavior.checkpoints) if c)

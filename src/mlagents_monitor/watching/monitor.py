@@ -171,7 +171,8 @@ class Monitor:
         if self.settled and is_time("prune", PRUNE, now):
             self._journal.prune(now - self._settings.keep_journal)
             if is_time("forget", DAY, now):
-                self._runs.prune(list(roster.known), now, now - FORGET_RUNS_AFTER)
+                if not self._settings.under_run:  # A `run` sees only its own run, and the others may well be there.
+                    self._runs.prune(list(roster.known), now, now - FORGET_RUNS_AFTER)
                 roster.forget_files_of_the_gone()
                 Claims(self._database).prune(FOLLOW, now - DAY)
 

@@ -70,6 +70,8 @@ def register(settings: Settings, database: Database, now: float) -> None:
         enter(shared_claims())
         shared_claims().prune("folder ", now - KEEP_FOLDERS_FOR)
         shared_claims().finish(f"folder {host_id()} {folder!a}", now, folder)
+        if (kept := settings.best_folder) and kept != settings.state_dir / "best":
+            shared_claims().finish(f"folder of models {host_id()} {str(kept)!a}", now, str(kept))
 
 
 def unregister(database: Database) -> None:
@@ -98,6 +100,14 @@ def state_folders(state_dir: Path) -> list[Path]:
     """Where a command looks for what monitors know. A folder that its owner chose stands alone."""
     if state_dir.parent != state_root():
         return [state_dir]
-    chosen = sorted(shared_starting_with(f"folder {host_id()} "), key=lambda claim: -claim.time)[:MOST_FOLDERS]
-    folders = [state_dir, *sorted(state_root().glob("*")), *(Path(claim.read(str)) for claim in chosen)]
-    return list(dict.fromkeys(folders))
+    return list(dict.fromkeys([state_dir, *sorted(state_root().glob("*")), *_newest(f"folder {host_id()} ")]))
+
+
+def chosen_model_folders(state_dir: Path) -> list[Path]:
+    """Where the monitors of those state folders keep models, if their configs chose a place for that."""
+    return _newest(f"folder of models {host_id()} ") if state_dir.parent == state_root() else []
+
+
+def _newest(kind: str) -> list[Path]:
+    claims = sorted(shared_starting_with(kind), key=lambda claim: -claim.time)[:MOST_FOLDERS]
+    return [Path(claim.read(str)) for claim in claims]

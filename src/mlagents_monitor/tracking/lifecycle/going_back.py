@@ -20,10 +20,19 @@ def go_back(run: Run, behavior: Behavior, step: int, rule: Sensitivity) -> None:
     if changes_lesson:  # The trainer takes its lessons from the status file, whatever model it loads.
         series.new_baseline(behavior)
     if model and behavior.has_abandoned(model):
-        behavior.before_fall, behavior.fell_at = model, None
+        shelve(behavior, model)
     if model and (changes_lesson or behavior.has_abandoned(model)):
-        # The trainer will save other models under the same names, and their copies must not replace this one.
-        behavior.shelf = f"-from-{step}-{int(began)}"
+        behavior.shelf = _shelf(behavior.abandoned[-1])
+
+
+def shelve(behavior: Behavior, model: Checkpoint) -> None:
+    """Leave an abandoned model where it is kept. The trainer will save others under the same names."""
+    part = next(part for part in behavior.abandoned if model.step >= part.step and model.time < part.time)
+    behavior.before_fall, behavior.fell_at, behavior.shelf = model, None, _shelf(part)
+
+
+def _shelf(part: Abandoned) -> str:
+    return f"-from-{part.step}-{int(part.time)}"
 
 
 def _forget_models(behavior: Behavior, step: int, began: float, suffix: str) -> None:
