@@ -111,7 +111,7 @@ def test_it_does_not_wait_for_ever_for_a_trainer_that_hangs_on_its_way_out(watch
 def test_the_records_of_one_launch_say_nothing_of_the_next_though_it_has_the_same_pid(watcher):
     trainer = watcher.trainer(host="container", pid=1).launch().train(rising(4), 2)
     asked = Asked("container", 1, watcher.clock.now, "stop")
-    claim_signal(os.path.realpath(trainer.folder), asked, 0, own_child=False)
+    claim_signal(asked, 0, own_child=False)
     attended(watcher, trainer.exit(), ended=watcher.clock.now, outcome=Cause("stopped", None, "stop"))
     watcher.look()
     trainer.launch().train(rising(4), 2).exit()
@@ -131,8 +131,8 @@ def test_with_no_room_only_run_signals_its_child_and_it_stores_that_when_it_can(
     (area := tmp_path / "xdg-state").write_text("a file where the folder should be")
     asked = Asked("host", 1, 2.0, "ctrl_c")
     with pytest.raises(StoreError):
-        claim_signal("run", asked, 0, own_child=False)
-    assert [claim_signal("run", asked, 0, own_child=True) for _ in range(2)] == [True, False]
+        claim_signal(asked, 0, own_child=False)
+    assert [claim_signal(asked, 0, own_child=True) for _ in range(2)] == [True, False]
     record_launch("run", "1", Attended(1.0))
     assert launches_of("run") == [Attended(1.0)]
     area.unlink()

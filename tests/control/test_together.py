@@ -1,6 +1,7 @@
 """Several monitors around one run: whichever is looking, nothing is lost and nothing is done twice."""
 
 import random
+import shlex
 import signal
 import sys
 import time
@@ -183,3 +184,41 @@ def test_random_starts_kills_and_reloads_lose_nothing_and_do_nothing_twice(home,
     assert {journal[key] for key in wanted} == {1}
     for name in names:
         assert {path.stem for path in (home.state / "best" / name).rglob("*.onnx")} & {"Walker-10000", "Walker-15000"}
+
+
+@linux_only("it knows where the file lies")
+def test_a_damaged_table_of_shared_claims_is_set_aside(home):
+    home.watch().kill()
+    [file] = home.folder.glob("xdg-state/*/shared/state.sqlite3")
+    data = file.read_bytes()
+    file.write_bytes(data[:4096] + bytes(len(data) - 4096))
+    home.watch()
+    assert list(file.parent.glob("*.corrupt-*"))
+
+
+def test_an_action_that_comes_back_leaves_alone_what_happened_without_it(home, trainers):
+    home.config.write_text(table := action("regression", "ended_early"))
+    watch = home.watch()
+    trainers.start()
+    home.config.write_text("paths = ['results']")
+    watch.until("watching", 2)
+    trainers.order(COLLAPSE % 0)
+    watch.until("regression")
+    home.config.write_text(table)
+    watch.until("watching", 3)
+    trainers.order("trainer.exit(); sys.exit(0)")
+    assert wait_for(lambda: acted(home)) == [watch.until("ended_early")["id"]]
+
+
+@linux_only("it starts the trainer from a shell script")
+def test_a_trainer_that_run_cannot_see_gets_no_second_signal(home, trainers):
+    (there := home.folder / "sub").mkdir()
+    (there / "a.slow").touch()
+    (home.folder / "train.sh").write_text(f"trap : INT; cd sub; {shlex.join(map(str, LEARN))} --run-id a")
+    running = home.start("run", "--", "sh", "train.sh", **OWN_CONSOLE)
+    trainers.training("sub/a")
+    home.start("stop", "sub/results/a", "--wait", "1s").ended()
+    running.process.send_signal(signal.SIGINT)
+    wait_for(lambda: running.said("Asked the trainer"))
+    (there / "a.slow").unlink()
+    assert (running.ended(), trainers.interrupts("sub/a")) == (0, 1)

@@ -40,7 +40,7 @@ def ask_to_stop(
         end_for_good(run, by, now)  # Also if `--recover` has sent the one signal already.
     begun = source.time if (source := origin(trainer.file)) else trainer.started
     since = min(trainer.started + CLOCK_SLACK, begun)
-    if request_to(run, trainer.host, trainer.pid, since):
+    if request_to(trainer.host, trainer.pid, since):
         return "asked_before"
     if _has_saved(run, listing, max(now - EXIT_TAKES, begun + 1)):
         return "exiting"
@@ -51,7 +51,7 @@ def ask_to_stop(
         )
     asked = Asked(trainer.host, trainer.pid, now, by, trigger)
     try:
-        if not claim_signal(run, asked, since, own_child=own_child):  # First, in case this process dies in between.
+        if not claim_signal(asked, since, own_child=own_child):  # First, in case this process dies in between.
             return "asked_before"
     except StoreError as error:
         how = "" if sys.platform == "win32" else f", or run `kill -INT {trainer.pid}`"
@@ -62,7 +62,7 @@ def ask_to_stop(
     try:
         _interrupt(trainer, reach)
     except NotStopped:
-        take_back_signal(run, asked)
+        take_back_signal(asked)
         raise
     return "asked"
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import psutil
 
 from ..results.discovery import list_run, locate
-from ..results.process import Trainer
-from ..watching.launch_claims import Asked
+from ..results.process import CLOCK_SLACK, Trainer
+from ..watching.launch_claims import Asked, claim_signal
 from .identity import NotStopped
 from .interrupt import Answer, ask_to_stop, press_ctrl_c
 from .signals import FORCE_KEY
@@ -40,6 +40,7 @@ class Stopping:
         self._trigger: str | None = None
         self._request: Asked | None = None  # The last one that was passed on.
         self._reached: set[Program] = set()  # They got a Ctrl+C of which there is no note.
+        self._claimed: set[int] = set()  # The pids whose signal it has claimed, not knowing if they are trainers.
         self._put_off: dict[Trainer, str] = {}  # They seemed to be exiting, so nothing was sent.
         self._saving: list[Trainer] = []
         self._script_due: float | None = None  # When a script that outlives its trainers gets its own Ctrl+C.
@@ -111,7 +112,7 @@ class Stopping:
     def _interrupt_the_rest(self) -> bool:
         """As a terminal would, but any process that has had one may be a trainer that is saving out of sight."""
         programs = self._programs()
-        new = [program for program in programs if program not in self._reached]
+        new = [program for program in programs if program not in self._reached and self._may_signal(program)]
         if sys.platform == "win32":
             if new != programs:  # It goes to the whole console or to nobody.
                 return False
@@ -122,6 +123,17 @@ class Stopping:
                     program.process.send_signal(signal.SIGINT)
         self._note(new)
         return bool(new)
+
+    def _may_signal(self, program: Program) -> bool:
+        """A Python program may be a trainer in a folder that `run` does not see, and that `stop` can find."""
+        pid, words = program.process.pid, " ".join(program.arguments[:2]).lower()
+        if pid in self._claimed or not ("python" in words or "mlagents-learn" in words):
+            return True
+        with suppress(psutil.Error):
+            asked = Asked(socket.gethostname(), pid, time.time(), self._by, self._trigger)
+            if claim_signal(asked, program.process.create_time() - CLOCK_SLACK, own_child=True):
+                self._claimed.add(pid)
+        return pid in self._claimed
 
     def _note(self, reached: list[Program]) -> None:
         if reached:

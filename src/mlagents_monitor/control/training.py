@@ -189,7 +189,7 @@ class Training:
         return self._outcome(self._child, self._tail, launch) if self._child else self.cause
 
     def _outcome(self, child: "subprocess.Popen[bytes] | None", tail: str, launch: Launch | None) -> Cause:
-        asked = request_to(launch.run, launch.record.host, launch.record.pid, self.began) if launch else None
+        asked = request_to(launch.record.host, launch.record.pid, self.began) if launch else None
         if self._stopping and not asked:
             asked = self._stopping.request_to(launch.trainer if launch else None)
         code = child.returncode if child else None

@@ -27,7 +27,7 @@ from ..tracking.events import Event
 from ..tracking.kinds import KINDS
 from ..watching.follower import Record
 from ..watching.registry import watches_of
-from .tasks import Context
+from .tasks import CONFIGURED, Context
 
 IDLE = 60.0
 LOOK_AGAIN = 3.0
@@ -36,7 +36,6 @@ SAVES_WITHIN = 300.0
 WATCH_GOES_FIRST = (
     5.0  # A `run` exits soon after its trainer, so a `watch` beside it is the better one to run a command.
 )
-CONFIGURED = "action configured "
 KEEP_SHARED_FOR = 30 * 86400.0
 LEFT_RUNNING = "it was still running when the monitor exited, and goes on with no time limit"
 

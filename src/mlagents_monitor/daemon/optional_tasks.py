@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from .tasks import Context, Task
+from ..store import Claims
+from .tasks import CONFIGURED, Context, Task
 
 
 def optional_tasks(context: Context, before: Sequence[Task] = ()) -> Iterator[tuple[str, Task, float | None]]:
@@ -11,7 +12,8 @@ def optional_tasks(context: Context, before: Sequence[Task] = ()) -> Iterator[tu
 
     `before` has the tasks under the config before.
     """
-    if context.settings.actions:
+    # That the last action has left the config must be noted too, in case it comes back.
+    if context.settings.actions or Claims(context.database).starting_with(CONFIGURED):
         from .actions import actors
 
         for actor in actors(context, time.time(), before):

@@ -19,6 +19,10 @@ class StateFolderError(MonitorError):
     """This process cannot use the folder, though another one may do."""
 
 
+class OlderMonitorError(StateFolderError):
+    """A monitor of an earlier release has it. That one knows nothing of claims."""
+
+
 @contextmanager
 def opened_state(folder: Path, *, as_watch: bool) -> Iterator[Database]:
     """The caller closes the database, unless a thread still uses it."""
@@ -37,7 +41,7 @@ def opened_state(folder: Path, *, as_watch: bool) -> Iterator[Database]:
         except filelock.Timeout:
             others = [m for m in running_monitors(folder) if not m.under_run and Path(m.state_dir) == folder]
             who = f"pid {others[0].pid} on {others[0].host}" if others else "perhaps of an older release"
-            raise StateFolderError(
+            raise (StateFolderError if others else OlderMonitorError)(
                 f"another monitor ({who}) is using {folder}. "
                 "Follow it with `mlagents-monitor log -f`, or give another --state-dir"
             ) from None

@@ -9,6 +9,8 @@ from ..config.actions import Action
 from ..store import Database
 from ..watching.monitor import Monitor
 
+CONFIGURED = "action configured "  # The claims that say since when each action has been in the config.
+
 
 class Context(NamedTuple):
     settings: Settings

@@ -12,7 +12,7 @@ from ..config.state_dirs import shared_folder, state_root
 from ..errors import MonitorError
 from ..store import Database, Journal, Outbox, Runs, decode, has_database
 from ..store.shared import shared_claims
-from ..watching.launch_claims import Asked, Attended
+from ..watching.launch_claims import Asked, Attended, signal_work
 from ..watching.monitor import Monitor
 
 DELIVERY = "destination, path, due, sent, attempts, error, held, held_until"
@@ -70,7 +70,7 @@ def _take_over_note(file: Path, unsent: Callable[[], set[str]], now: float) -> N
     with claims.database.transaction():
         if file.stem.startswith("asked"):
             asked = decode(text, Asked)
-            claims.finish(f"signal {run} {asked.host!a} {asked.pid}.", asked.time, asked)
+            claims.finish(signal_work(asked.host, asked.pid), asked.time, asked)
         elif file.stem.startswith("attended") and (launch := decode(text, Attended)).ended:
             claims.finish(f"launch {run} {file.stem.removeprefix('attended-')}", launch.ended, launch)
         elif file.stem == "done":  # Each key is an event's id, and the key of an action or the digest of a URL.

@@ -132,6 +132,12 @@ class Database:
             except sqlite3.OperationalError as error:
                 raise StoreError(f"cannot use {self.path}: {error}") from error
             except sqlite3.DatabaseError as error:
+                if self._between_hosts:  # It is not checked when it is opened, and all of its users can do without it.
+                    if type(error) is sqlite3.DatabaseError:
+                        self._connection.close()
+                        with suppress(OSError):
+                            set_aside(self.path)
+                    raise StoreError(f"cannot use {self.path}: {error}") from error
                 raise MonitorError(f"{self.path} is damaged ({error}). The next start sets it aside") from error
 
 

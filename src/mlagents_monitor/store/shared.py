@@ -13,21 +13,29 @@ from ..errors import MonitorError
 from .claims import Claim, Claims
 from .database import FILE_NAME, Database, StoreError, set_aside
 
-_opened: dict[tuple[int, Path], Claims] = {}  # By pid too, since a connection must not be used after a fork.
+# By pid, since a connection must not be used after a fork. By inode, since another process may replace a damaged file.
+_opened: dict[tuple[int, Path, int | None], Claims] = {}
 _lock = threading.Lock()
 
 
 def shared_claims() -> Claims:
     """Raises StoreError if the user's state area is full or cannot be written."""
-    key = _, folder = os.getpid(), shared_folder()
+    folder = shared_folder()
     with _lock:
-        if key not in _opened or not os.path.exists(folder / FILE_NAME):
+        if not (claims := _opened.get(_key(folder))):
             try:
                 folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-                _opened[key] = Claims(Database(folder, set_aside, between_hosts=True))
+                claims = Claims(Database(folder, set_aside, between_hosts=True))
             except (OSError, MonitorError) as error:
                 raise StoreError(f"cannot write to {folder}: {getattr(error, 'strerror', error)}") from error
-        return _opened[key]
+            _opened[_key(folder)] = claims
+        return claims
+
+
+def _key(folder: Path) -> tuple[int, Path, int | None]:
+    with suppress(OSError):
+        return os.getpid(), folder, os.stat(folder / FILE_NAME).st_ino
+    return os.getpid(), folder, None
 
 
 def shared_starting_with(prefix: str) -> list[Claim]:

@@ -19,11 +19,12 @@ from msgspec import MsgspecError, Struct, msgpack, structs
 from ..config import Settings
 from ..config.state_dirs import APP
 from ..results.discovery import LOGS, Listing, Location
+from ..results.event_file import origin
 from ..store import Claim
 from ..store.cache import Cache
 from ..store.presence import host_id
 from ..store.shared import shared_starting_with
-from ..watching.launch_claims import run_key
+from ..watching.launch_claims import run_key, signal_work
 from .stored_runs import Stored
 from .summary import Depth, Progress, RunSummary
 
@@ -57,8 +58,9 @@ class CachedRuns:
         code = _tree(str(Path(__file__).parents[1]), ".py")  # Any other build may judge differently.
         self._common = _digest((rules, code))
         self._causes: dict[str, list[Claim]] = defaultdict(list)
-        for claim in shared_starting_with("launch ") + shared_starting_with("signal "):
+        for claim in shared_starting_with("launch "):
             self._causes[claim.work.split()[1]].append(claim)
+        self._signals = {claim.work: claim for claim in shared_starting_with("signal ")}
         self._new: dict[str, tuple[bytes, bytes]] = {}
 
     def stamps(self, location: Location, listing: Listing, records: list[Stored]) -> Stamps | None:
@@ -76,8 +78,10 @@ class CachedRuns:
         if any(stat[2] / 1e9 > self._now for stat in files.values()):
             return None  # A model that is dated in the future counts only once that time has come.
         causes = self._causes.get(run_key(location.path)) if self._causes else None
+        trainers = filter(None, (origin(name) for _, name in listing.event_files))
+        signals = [self._signals.get(signal_work(trainer.host, trainer.pid)) for trainer in trainers]
         seen = [file and file[1:] for file in (listing.status, listing.timers)], listing.models, [*listing.event_files]
-        of_progress = _digest((self._common, tuple(location), causes, seen, files))
+        of_progress = _digest((self._common, tuple(location), causes, signals, seen, files))
         known = [(record, self._kept(folder)) for record, folder in (*records, ("", self._best_folder))]
         of_summary = _digest((of_progress, listing.signature, growing, known))
         return Stamps(f"{self._depth} {location.path!a} {location.name!a}", of_summary, of_progress, growing)

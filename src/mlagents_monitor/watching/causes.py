@@ -84,7 +84,7 @@ class Causes:
                 continue
             if _is_of(launch, source) if source else launch.began - SLACK <= fact.time <= launch.ended + SLACK:
                 return launch.outcome
-        asked = source and request_to(self._run, source.host, source.pid, source.time)
+        asked = source and request_to(source.host, source.pid, source.time)
         if asked and isinstance(fact, Exited) and asked.time <= fact.time + SLACK:
             return Cause("stopped", None, asked.by, asked.trigger)
         return Cause()

@@ -63,15 +63,15 @@ def launches_of(run: str) -> list[Attended]:
     return [launch for _, launch in sorted((stored | own).items())]
 
 
-def claim_signal(run: str, asked: Asked, since: float, *, own_child: bool) -> bool:
+def claim_signal(asked: Asked, since: float, *, own_child: bool) -> bool:
     """Says whether this is the trainer's first Ctrl+C. An earlier process with its pid ended before `since`.
 
     Raises StoreError if that cannot be stored. For its own child `run` need not wait for that, since no other
     process can claim the signal either while nothing can be stored.
     """
-    if request_to(run, asked.host, asked.pid, since):
+    if request_to(asked.host, asked.pid, since):
         return False
-    work = signal_work(run, asked.host, asked.pid)
+    work = signal_work(asked.host, asked.pid)
     try:
         return shared_claims().once(work, asked.time, asked, since)
     except StoreError:
@@ -80,15 +80,15 @@ def claim_signal(run: str, asked: Asked, since: float, *, own_child: bool) -> bo
         return _unstored.setdefault(work, asked) is asked
 
 
-def take_back_signal(run: str, asked: Asked) -> None:
+def take_back_signal(asked: Asked) -> None:
     """It could not be sent after all."""
-    _unstored.pop(work := signal_work(run, asked.host, asked.pid), None)
+    _unstored.pop(work := signal_work(asked.host, asked.pid), None)
     with suppress(StoreError):
         shared_claims().forget(work)
 
 
-def request_to(run: str, host: str | None, pid: int | None, since: float) -> Asked | None:
-    work = signal_work(run, host, pid)
+def request_to(host: str | None, pid: int | None, since: float) -> Asked | None:
+    work = signal_work(host, pid)
     found = [_unstored.get(work), *(claim.read(Asked) for claim in shared_starting_with(work))]
     return next((asked for asked in found if isinstance(asked, Asked) and asked.time >= since), None)
 
@@ -96,14 +96,14 @@ def request_to(run: str, host: str | None, pid: int | None, since: float) -> Ask
 def end_for_good(run: str, by: str, now: float) -> bool:
     """Tell a `run --recover` to start no further trainer. Says whether there is one."""
     if is_there := any(launch.recovers and launch.ended is None for launch in launches_of(run)):
-        _unstored[signal_work(run, "", 0)] = Asked("", 0, now, by)
+        _unstored[signal_work(run_key(run), None)] = Asked("", 0, now, by)
         store_the_rest()
     return is_there
 
 
 def last_word(run: str, since: float) -> str | None:
     """Who has ended the run for good."""
-    asked = request_to(run, "", 0, since)
+    asked = request_to(run_key(run), None, since)
     return asked.by if asked else None
 
 
@@ -134,5 +134,6 @@ def launch_work(run: str) -> str:
     return f"launch {run_key(run)} "
 
 
-def signal_work(run: str, host: str | None, pid: int | None) -> str:
-    return f"signal {run_key(run)} {host!a} {pid}."
+def signal_work(host: str | None, pid: int | None) -> str:
+    """It goes by the process, whose run is not always known. An order about a whole run has its key as `host`."""
+    return f"signal {host!a} {pid}."
