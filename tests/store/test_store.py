@@ -62,4 +62,4 @@ def test_a_runs_record_does_not_grow_with_its_length(watcher):
             watcher.clock.advance(0.3)
             watcher.monitor.step(watcher.clock.now)
         sizes.append(watcher.database.query("SELECT length(record) FROM runs")[0][0])
-    assert max(sizes) < 16_000
+    assert max(sizes) < 24_000

@@ -87,7 +87,7 @@ def test_a_run_whose_status_file_is_unreadable_has_exited_all_the_same(watcher, 
 def test_3441_models_are_progress_while_a_drive_holds_the_event_file_back(watcher):
     trainer = watcher.trainer(max_steps=10**6).launch().train(rising(3), gap=20, after=watcher.look)
     trainer.keep, real, trainer.events = 9, trainer.events, watcher.folder / "held back"
-    for rewards in ([70] * 12, [100] * 12, [100] * 12, [95] * 12, [95] * 12):
+    for rewards in ([70] * 12, [95] * 12, [100] * 12, [100] * 3 + [95] * 9, [95] * 12):
         trainer.train(rewards, gap=20).checkpoint()
         watcher.look()
     watcher.look(after=400)

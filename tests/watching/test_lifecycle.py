@@ -254,7 +254,7 @@ def test_a_behavior_with_no_name_belongs_to_its_run_and_not_to_the_folder_above(
     watcher.look()
     watcher.look(after=3600)
     assert watcher.story() == watcher.story("run") == "started regression completed"
-    assert watcher.kept() == ["-20000.onnx", "-20000.pt"] and "(unnamed) fell to 0" in watcher.text("regression")
+    assert watcher.kept() == ["-15000.onnx", "-15000.pt"] and "(unnamed) fell to 0" in watcher.text("regression")
 
 
 def test_a_run_of_which_only_an_inference_has_an_event_file_is_not_completed(unstarted):

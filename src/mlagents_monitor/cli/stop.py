@@ -118,25 +118,21 @@ def _found_in(settings: "Settings", paths: tuple[str, ...], name: str) -> "tuple
 
 
 def _show_models(settings: "Settings", location: "Location") -> None:
-    from ..console import Console, warn_once
+    from msgspec import structs
+
     from ..messages.figures import plain
-    from ..messages.wording import model_to_use
+    from ..messages.wording import models
+    from ..messages.wording.endings import how_to_go_on
     from ..messages.wording.places import steps_reached
     from ..results.discovery import list_run
     from ..tracking.state import ENDED
-    from ..watching.follower import Follower
+    from .summaries import summary_of
 
-    Console()
-    follower = Follower(location, settings, warn_once(), patient=False)
-    endings = [event for event in follower.replay(list_run(location), time.time()) if event.event in ENDED]
-    if not (endings and follower.run.ended):
+    run = summary_of(location, list_run(location), settings, time.time(), "standing")
+    if run.state not in ENDED or run.state == "died":
         raise MonitorError(f"the trainer exited, but saved no final model. Its checkpoints are in {location.path}")
-    ending, models = endings[-1], []
-    for standing in ending.behaviors:
-        file = model_to_use(standing)
-        places = (os.path.join(location.path, folder, file) for folder in ("", standing.name) if file)
-        models += [*filter(os.path.isfile, places)][:1]
-    lines = [f"It exited at step {steps_reached(ending)}.", *(f"Model: {model}" for model in models)]
-    click.echo("\n".join(map(plain, lines + ([f"To resume: {ending.resume}"] if ending.resume else []))))
-    if not models:
+    named = [f"Model: {each.model.path}{models.worth(each.standing)}" for each in run.behaviors if each.model]
+    ending = structs.replace(run.found, event=run.state)
+    click.echo("\n".join(map(plain, [f"It exited at step {steps_reached(ending)}.", *named, *how_to_go_on(ending)])))
+    if not named:
         raise MonitorError("it left no model that is fit to use. See what the trainer printed")

@@ -208,8 +208,12 @@ def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State
 
 def shown(behavior: Behavior, checkpoint: Checkpoint) -> Checkpoint:
     """A copy with its figures in the metric's own sign."""
-    value, score = behavior.signed(checkpoint.value), behavior.signed(checkpoint.score)
-    return Checkpoint(checkpoint.time, checkpoint.step, checkpoint.file, value, score)
+    score = checkpoint.score
+    # A launch's last score stands, though the next launch's points can lower the level there.
+    if score is not None and behavior.is_comparable(checkpoint) and (best := behavior.best) is not None:
+        score = min(score, best)
+    value = behavior.signed(checkpoint.value)
+    return Checkpoint(checkpoint.time, checkpoint.step, checkpoint.file, value, behavior.signed(score))
 
 
 def about_run(run: Run, kind: str, time: float, **details: Any) -> Event:

@@ -12,7 +12,7 @@ from .summary import BehaviorSummary, RunSummary
 def status_fields(run: RunSummary) -> dict[str, Any]:
     fields = event_fields(run.found)
     for shown, behavior in zip(fields["behaviors"], run.behaviors, strict=True):
-        shown |= {key: value for key, value in _models(behavior).items() if value}
+        shown |= {key: value for key, value in _models(behavior).items() if value or key == "lost_model"}
     return {key: fields[key] for key in ("run", "path", "state", "behaviors")} | {
         "last_activity": iso(run.last_activity)
     }

@@ -69,8 +69,8 @@ def body(event: Event, now: float) -> list[str]:
         ]
         lines.append(sentence(", ".join([*filter(None, ["; ".join(places)]), when])))
         lines += clues.in_alert(event)
-        lines += filter(None, (models.line(standing) for standing in shown if _has_model_to_name(standing, event)))
-        lines += models.how_to_get(event) if traits(event.event).severity != "info" else []
+        named = [line for standing in shown if _has_model_to_name(standing, event) and (line := models.line(standing))]
+        lines += named + (models.how_to_get(event) if named and traits(event.event).severity != "info" else [])
         lines += going_back(event) if event.event in ("regression", "non_finite") else []
         lines += plateau_advice(event) if event.event == "plateau" else []
     return lines + [
@@ -81,4 +81,5 @@ def body(event: Event, now: float) -> list[str]:
 def _has_model_to_name(standing: Standing, event: Event) -> bool:
     if not (model := standing.best_model) or event.event == "checkpoint":
         return bool(model and model.score is not None and model.step != standing.step)
-    return model.score is not None or event.event == "non_finite"
+    # An early clue is about a run that has learned nothing, so none of its models is of use.
+    return event.event != "clue" and (model.score is not None or event.event == "non_finite")

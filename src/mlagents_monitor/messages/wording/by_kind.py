@@ -40,7 +40,8 @@ def _checkpoint(event: Event) -> str:
         return f"{saved}."
     change = "" if event.change is None else f" ({signed(event.change)})"
     best = ", the best so far" if event.best_so_far else ""
-    return f"{saved}: {metric_name(standing.metric)} {number(standing.value)}{change}{best}."
+    last = "" if standing.value == standing.level else "last "  # Its score is the level, and not this one point.
+    return f"{saved}: {last}{metric_name(standing.metric)} {number(standing.value)}{change}{best}."
 
 
 def _lesson(event: Event) -> str:

@@ -43,7 +43,7 @@ def summing_up(event: Event, when: str) -> list[str]:
         lines.insert(0, f"The trainer exited, but its status file is unreadable: {clipped(event.unreadable, 150)}.")
     named = [line for standing in shown for line in _models(standing, event)] + models.how_to_get(event)
     # A message that is too long loses its last lines.
-    return lines + (named + _resume(event) if len(shown) <= 2 else _resume(event) + named)
+    return lines + (named + how_to_go_on(event) if len(shown) <= 2 else how_to_go_on(event) + named)
 
 
 def going_back(event: Event) -> list[str]:
@@ -100,7 +100,7 @@ def _models(standing: Standing, event: Event) -> list[str]:
     return lines
 
 
-def _resume(event: Event) -> list[str]:
+def how_to_go_on(event: Event) -> list[str]:
     if back := going_back(event):
         return back
     if event.event == "completed" or causes.never_trained(event):
@@ -111,7 +111,7 @@ def _resume(event: Event) -> list[str]:
         return ["A resume would train on from the collapsed weights, and no model from before the fall is left."]
     if not any(s.checkpoints or s.final_model or s.unexported for s in event.behaviors):
         return ["There is no checkpoint, so nothing to resume from."]
-    lines = [f"To resume: {clipped(train_on(event.path, event.resume), 400)}"]
+    lines = [f"To resume: {clipped(train_on(event.path, event.resume or event.command), 400)}"]
     if any(standing.init_path for standing in event.behaviors):
         lines.append("If the YAML has an init_path, take it out first, or training rolls back to that model.")
     return lines

@@ -15,10 +15,15 @@ def model_to_use(standing: Standing) -> str | None:
 def named(standing: Standing) -> str:
     """With its score. Empty if there is none."""
     model = standing.best_model
-    if not model or model.score is None:
-        return f"{clipped(file)} (it has no score)" if (file := model_to_use(standing)) else ""
-    score = f"{metric_name(standing.metric)} {number(model.score)}"
-    return f"{clipped(model.file or f'step {model.step}')} ({score}{flaw(standing)})"
+    name = model_to_use(standing) or (f"step {model.step}" if model and model.score is not None else "")
+    return name and clipped(name) + worth(standing)
+
+
+def worth(standing: Standing) -> str:
+    """To follow its name."""
+    if not (model := standing.best_model) or model.score is None:
+        return " (it has no score)"
+    return f" ({metric_name(standing.metric)} {number(model.score)}{flaw(standing)})"
 
 
 def flaw(standing: Standing) -> str:

@@ -14,6 +14,7 @@ CLEAR_RISE = 4.0  # In standard errors. Neighbouring points are alike, so a smal
 POSSIBLE_RISE = 2.0
 SHARE_OF_SIZE = 0.05  # A smaller rise is none to speak of, however sure.
 FLAT = 0.03  # Of its range.
+LATE = 2 / 3  # Of max_steps. From then on, a level curve has little training left in which to pick up.
 POSSIBLE_UNTIL = 40  # With this many points, a rise that is still in doubt is none.
 NEAR_THE_END = 0.15  # Of the range of its episodes' rewards.
 
@@ -25,7 +26,7 @@ class Judgement(NamedTuple):
 
 
 def judge(behavior: Behavior, *, training: bool) -> Judgement:
-    """While it is `training`, it is called level or never learned only once a plateau has been told."""
+    """While it is `training`, it gets the patience of the plateau rule, since it may yet gain."""
     trend, plateau, steps = behavior.trend, behavior.plateau, behavior.curve.steps
     if trend.incident is not None:
         return Judgement("collapsed", trend.since)
@@ -44,8 +45,10 @@ def judge(behavior: Behavior, *, training: bool) -> Judgement:
     since = plateau.top_step
     if verdict == "improving" and (flat := _flat_since(behavior)):
         verdict, since = "level", flat
+    is_late = behavior.max_steps is not None and behavior.step >= LATE * behavior.max_steps
+    waits = training and not (is_late and verdict == "level")
     # Points that are far down can be too few to call a collapse, and yet too many to call it level.
-    if verdict != "improving" and not plateau.open and (training or (trend.falling and verdict == "level")):
+    if verdict != "improving" and not plateau.open and (waits or (trend.falling and verdict == "level")):
         return Judgement(None)
     return Judgement(verdict, since if verdict == "level" else None)
 

@@ -47,7 +47,7 @@ def _concerns(run: RunSummary, now: float) -> Iterator[Concern]:
             yield Concern(run, "failure", "NaN", f"{about}Its newest numbers are NaN or infinite.{model}", entry)
         elif verdict == "collapsed":
             yield Concern(run, "failure", "collapsed", about + verdict_sentence(behavior) + model, entry)
-        elif verdict in ("level", "never_learned", "no_episodes") and run.state == "running":
+        elif (behavior.plateau or verdict == "no_episodes") and verdict and run.state == "running":
             text = f"{about}{verdict_sentence(behavior)} It is still training."
             yield Concern(run, "warning", words.outcome(run, behavior), text, entry)
         if run.state == "running" and behavior.failing and behavior.clues and (clue := behavior.clues[0]).sure:
