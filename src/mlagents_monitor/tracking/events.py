@@ -209,7 +209,7 @@ def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State
 def shown(behavior: Behavior, checkpoint: Checkpoint) -> Checkpoint:
     """A copy with its figures in the metric's own sign."""
     score = checkpoint.score
-    # A launch's last score stands, though the next launch's points can lower the level there.
+    # A score can pass the level: by a swing, or since it stands while the next launch's points lower the level.
     if score is not None and behavior.is_comparable(checkpoint) and (best := behavior.best) is not None:
         score = min(score, best)
     value = behavior.signed(checkpoint.value)

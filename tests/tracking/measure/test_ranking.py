@@ -64,3 +64,10 @@ def test_the_weights_that_a_crash_with_a_nan_action_saved_are_not_the_ones_to_us
     death = structs.replace(Gone(run.clock.now, run.trainer.events.name), error="Continuous NaN action detected.")
     run.events += run.follower.tracker.feed(death, run.clock.now)
     assert "Model to use: Walker-20000.onnx" in run.text("died") and "--from-best" in run.text("died")
+
+
+@pytest.mark.parametrize(("spread", "step"), [(2, 20_000), (150, 30_000)])
+def test_a_dip_of_two_summaries_counts_against_a_model_only_if_its_episodes_prove_it(feeder, spread, step):
+    means = [*rising(10), *[100] * 19, 70, 70, *[100] * 3]
+    run = trained(feeder, [[mean - spread, mean + spread] * 4 for mean in means])
+    assert run.behavior.model_to_use.step == step

@@ -20,6 +20,8 @@ STEPS_KEPT = 500
 CHECKPOINTS_KEPT = 5
 MOST_WAITING = 100  # Of those whose points are yet to come, as while a mounted drive holds the event file back.
 SLACK_NOISES = 1.5  # About two standard errors of the difference between two levels.
+EPISODES_A_SUMMARY = 5  # With fewer, their scatter is itself a guess.
+CHANCE = 0.5  # The variance of the mean of two summaries, as a share of that of one.
 LEAST_SLACK = 0.01  # Of the gain.
 MOST_SLACK = 0.15  # Of the gain or of the score's size. Among a few points, a collapse passes for noise.
 
@@ -76,10 +78,26 @@ def score(behavior: Behavior, checkpoint: Checkpoint) -> None:
     checkpoint.value = curve.values[own]
     if behavior.spoils(checkpoint.step) or own < curve.first or checkpoint.step < curve.start:
         return
-    checkpoint.score, checkpoint.slack = curve.levels()[own], _slack(behavior, own)
+    checkpoint.score, checkpoint.slack = curve.levels()[own] + _own_part(behavior, own), _slack(behavior, own)
     # The good points before a collapse must not speak for a model saved after it.
     if behavior.trend.falling and curve.steps[own] >= (behavior.trend.since or 0):
         checkpoint.score = min(checkpoint.score, checkpoint.value)
+
+
+def _own_part(behavior: Behavior, own: int) -> float:
+    """How far the two summaries around a model lie from the level, less what chance in their episodes explains.
+
+    A policy can swing faster than a median follows. Only a swing of both summaries raises a score.
+    """
+    curve, episodes = behavior.curve, behavior.episodes
+    if curve.coarse or episodes.count < EPISODES_A_SUMMARY * len(curve.steps):
+        return 0.0
+    level, pair = curve.levels()[own], curve.values[own : own + 2]
+    if len(pair) < 2:
+        return 0.0
+    swing = min(sum(pair) / 2, max(level, min(pair))) - level
+    by_chance = CHANCE * episodes.variance
+    return swing - by_chance / swing if swing * swing > by_chance else 0.0
 
 
 def _slack(behavior: Behavior, own: int) -> float:

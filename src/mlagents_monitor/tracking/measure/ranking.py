@@ -12,7 +12,7 @@ class Checkpoint(Struct, omit_defaults=True):
     step: int
     file: str
     value: float | None = None
-    score: float | None = None  # The level of the curve at its step.
+    score: float | None = None  # The level of the curve at its step, as far as the summaries there bear it out.
     gone: bool = False  # Its model is neither in the run nor among the kept ones.
     sure: bool = False  # No later point can change its score.
     slack: float = 0.0  # An earlier one must score more than this above it to be really better. It can be negative.
