@@ -79,7 +79,7 @@ def _loop(rows: list[Row], now: float, free: int, longest_gap: float) -> Loop | 
     waiting = [row for row in repeats if not row.sent and row.held in (None, "repeating")]
     # The pause counts from the time before the first repeat since the last message, and doubles with each message.
     messages = {row.sent for row in repeats if row.sent}
-    just_in_time = [row for row in repeats if waiting and row.sent and row.noted >= max(messages)]
+    just_in_time = [row for row in repeats if waiting and row.sent and row.noted >= max(messages) - SHORTEST_CALM]
     first = min(waiting + just_in_time, key=lambda row: row.noted, default=None)
     since = max(time for time in times[_cause(first.event)] if time < first.noted) if first else now
     pause = min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(10, len(messages)))
