@@ -72,6 +72,12 @@ CASES = {
     "tiny rewards": (episodes([3e-3] * 40, 1e-3), {VALUE_LOSS: 0.1}, {}, []),
     "a wild first update": (FLAT, {VALUE_LOSS: 3e8, POLICY_LOSS: 0.3}, {"learning_rate": 1}, ["policy_unstable"]),
     "curiosity": (FLAT, CURIOUS, {"curiosity.strength": 1}, ["side_reward_dominates"]),
+    "weak curiosity whose estimate runs away": (
+        FLAT,
+        {"Policy/Curiosity Reward": 0.1, "Policy/Curiosity Value Estimate": line(0, 9000)},
+        {"curiosity.strength": 0.02, "curiosity.gamma": 0.99},
+        ["side_reward_dominates"],
+    ),
     "curiosity that works": (LEARNING, CURIOUS, {"curiosity.strength": 1}, []),
     "quitting": (episodes(line(-30, -10), 2), {LENGTH: line(30, 10)}, {}, ["quitting_pays"]),
     "finding a goal sooner": (episodes(line(-30, -10), 12), {LENGTH: line(30, 10)}, {}, []),

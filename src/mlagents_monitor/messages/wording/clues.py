@@ -47,7 +47,7 @@ WORDS = {
     "side_reward_dominates": Words(
         "a side reward dominates",
         "{side} outweighs the game's reward",
-        "It has paid about {side_reward} an episode, against {game_reward} from the game.",
+        "",
     ),
     "quitting_pays": Words(
         "quitting pays",
@@ -69,7 +69,19 @@ WORDS = {
     ),
 }
 UNKNOWN = Words("a clue", "one that this release does not know", "", "a newer release of mlagents-monitor")
-SIDES = {"curiosity.strength": "curiosity", "rnd.strength": "RND"}
+# These clues have one sign or several. A sentence is said if the evidence has its key.
+SIGNS = {
+    "policy_unstable": {
+        "policy_loss": "The policy loss reached {policy_loss}, where {usual_policy_loss} is usual.",
+        "entropy": "The entropy went from {first_entropy} to {entropy}.",
+        "learning_rate": "Its learning_rate is {learning_rate}.",
+    },
+    "side_reward_dominates": {
+        "side_reward": "It has paid about {side_reward} an episode.",
+        "side_estimate": "The agent has come to expect {side_estimate} from it.",
+        "game_reward": "The game's own rewards are about {game_reward} in size.",
+    },
+}
 
 
 def headline(clue: Clue) -> str:
@@ -78,7 +90,7 @@ def headline(clue: Clue) -> str:
 
 def cause(clue: Clue) -> str:
     """It can follow "Likely cause: "."""
-    side = next((SIDES[name] for name in clue.settings if name in SIDES), "")
+    side = "RND" if any(name.startswith("rnd.") for name in clue.settings) else "curiosity"
     return WORDS.get(clue.name, UNKNOWN).cause.format(side=side)
 
 
@@ -87,13 +99,8 @@ def facts(clue: Clue) -> str:
     text = WORDS.get(clue.name, UNKNOWN).facts
     if clue.name == "no_reward" and "episodes" in clue.evidence:
         text = "All {episodes} episodes gave a reward of {reward}."
-    if clue.name == "policy_unstable":
-        sentences = {
-            "policy_loss": "The policy loss reached {policy_loss}, where {usual_policy_loss} is usual.",
-            "entropy": "The entropy went from {first_entropy} to {entropy}.",
-            "learning_rate": "Its learning_rate is {learning_rate}.",
-        }
-        text = " ".join(sentence for name, sentence in sentences.items() if name in clue.evidence)
+    if clue.name in SIGNS:
+        text = " ".join(sentence for name, sentence in SIGNS[clue.name].items() if name in clue.evidence)
     return text.format_map({name: _shown(name, value) for name, value in clue.evidence.items()})
 
 

@@ -6,7 +6,7 @@ from ..facts import Setting
 from ..state import Behavior
 from .clue import Clue, ClueRule, rounded
 from .traces import LARGE_GAIN, SLIGHT_GAIN, Traces
-from .training import on_policy, setting
+from .training import collapse_step, on_policy, setting
 
 TOO_FEW = 30
 VERY_FEW = 20
@@ -22,7 +22,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
         return None
     if not traces.file or (not traces.updates and behavior.step > 2 * buffer):
         return None  # Steps with no update at all are those of --inference.
-    if traces.has_gained(behavior, LARGE_GAIN if updates < VERY_FEW else SLIGHT_GAIN):
+    if traces.has_gained(behavior, LARGE_GAIN if updates < VERY_FEW else SLIGHT_GAIN) or collapse_step(behavior):
         return None
     evidence = {"updates": updates, "steps": behavior.step, "buffer_size": buffer}
     return Clue("few_updates", evidence, _with_more_updates(behavior, buffer))
