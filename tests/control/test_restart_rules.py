@@ -66,6 +66,13 @@ def test_a_run_that_its_owner_resumed_into_a_harder_game_is_left_alone(trainer, 
     assert restarts(trainer, settings) == []
 
 
+@pytest.mark.parametrize(("gaps", "found"), [([1700, 1700, 1700], []), ([60, 60, 1700], ["stalled"])])
+def test_a_game_that_is_slow_from_its_start_is_not_taken_for_a_hung_one(trainer, settings, gaps, found):
+    for gap in gaps:
+        trainer.summary(1, gap)
+    assert [event.trigger for event in restarts(trainer, settings)] == found
+
+
 def test_only_the_behavior_that_fell_goes_back(trainer, plan, settings):
     other = Trainer(plan.folder, trainer.clock, "Goalie", 10**6).launch()
     for fallen, healthy in zip(rising(30) + [10] * 30, rising(60), strict=True):

@@ -47,7 +47,7 @@ def replay(
             if recover:
                 from ..control.restart_rehearsal import RestartRehearsal
 
-                rehearsals.append(RestartRehearsal(recover, follower.run).after)
+                rehearsals.append(RestartRehearsal(recover, follower.run, follower.tracker.stall_after).after)
             for event in follower.replay(listing, now):
                 if as_json or progress or event.event != "progress":
                     console.event(event)

@@ -11,8 +11,8 @@ from . import restart_rules as rules
 class RestartRehearsal:
     """The past cannot be changed, so after each restart the run goes on as it really did."""
 
-    def __init__(self, most: int, run: Run) -> None:
-        self._most, self._run = most, run
+    def __init__(self, most: int, run: Run, stall_after: float | None = None) -> None:
+        self._most, self._run, self._stall_after = most, run, stall_after
         self._restarts: list[Restart] = []
         self._launch = ""
         self._chosen: dict[str, int] = {}  # As `why_not_back` takes them.
@@ -25,8 +25,10 @@ class RestartRehearsal:
         if run.launch.before and event.behavior and event.event == "progress":
             self._chosen.setdefault(event.behavior.name, event.behavior.step - 1)
         # The files alone cannot tell a crash from Ctrl+C.
-        has_failed = event.event == "died" or (event.event == "ended_early" and event.cause in ("crashed", "killed"))
-        failure = rules.at_exit(run, event.cause, event.error) if has_failed else rules.while_training(run)
+        if event.event == "died" or (event.event == "ended_early" and event.cause in ("crashed", "killed")):
+            failure = rules.at_exit(run, event.cause, event.error)
+        else:
+            failure = rules.while_training(run, self._stall_after)
         if not failure or rules.why_no_more(len(self._restarts), self._most):
             return
         fallen = [run.behaviors[name] for name in failure.fallen]

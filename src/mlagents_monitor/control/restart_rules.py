@@ -14,6 +14,7 @@ from ..tracking.state import Behavior, Run
 DEEP = 0.6  # The share of its gain that a deep fall has lost.
 DEEP_LASTS, OTHER_LASTS = 15, 50  # In summaries.
 LASTING_SHARE = 0.3  # Of max_steps. A run with the trainer's default settings has only ten summaries.
+GAPS_KNOWN = 2
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 60.0
 NAN = re.compile(r"\bnan\b", re.IGNORECASE)
 FULL_DISK = re.compile(r"no space left|not enough space|disk quota|file write failed", re.IGNORECASE)
@@ -25,8 +26,8 @@ class Failure(NamedTuple):
     fallen: tuple[str, ...] = ()  # The behaviors that go back to their best model.
 
 
-def while_training(run: Run) -> Failure | None:
-    """What is worth stopping the trainer for."""
+def while_training(run: Run, stall_after: float | None) -> Failure | None:
+    """What is worth stopping the trainer for. `stall_after` is the owner's own limit, if there is one."""
     training = [behavior for behavior in in_launch(run) if behavior.short or not behavior.max_steps]
     if run.ended:
         return None
@@ -34,7 +35,9 @@ def while_training(run: Run) -> Failure | None:
         return Failure("non_finite", poisoned)
     if collapsed := tuple(behavior.name for behavior in training if has_lasted(behavior)):
         return Failure("regression", collapsed)
-    return Failure("stalled") if run.state == "stalled" else None
+    # Until its rhythm is known, a slow game looks just like a hung one.
+    is_sure = stall_after is not None or len(run.gaps) >= GAPS_KNOWN
+    return Failure("stalled") if run.state == "stalled" and is_sure else None
 
 
 def at_exit(run: Run, cause: str | None, error: str | None, stopped_for: Failure | None = None) -> Failure | None:

@@ -82,7 +82,9 @@ class Recoverer:
                 self._stop(training, Failure("stalled"))
         elif self._plan.has_game:  # In the Editor, nobody may be there to press Play.
             run = self._companion.stored_run()
-            failure = rules.while_training(run) if run and not files.isdisjoint(run.launch.files.values()) else None
+            failure = None
+            if run and not files.isdisjoint(run.launch.files.values()):
+                failure = rules.while_training(run, self._companion.settings.stall_limit(run.name))
             self._seen_at = (self._seen_at or now) if failure else None
             if not failure:
                 self._gave_up = None
