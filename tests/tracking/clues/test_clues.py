@@ -28,6 +28,7 @@ FLAT = episodes([30, 32, 29, 31] * 10)
 LEARNING = episodes(line(30, 200, 20) + [200] * 20)
 NOTHING = episodes([0] * 40, 0)
 FALLING_ENTROPY = {ENTROPY: line(1.42, 1.3)}
+SAC = {"trainer_type": "sac"}
 CURIOUS = {"Policy/Curiosity Reward": 500.0}
 
 
@@ -53,7 +54,7 @@ CASES = {
     "only the group is rewarded": (NOTHING, {GROUP: [0.0, 1.0] * 20}, {"trainer_type": "poca"}, []),
     "imitation needs no reward": (NOTHING, {}, {"gail.strength": 1}, []),
     "a trained agent that always wins": (episodes([1] * 40, 0), {}, {"init_path": "a.pt"}, []),
-    "no reward under SAC": (NOTHING, {}, {"trainer_type": "sac"}, ["no_reward"]),
+    "no reward under SAC": (NOTHING, {}, SAC, ["no_reward"]),
     "few updates": (FLAT, {POLICY_LOSS: ([None] * 19 + [0.05]) * 2}, {"buffer_size": 20_000}, ["few_updates"]),
     "SAC's buffer is not emptied": (FLAT[:9], {}, {"trainer_type": "sac", "buffer_size": 10**5}, []),
     "inference": (FLAT, {POLICY_LOSS: None}, {}, []),
@@ -61,13 +62,15 @@ CASES = {
     "a low rate that works": (LEARNING, {ENTROPY: 1.0986}, {"learning_rate": 1e-5}, []),
     "a high loss": (FLAT, {POLICY_LOSS: 0.3}, {}, ["policy_unstable"]),
     "a high loss with a memory": (FLAT, {POLICY_LOSS: 0.3}, {"memory.sequence_length": 64}, []),
-    "SAC's loss is another thing": (FLAT, {POLICY_LOSS: 30.0}, {"trainer_type": "sac"}, []),
+    "SAC's loss is another thing": (FLAT, {POLICY_LOSS: 30.0}, SAC, []),
     "one high loss": (FLAT, {POLICY_LOSS: [0.3] + [0.05] * 39}, {}, []),
     "the entropy is gone": (FLAT, {ENTROPY: [1.1] + [0.0] * 39}, {}, ["policy_unstable"]),
     "a sure policy that has learned": (LEARNING, {ENTROPY: line(1.1, 0, 30) + [0.0] * 10}, {}, []),
     "large inputs": (FLAT, {VALUE: 2400.0, POLICY_LOSS: 0.3}, {}, ["inputs_too_large"]),
     "large inputs of both signs": (FLAT, {VALUE_LOSS: 1e9}, {}, ["inputs_too_large"]),
     "inputs a little too large": (FLAT, {VALUE_LOSS: 6300.0, POLICY_LOSS: 0.3}, {}, ["inputs_too_large"]),
+    "large inputs under SAC": (FLAT, {VALUE: None, "Policy/Extrinsic Value": -4e3}, SAC, ["inputs_too_large"]),
+    "SAC's bonus for random actions": (FLAT, {VALUE: None, "Policy/Extrinsic Value": 400.0}, SAC, []),
     "large rewards": (episodes([3e6] * 40, 1e6), {VALUE_LOSS: 1e12}, {}, []),
     "tiny rewards": (episodes([3e-3] * 40, 1e-3), {VALUE_LOSS: 0.1}, {}, []),
     "a wild first update": (FLAT, {VALUE_LOSS: 3e8, POLICY_LOSS: 0.3}, {"learning_rate": 1}, ["policy_unstable"]),

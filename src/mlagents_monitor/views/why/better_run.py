@@ -63,7 +63,7 @@ def better_runs(entries: list[Entry], others: list[Entry]) -> list[BetterRun | N
         end = bisect_left(group, entry.run.began, key=lambda other: other.run.began)
         better = filter(None, (_if_better(other, entry) for other in group[max(0, end - MOST_EARLIER) : end]))
         # The fewer settings differ, the more the difference says. Of equals, the newest.
-        found.append(min(reversed(list(better)), key=lambda run: len(run.settings) or len(ROUTINE), default=None))
+        found.append(min(reversed(list(better)), key=lambda run: len(run.settings), default=None))
     return found
 
 
