@@ -34,8 +34,9 @@ def told(hook):
     return [event for message in hook.messages for event in message["events"]]
 
 
-def start_run(home, name="run", *flags):
-    return home.start("run", "--json", "--config", home.config, *flags, "--", *LEARN, "--run-id", name, **OWN_CONSOLE)
+def start_run(home, name="run", *flags, fails=False):
+    trainer = [*LEARN, "--run-id", name, "--first", "sys.exit(3)" if fails else ""]
+    return home.start("run", "--json", "--config", home.config, *flags, "--", *trainer, **OWN_CONSOLE)
 
 
 @pytest.fixture
@@ -120,6 +121,17 @@ def test_a_failed_start_reaches_a_watch_that_has_another_state_folder(home, hook
     home.run("run", "--config", home.config, "--", *LEARN, "--run-id", "a", "--first", "raise OSError('bad')", code=1)
     assert watch.until("ended_early")["error"] == "OSError: bad"
     wait_for(lambda: hook.about("bad"))
+
+
+def test_status_counts_what_waits_in_another_state_folder_until_any_monitor_has_sent_it(home, hook):
+    home.config.write_text(f"[[destination]]\nname = 'phone'\nurl = '{hook.url}'")
+    hook.status, watch = 503, home.watch()
+    running = start_run(home, "a", "--state-dir", home.folder / "job", fails=True)
+    wait_for(lambda: watch.of("ended_early") and running.said("Waiting up to"))
+    running.process.kill()
+    assert "job" in home.run("status").out
+    hook.status = 200
+    wait_for(lambda: "No alert is waiting" in home.run("status").out)
 
 
 def test_stop_sends_no_signal_that_it_cannot_record(home, trainers):

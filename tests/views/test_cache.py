@@ -44,7 +44,7 @@ def ready(settings):
     """Whether its summary is cached, and whether its follower can go on."""
     cached = CachedRuns(settings, "figures", NOW)
     stamps = cached.stamps(*only_run(settings), [])
-    found = bool(cached.summary(stamps)), bool(resumed(cached.progress(stamps), stamps))
+    found = bool(cached.summary(stamps)), bool(resumed(cached.progress(stamps), stamps, only_run(settings)[1]))
     cached.close()
     return found
 
@@ -89,6 +89,17 @@ def test_after_any_change_the_answer_is_that_of_a_fresh_reading(unstarted, setti
     for change in [*chance.choices(changes, k=20), trainer.exit]:
         change()
         assert answer(settings, depth) == fresh_answer(settings, depth) == answer(settings, depth)
+
+
+@pytest.mark.parametrize("exits", [True, False])
+def test_an_event_file_that_arrives_after_the_models_is_read_anew(unstarted, settings, exits):
+    trainer = unstarted.trainer().launch().train([*rising(30), *[5] * 30], 10)
+    trainer = trainer.exit() if exits else trainer
+    data, stat = trainer.events.read_bytes(), trainer.events.stat()
+    for part in (data[: len(data) // 3], data):
+        trainer.events.write_bytes(part)
+        os.utime(trainer.events, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+        assert answer(settings) == fresh_answer(settings)
 
 
 def test_another_config_is_another_answer(unstarted, settings, tmp_path):

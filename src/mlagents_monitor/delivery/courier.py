@@ -35,6 +35,10 @@ IDLE, STAND_BY, A_MOMENT = 5.0, 2.0, 0.5
 PARTIAL_TRIES = 3
 FAILING_FOR = 3600.0
 ASIDE_AT_LEAST, ASIDE_AT_MOST = 600.0, 86400.0
+NAMESAKE = (
+    "another monitor with this state folder has another URL under this name, and these alerts go there. "
+    "Give the destination a name of its own"
+)
 DIRECT_EVERY = 6 * 3600.0
 
 
@@ -82,7 +86,7 @@ class Courier:
         self._claims, self._work = Claims(outbox.database), DELIVER + destination.name
         self._duty = Duty(rank, destination.url_digest, () if destination.digest is None else destination.runs)
         self._log = structlog.get_logger(destination=destination.name)
-        self._has_begun = False
+        self._has_begun = self._has_warned = False
         self._problem: str | None = None  # The last that the console was told of.
         self._unrecorded: Callable[[], None] | None = None
         self._direct_at, self._direct_count = -DIRECT_EVERY, 0
@@ -126,12 +130,19 @@ class Courier:
         self._has_begun = False
         with self._database.transaction():
             if not self._claims.take(self._work, now, self._rank, self._duty):
+                self._warn_of_namesake()
                 return False
             self._outbox.end_holds(self._name, now)  # The config may have changed since they were made.
         self._retries, self._sifter = Retries(self.destination, Notes(self._database, self._name)), Sifter()
         self._periodicals = self._load_periodicals(now)
         self._has_begun = self._backlog = True
         return True
+
+    def _warn_of_namesake(self) -> None:
+        held = self._claims.get(self._work)
+        if held and held.note and held.read(Duty).url_digest != self._duty.url_digest and not self._has_warned:
+            self._has_warned = True
+            self._log.warning("destination_shared", problem=NAMESAKE)
 
     def _next_draft(self, due: list[Row], at: Situation) -> Draft | None:
         now, retries = at.now, self._retries

@@ -1,5 +1,7 @@
 """Puts an event in the journal, with a row in the outbox for each destination that wants it."""
 
+from msgspec import structs
+
 from ..config import Destination
 from ..store import Database, Journal
 from ..tracking.events import Event
@@ -12,7 +14,7 @@ def post(database: Database, event: Event, destinations: list[Destination], paci
     event, names = schedule(event, destinations, pacing, now)
     if traits(event.event).sent:
         Journal(database).append(event, names, now)
-    return event
+    return event if names or not event.held_until else structs.replace(event, held_until=None)
 
 
 def address(database: Database, seq: int, event: Event, destinations: list[Destination], now: float) -> None:

@@ -23,7 +23,7 @@ class Pacing(Struct, omit_defaults=True):
 def schedule(event: Event, destinations: list[Destination], pacing: Pacing, now: float) -> tuple[Event, list[str]]:
     """The event, with `held_until` if it is to wait for its batch, and the names of the destinations that want it."""
     names = [destination.name for destination in destinations if destination.wants(event.event, event.run)]
-    if not (names and traits(event.event).batched):
+    if not traits(event.event).batched:  # Another process may have a destination, where this one has none.
         return event, names
     if pacing.launch != event.launch:
         pacing.launch, pacing.counts, pacing.since = event.launch, {}, now

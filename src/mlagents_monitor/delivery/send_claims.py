@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..config import Destination
 from ..errors import MonitorError
 from ..store.outbox import Row
-from ..store.shared import shared_claims
+from ..store.shared import shared_claims, shared_starting_with
 
 DAY = 86400.0
 KEEP_FOR = 30 * DAY
@@ -47,11 +47,17 @@ def finish(destination: Destination, rows: Sequence[Row], sent: Collection[int],
         with claims.database.transaction():
             for row in rows:
                 if row.seq in sent:
-                    claims.finish(_work(destination, row), now)
+                    claims.finish(_work(destination, row), now, destination.name)
                 else:
                     claims.release(_work(destination, row))
             if claims.once("prune sends", now, since=now - DAY):
                 claims.prune("send ", now - KEEP_FOR)
+
+
+def was_sent_elsewhere(name: str, row: Row) -> bool:
+    """Whether a monitor with another state folder has sent it to a destination of this name."""
+    claims = shared_starting_with(f"send {row.event.id} ")
+    return any(claim.state == "done" and claim.note and claim.read(str) == name for claim in claims)
 
 
 def _work(destination: Destination, row: Row) -> str:

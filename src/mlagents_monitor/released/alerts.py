@@ -26,6 +26,8 @@ class Outbox(Protocol):
 
 
 def route(event: Event, destinations: list[Destination], pacing: Pacing, now: float) -> list[str]:
+    if not any(destination.wants(event.event, event.run) for destination in destinations):
+        return []
     scheduled, names = schedule(event, destinations, pacing, now)
     overwrite([event], [scheduled])
     return names

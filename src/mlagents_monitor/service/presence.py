@@ -4,14 +4,17 @@ import math
 import os
 import socket
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 from ..config import Settings
+from ..delivery.send_claims import was_sent_elsewhere
 from ..errors import MonitorError
 from ..messages.figures import clipped, counted, moment, plain
-from ..store import Database, Mutes, Outbox, Runs, has_database
+from ..store import Database, Mutes, Outbox, has_database
+from ..store.outbox import Row
 from ..watching.registry import RunningMonitor, running_monitors, state_folders
 
 
@@ -55,10 +58,16 @@ def muted_in_words(muted: dict[str, float], now: float) -> list[str]:
 
 def unsent_in(state_dir: Path) -> dict[str, int]:
     """How many alerts wait, by their destination's name."""
+    return dict(Counter(name for name, _ in _owed(state_dir)))
+
+
+def _owed(state_dir: Path) -> list[tuple[str, Row]]:
     if not has_database(state_dir):
-        return {}
+        return []
     with closing(Database(state_dir)) as database:
-        return Outbox(database).unsent()
+        outbox = Outbox(database)
+        rows = [(name, row) for name in outbox.unsent() for row in outbox.owed(name)]
+    return [(name, row) for name, row in rows if not was_sent_elsewhere(name, row)]
 
 
 def _described(monitor: RunningMonitor, settings: Settings, now: float) -> str:
@@ -70,10 +79,8 @@ def _described(monitor: RunningMonitor, settings: Settings, now: float) -> str:
 
 def _owes_alerts_about(state_dir: Path, paths: tuple[str, ...]) -> bool:
     with suppress(MonitorError, OSError):
-        if unsent_in(state_dir):
-            with closing(Database(state_dir)) as database:
-                roots = list(map(os.path.realpath, paths))
-                return any(Path(run).is_relative_to(root) for run in Runs(database).paths() for root in roots)
+        runs, roots = {row.event.path for _, row in _owed(state_dir)}, list(map(os.path.realpath, paths))
+        return any(Path(run).is_relative_to(root) for run in runs for root in roots)
     return False
 
 

@@ -55,6 +55,9 @@ class Outbox:
         rows = self.ripe(destination, now, longest_hold)
         return [*self.events(row.seq for row in rows if row.held != "set_aside" and not row.is_held(now)).items()]
 
+    def owed(self, destination: str) -> list[Row]:
+        return self._rows(OWED, destination)
+
     def recent(self, destination: str, since: float, until: float) -> list[Row]:
         """The newest rows, sent or not, but for those that were muted or put in a batch."""
         where = "noted BETWEEN ?2 AND ?3 AND due = 0 AND (sent IS NOT NULL OR coalesce(held, '') NOT LIKE 'muted%')"

@@ -19,7 +19,7 @@ from msgspec import MsgspecError, Struct, msgpack, structs
 from ..config import Settings
 from ..config.state_dirs import APP
 from ..results.discovery import LOGS, Listing, Location
-from ..results.event_file import origin
+from ..results.event_file import origin, read_facts
 from ..store import Claim
 from ..store.cache import Cache
 from ..store.presence import host_id
@@ -43,6 +43,8 @@ class Stamps(NamedTuple):
 
 class _Resumable(Struct):
     event_files: list[Stat]
+    # It has not ended, and is no copy, whose models are dated by where its event file ends.
+    may_grow: bool
     progress: Progress
 
 
@@ -105,20 +107,31 @@ class CachedRuns:
         self._cache.close()
 
 
-def resumed(encoded: bytes | None, stamps: Stamps) -> Progress | None:
-    """The progress to read on from, if its event files have only been added to, and its trainer is as it was."""
+def resumed(encoded: bytes | None, stamps: Stamps, listing: Listing) -> Progress | None:
+    """The progress to read on from, if a fresh reading would have come the same way."""
     if not (before := _decoded(encoded, _Resumable)):
         return None
-    trainer, pairs = before.progress.record.cursor.trainer, zip(before.event_files, stamps.event_files, strict=True)
-    holds = all(old == new or (old[0] == new[0] and old[1] < new[1]) for old, new in pairs)
-    return before.progress if holds and not (trainer and trainer.is_gone()) else None
+    record, files = before.progress.record, listing.event_files.items()
+    for ((behavior, name), file), old, new in zip(files, before.event_files, stamps.event_files, strict=True):
+        if old == new:
+            continue
+        # A file that a sync tool is filling gains old records, which belong before the models and the exit.
+        tail = structs.replace(record.cursor.tails[f"{behavior}/{name}"], size=file.size)
+        if not (old[0] == new[0] and old[1] < new[1] and before.may_grow and not listing.clock_offset()):
+            return None
+        if (added := next(read_facts(file.path, tail, lambda *_: None), None)) and added.time < record.run.updated:
+            return None
+    return None if record.cursor.trainer and record.cursor.trainer.is_gone() else before.progress
 
 
-def encoded(summary: RunSummary, progress: Progress, stamps: Stamps) -> tuple[bytes | None, bytes | None]:
+def encoded(
+    summary: RunSummary, progress: Progress, stamps: Stamps, listing: Listing
+) -> tuple[bytes | None, bytes | None]:
     """The summary and the progress, to be cached. Time alone changes the summary of a run that trains."""
     is_over = summary.state != "running" and not progress.record.cursor.trainer
+    resumable = _Resumable(stamps.event_files, not (progress.record.run.ended or listing.clock_offset()), progress)
     with suppress(ValueError, OverflowError):  # Such as a name that is no Unicode.
-        return msgpack.encode(summary) if is_over else None, msgpack.encode(_Resumable(stamps.event_files, progress))
+        return msgpack.encode(summary) if is_over else None, msgpack.encode(resumable)
     return None, None
 
 

@@ -86,14 +86,13 @@ def _read(settings: Settings, now: float, depth: Depth, job: _Job) -> _Result:
     location, listing, records, stamps, before = job
     warnings: list[tuple[str, str]] = []
     try:
-        progress = stamps and resumed(before, stamps)
+        progress = stamps and resumed(before, stamps, listing)
         summarizer = Summarizer(location, settings, lambda *warning: warnings.append(warning), depth, progress)
         summary = summarizer.summary(listing, records, now)
     except Exception as error:  # One bad run never stops the others.
         warnings.append((location.path, f"this run cannot be read: {error!r}"))
         return Reading(None, listing.modified, warnings), None, None
     reading = Reading(summary.found, listing.modified, warnings, summary)
-    # What is wrong with a run's files is said each time, and so such a run is read each time.
-    return (
-        (reading, *encoded(summary, summarizer.progress, stamps)) if stamps and not warnings else (reading, None, None)
-    )
+    if warnings or not stamps:  # What is wrong with a run's files is said each time, and so it is read each time.
+        return reading, None, None
+    return reading, *encoded(summary, summarizer.progress, stamps, listing)
