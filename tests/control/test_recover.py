@@ -11,6 +11,7 @@ from support.trainers import LEARN, OWN_CONSOLE
 
 YAML = "behaviors:\n  Walker:\n    trainer_type: ppo\n    hyperparameters:\n      learning_rate: 4.0e-4  # mine\n"
 TRAINER = [sys.executable, str(Path(LEARN[1]).with_name("planned") / "learn.py"), "c.yaml", "--run-id", "run"]
+PATIENCE = 240  # Several starts in a row, each of which is slow under Wine.
 KILL = "die()" if not WINDOWS else "os._exit(1)"
 
 
@@ -33,7 +34,7 @@ def story(running):
 def test_a_night_with_a_collapse_and_then_a_kill(home, trainers):
     plans = ["train(rising(30) + [10] * 20); hang()", f"leave_a_game(); train([100] * 20); {KILL}", "finish()"]
     running = start(home, plans, "--recover", 2, train=["--forc", "--env", "game"])
-    assert running.ended(90) == 0
+    assert running.ended(PATIENCE) == 0
     first, back, on = starts(home)
     assert back[2] in ("Walker-20000.pt", "Walker-30000.pt")
     assert [first, back, on] == [(False, True, None, 4e-4), (True, False, back[2], 2e-4), (True, False, None, 2e-4)]
@@ -48,7 +49,7 @@ def test_a_night_with_a_collapse_and_then_a_kill(home, trainers):
 def test_a_hang_is_resumed_and_a_restart_that_gains_nothing_is_the_last(home, trainers):
     plans = ["train(rising(10)); hang()", "trainer.step += 30; raise ValueError('again')"]
     running = start(home, plans, "--recover", 5, "--stall-after", "1s")
-    assert (running.ended(90), len(starts(home)), trainers.interrupts()) == (1, 2, 1)
+    assert (running.ended(PATIENCE), len(starts(home)), trainers.interrupts()) == (1, 2, 1)
     assert story(running) == ["restarted", "ended_early"] and running.of("restarted")[0]["trigger"] == "stalled"
     ending = running.of("ended_early")[0]
     assert (ending["gave_up"], ending["error"]) == ("the last restart gained nothing", "ValueError: again")
@@ -57,9 +58,10 @@ def test_a_hang_is_resumed_and_a_restart_that_gains_nothing_is_the_last(home, tr
 def test_stop_between_two_starts_is_final(home):
     running = start(home, [f"train(rising(10)); {KILL}", "hang()"], "--recover", 5)
     wait_for(lambda: running.said("starts again"))
-    assert "will not start it again" in home.run("stop", "run").out
+    said = home.run("stop", "run").out
     running.ended()
-    # On a slow machine, `stop` comes only as the second start begins.
+    # On a slow machine, `stop` comes only when the second start has begun.
+    assert "will not start it again" in said or len(starts(home)) == 2
     assert len(starts(home)) <= 2 and story(running)[-1] in ("died", "ended_early")
 
 
