@@ -1,6 +1,6 @@
 import os
 
-from mlagents_monitor.messages.wording.commands import train_on
+from mlagents_monitor.messages.wording.commands import train_anew, train_on
 
 RESUME = "mlagents-learn c.yaml --run-id=r --resume"
 
@@ -23,3 +23,10 @@ def test_settings_of_the_last_launch_are_carried_on_unless_they_are_set_anew():
 def test_with_no_recorded_command_the_folder_gives_the_run_id():
     command = train_on(os.path.join(os.sep, "game", "results", "a", "b"), None, from_best=True)
     assert command == "mlagents-monitor run --from-best -- mlagents-learn CONFIG.yaml --run-id=a/b"
+
+
+def test_a_new_run_has_another_id_and_does_not_resume():
+    assert train_anew("", "mlagents-learn a.yaml --run-id a --env game --resume", {"normalize": True}) == (
+        "mlagents-monitor run --set normalize=true -- mlagents-learn a.yaml --run-id a-new --env game"
+    )
+    assert train_anew("", "mlagents-learn a.yaml --run-id 'a b' --resume", {"normalize": True}) is None

@@ -26,6 +26,7 @@ def best(
     """Print the path of the model to use: the latest, unless an earlier one is really better.
 
     It lies in the run or among the kept models.
+
     RUN is a run's folder, or its name. Each behavior has a line. With --copy-to, the path is that of the copy.
 
     \b

@@ -31,7 +31,7 @@ NOT_STARTED = 130  # What a shell gives for Ctrl+C.
     metavar="N",
     help="Start the trainer again, at most N times, after a crash, a kill, a hang, a collapse or NaN.",
 )
-@click.option("--from-best", is_flag=True, help="Resume the run from its best model.")
+@click.option("--from-best", is_flag=True, help="Resume the run from the model to use.")
 @click.option(
     "--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a trainer setting, but not the YAML file."
 )

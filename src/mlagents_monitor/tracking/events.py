@@ -23,6 +23,7 @@ FEW_RUNS = 5  # Up to this many runs are shown in full at the start. More are on
 SPARKLINE_WIDTH = 16
 WITH_CLUES = ("clue", "plateau", "regression", *ENDED)
 FAR_BELOW = 0.25  # A model that lacks this share of the run's gain is far below its best.
+FAR_IN_SIZE = 0.2  # It must also lack this share of the best level, or else most of the gain.
 NO_BETTER = 0.1  # One that has no more than this share of it is no better than untrained.
 
 
@@ -83,7 +84,8 @@ class Standing(Struct, omit_defaults=True):
         sign = -1 if self.goal == "min" else 1
         lacks = sign * (self.best - score)
         gain = abs(self.best) if self.untrained is None else sign * (self.best - self.untrained)
-        is_sure = lacks > (ELO_MARGIN if self.metric == "elo" else max(FAR_BELOW * gain, NOISES / 2 * self.noise))
+        far = min(max(FAR_BELOW * gain, FAR_IN_SIZE * abs(self.best)), (1 - FAR_BELOW) * gain)
+        is_sure = lacks > (ELO_MARGIN if self.metric == "elo" else max(far, NOISES / 2 * self.noise))
         at_start = is_sure and self.untrained is not None and lacks >= (1 - NO_BETTER) * gain
         return "untrained" if at_start or self.verdict == "never_learned" else "far_below" if is_sure else None
 

@@ -46,6 +46,11 @@ def test_the_chosen_one_stands_for_all_that_came_before(seed):
     assert choose([choose(every[:7]), *every[7:]]) == choose(every)
 
 
+def test_a_model_a_little_below_a_best_that_gained_little_is_not_far_below(feeder):
+    run = trained(feeder, [*[33] * 5, *[48] * 21, *[42] * 20], every=40)
+    assert model(run).score == 42 and "far below" not in run.text("ended_early")
+
+
 @pytest.mark.parametrize(("low", "words"), [(55, "far below the run's best of 100"), (26, "no better than untrained")])
 def test_a_poor_model_is_said_to_be_poor(feeder, low, words):
     run = trained(feeder, [*rising(20), *[100] * 6, *[low] * 20], every=40)

@@ -130,18 +130,19 @@ def in_alert(event: Event) -> list[str]:
         return []
     clue, whose = standing.clues[0], f" for {clipped(standing.label)}" if len(event.standings) > 1 else ""
     more = clipped(about_run("why", event.run), 220)
-    lead = "Clue" if event.event in ENDED and standing.verdict in ("improving", "level") else "Likely cause"
+    has_failed = standing.verdict not in (None, "improving", "level")
+    lead = "Clue" if event.event in ENDED and not has_failed else "Likely cause"
     lines = [f"{lead}{whose}: {cause(clue)}. {facts(clue)}", f"Try: {advice(clue)}. More: {more}"]
     return lines[1:] if event.event == "clue" else lines  # That alert opens with the cause.
 
 
-def to_set(event: Event) -> dict[str, Setting]:
-    """What the strongest clues would change in mid-run, as `run --set` takes it."""
+def to_set(event: Event, *, new_run: bool = False) -> dict[str, Setting]:
+    """What the strongest clues would change in mid-run, or in a new run, as `run --set` takes it."""
     return {
         f"{standing.name}.{name}" if len(event.standings) > 1 else name: value
         for standing in event.standings
         for clue in standing.clues[:1]
-        if not clue.new_run
+        if clue.new_run == new_run
         for name, value in clue.settings.items()
     }
 

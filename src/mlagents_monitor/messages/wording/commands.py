@@ -10,6 +10,7 @@ from ..figures import plain, setting
 
 RUN = "mlagents-monitor run"
 PLAIN_ON_WINDOWS = re.compile(r"[\w./\\:=+-]+")
+RUN_ID = re.compile(r" --run-id[= ][\w./-]+(?= |$)")
 OPTION = re.compile(r"--set (?:'[^']*'|\"[^\"]*\"|\S+)")
 
 
@@ -37,6 +38,13 @@ def train_on(
     if from_best:
         options, command = ["--from-best", *options], "".join(command.rsplit(" --resume", 1))
     return " ".join([RUN, *options, "--", command])
+
+
+def train_anew(path: str, resume: str | None, settings: Mapping[str, Setting]) -> str | None:
+    """The command for a new run like this one, with other settings. None if its run id is not plain to see."""
+    command = "".join(train_on(path, resume, settings=settings).rsplit(" --resume", 1))
+    command, count = RUN_ID.subn(r"\g<0>-new", command)
+    return command if count == 1 else None
 
 
 def _by_folder(path: str) -> str:

@@ -5,7 +5,7 @@ from ...tracking.measure.margin import NOISES
 from ...tracking.state import ENDED
 from ..figures import clipped, duration, metric_name, number, steps
 from . import causes, clues, models
-from .commands import about_run, train_on
+from .commands import about_run, train_anew, train_on
 from .learning import verdict
 from .places import MOST_BEHAVIORS, sentence, steps_reached
 
@@ -36,7 +36,8 @@ def died(event: Event) -> str:
 
 def summing_up(event: Event, when: str) -> list[str]:
     shown = event.behaviors[:MOST_BEHAVIORS]
-    lasted = f"Ran for {duration(event.seconds)}, " if event.seconds is not None else ""
+    since = " after the last restart" if event.recovery and event.recovery.restarts else ""
+    lasted = f"Ran for {duration(event.seconds)}{since}, " if event.seconds is not None else ""
     lines = [*filter(None, (_result(standing, event) for standing in shown)), sentence(lasted + f"ended {when}")]
     lines += clues.in_alert(event)
     if event.unreadable:
@@ -103,6 +104,13 @@ def _models(standing: Standing, event: Event) -> list[str]:
 def how_to_go_on(event: Event) -> list[str]:
     if back := going_back(event):
         return back
+    settings = clues.to_set(event, new_run=True)
+    if settings and (anew := train_anew(event.path, event.resume or event.command, settings)):
+        return [f"For that new run: {clipped(anew, 400)}", *_how_to_resume(event, "To resume it unchanged")]
+    return _how_to_resume(event, "To resume")
+
+
+def _how_to_resume(event: Event, lead: str) -> list[str]:
     if event.event == "completed" or causes.never_trained(event):
         return []
     if any(standing.poisoned for standing in event.behaviors):
@@ -111,7 +119,7 @@ def how_to_go_on(event: Event) -> list[str]:
         return ["A resume would train on from the collapsed weights, and no model from before the fall is left."]
     if not any(s.checkpoints or s.final_model or s.unexported for s in event.behaviors):
         return ["There is no checkpoint, so nothing to resume from."]
-    lines = [f"To resume: {clipped(train_on(event.path, event.resume or event.command), 400)}"]
+    lines = [f"{lead}: {clipped(train_on(event.path, event.resume or event.command), 400)}"]
     if any(standing.init_path for standing in event.behaviors):
         lines.append("If the YAML has an init_path, take it out first, or training rolls back to that model.")
     return lines

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ...config import Settings
-from ...messages.wording.commands import train_on
+from ...messages.wording.commands import train_anew, train_on
 from ...results.discovery import Listing, Location
 from ...tracking.clues.clue import Clue
 from ...tracking.state import ENDED
@@ -34,13 +34,15 @@ def explain(listed: Listed, runs: list[RunSummary], settings: Settings, now: flo
 
 
 def command(run: RunSummary, behavior: BehaviorSummary, clue: Clue) -> str | None:
-    """The command that trains this run on with a clue's settings, if they can change in mid-run."""
+    """The command that tries a clue's settings: in this run if they can change in mid-run, else in a new one."""
     if clue.name == "few_updates" and not clue.settings and behavior.model and run.state in ENDED:
         return train_on(run.found.path, run.found.command)
-    if not clue.settings or clue.new_run or not behavior.model:
+    if not (clue.settings and (clue.new_run or behavior.model)):
         return None
     whose = f"{behavior.standing.name}." if len(run.behaviors) > 1 else ""
     settings = {whose + name: value for name, value in clue.settings.items()}
+    if clue.new_run:
+        return train_anew(run.found.path, run.found.command, settings)
     return train_on(run.found.path, run.found.command, from_best=True, settings=settings)
 
 
