@@ -24,7 +24,7 @@ def test_each_planted_fault_is_named_first_and_no_other_run_has_a_clue(home, pla
     assert {run: clues[0]["clue"] if clues else None for run, clues in rows.items()} == {
         run: fault["clue"] for run, fault in planted.items()
     }
-    assert rows["pole-12"][0]["try"] == {"normalize": True} and rows["pole-12"][0]["command"] is None
+    assert rows["pole-12"][0]["try"] == {"normalize": True} and rows["pole-12"][0]["command"].endswith("=pole-12-new")
     assert rows["pole-05"][0]["try"] is None and rows["pole-05"][0]["evidence"]["reward"] == 0
     assert rows["pole-02"][0]["command"].startswith("mlagents-monitor run --from-best --set max_steps=60000 -- ")
 

@@ -25,6 +25,11 @@ def test_a_long_flat_run_never_learned_and_its_model_is_no_better_than_untrained
     assert ending(run).verdict == "never_learned" and ", no better than untrained)" in run.text("ended_early")
 
 
+def test_a_run_that_has_lost_a_third_of_its_gain_is_not_still_improving(feeder):
+    run = feeder().train([*noisy(range(32, 90, 2), 3), 114, 129, 125, 116, 88, 82, 96, 85])
+    assert ending(run).verdict is None and "improving" not in run.text("ended_early")
+
+
 def test_a_slow_gain_under_much_noise_is_a_gain(feeder):
     assert ending(feeder().train(noisy(range(150), 70))).verdict in ("improving", "level")
 

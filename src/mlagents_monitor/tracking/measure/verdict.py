@@ -13,6 +13,7 @@ PLAIN_GAIN = 2.5  # Times the noise.
 CLEAR_RISE = 4.0  # In standard errors. Neighbouring points are alike, so a smaller rise often is chance.
 POSSIBLE_RISE = 2.0
 SHARE_OF_SIZE = 0.05  # A smaller rise is none to speak of, however sure.
+SLID_BACK = 0.25  # Of its range.
 FLAT = 0.03  # Of its range.
 LATE = 2 / 3  # Of max_steps. From then on, a level curve has little training left in which to pick up.
 POSSIBLE_UNTIL = 40  # With this many points, a rise that is still in doubt is none.
@@ -45,6 +46,8 @@ def judge(behavior: Behavior, *, training: bool) -> Judgement:
     since = plateau.top_step
     if verdict == "improving" and (flat := _flat_since(behavior)):
         verdict, since = "level", flat
+    if verdict == "improving" and _has_slid_back(behavior):
+        return Judgement(None)
     is_late = behavior.max_steps is not None and behavior.step >= LATE * behavior.max_steps
     waits = training and not (is_late and verdict == "level")
     # Points that are far down can be too few to call a collapse, and yet too many to call it level.
@@ -89,6 +92,13 @@ def _without_a_plain_gain(behavior: Behavior) -> Verdict | None:
         return "improving" if _rise(behavior, since_third=1) > POSSIBLE_RISE else "level"
     may_rise = plateau.count < POSSIBLE_UNTIL and _rise(behavior, since_third=0) > POSSIBLE_RISE
     return None if may_rise else "never_learned"
+
+
+def _has_slid_back(behavior: Behavior) -> bool:
+    """Its recent part is still above the earlier ones, but it has lost much of its gain since its best."""
+    levels = behavior.curve.levels()[behavior.curve.first :]
+    noise = max(behavior.plateau.noise, median_noise(behavior.curve.values[behavior.curve.first :]))
+    return max(levels) - levels[-1] > max(SLID_BACK * (max(levels) - min(levels)), PLAIN_GAIN * noise)
 
 
 def _flat_since(behavior: Behavior) -> int | None:

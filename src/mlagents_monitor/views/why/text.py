@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...messages.figures import clipped, number, plain, progress, setting, steps
 from ...messages.wording import clues
 from ...messages.wording.commands import about_run, train_on
-from ...tracking.measure.margin import NOISES
+from ...tracking.measure.verdict import PLAIN_GAIN, SLID_BACK
 from .. import words
 from ..summary import BehaviorSummary
 from .collapse import what_moved
@@ -128,7 +128,7 @@ def _is_far_down(behavior: BehaviorSummary) -> bool:
     best, level, first = behavior.standing.best, behavior.level, behavior.first
     if best is None or level is None or first is None:
         return False
-    return abs(best - level) > max(NOISES * behavior.noise, abs(best - first) / 2)
+    return abs(best - level) > max(PLAIN_GAIN * behavior.noise, SLID_BACK * abs(best - first))
 
 
 def _value(value: bool | float | str | None) -> str:
