@@ -63,7 +63,7 @@ def _watched(settings: Settings, found: dict[str, list[Found]]) -> Iterator[Line
 
 
 def _listed(names: list[str]) -> str:
-    listed = ", ".join([*map(clipped, names[:RUNS_NAMED]), *["..."] * (len(names) > RUNS_NAMED)])
+    listed = ", ".join(map(clipped, names[:RUNS_NAMED])) + (", ..." if len(names) > RUNS_NAMED else "")
     return counted(len(names), "run") + (listed and f": {listed}")
 
 
@@ -125,7 +125,7 @@ def _told(target: Destination) -> str:
     left_out = [kind for kind in ALERTS if kind not in target.events]
     events = ", ".join(target.events) or "nothing"
     if len(left_out) < len(target.events):
-        events = "every alert" + f" but {', '.join(left_out)}" * bool(left_out)
+        events = f"every alert but {', '.join(left_out)}" if left_out else "every alert"
     parts = [f"{target.name}: {events}, about {'every run' if target.runs == ('*',) else ', '.join(target.runs)}"]
     if target.quiet:
         parts.append(f"quiet {target.quiet}")
@@ -135,7 +135,7 @@ def _told(target: Destination) -> str:
         parts.append(f"a digest every {duration(target.digest)}")
     if target.remind:
         parts.append(f"reminds every {duration(target.remind)}")
-    return "; ".join(parts + ["no charts"] * (not target.chart))
+    return "; ".join(parts if target.chart else [*parts, "no charts"])
 
 
 def _tags(settings: Settings, runs: list[Found]) -> Iterator[Line]:
@@ -150,7 +150,7 @@ def _tags(settings: Settings, runs: list[Found]) -> Iterator[Line]:
             by_behavior[behavior].update(tags_in(file.path, file.size))
     for behavior, tags in by_behavior.items():
         whose = f"{clipped(behavior) or '(unnamed)'} in {clipped(location.name)}"
-        yield "tags", f"{whose}{', the newest run' * (len(runs) > 1)}{':' if tags else ': none yet'}"
+        yield "tags", f"{whose}{', the newest run' if len(runs) > 1 else ''}{':' if tags else ': none yet'}"
         yield from (("", f"  {tag}") for tag in sorted(tags))
         criteria = settings.criteria(location.name, behavior)
         for wanted in dict.fromkeys([criteria.tag, *(bound.tag for bound in criteria.bounds)]):

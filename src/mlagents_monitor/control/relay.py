@@ -57,7 +57,7 @@ class Outlet:
         """Let what is held go, though the trainer's line is not finished."""
         with self._lock:
             if self._held:
-                self._write(b"\n" * self._in_a_line)
+                self._write(b"\n" if self._in_a_line else b"")
                 self._release()
 
     def _release(self) -> None:

@@ -62,8 +62,12 @@ def draw_chart(standing: Standing, picture: Picture, path: Path) -> None:
         at_x, at_y = x(best.step), y(best.score)
         draw.ellipse((at_x - 24, at_y - 24, at_x + 24, at_y + 24), BEST, "white", 6)
         legend.append((f"best model {number(best.score)}", BEST))
-    legend += [("fall", FALL)] * (picture.fall is not None) + [("lesson", LESSON)] * bool(picture.lessons)
-    legend += [("no gain", PLATEAU)] * (picture.plateau is not None and picture.fall is None)
+    if picture.fall is not None:
+        legend.append(("fall", FALL))
+    if picture.lessons:
+        legend.append(("lesson", LESSON))
+    if picture.plateau is not None and picture.fall is None:
+        legend.append(("no gain", PLATEAU))
     at_x = 40
     for text, colour in legend:
         if text == "checkpoints":

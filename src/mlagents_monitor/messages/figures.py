@@ -66,7 +66,7 @@ def local(time: float) -> datetime:
 
 def moment(time: float, now: float) -> str:
     then, today = local(time), local(now).date()
-    day = f", {then.day} {then:%b}" + f" {then.year}" * (then.year != today.year)
+    day = f", {then.day} {then:%b}" + ("" if then.year == today.year else f" {then.year}")
     return f"{then:%H:%M}{day * (then.date() != today)}"
 
 
