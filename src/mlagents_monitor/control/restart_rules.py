@@ -10,7 +10,7 @@ from ..messages.figures import clipped, counted
 from ..tracking.facts import Restart
 from ..tracking.state import Behavior, Run
 
-# docs/how-to/recover.md has the counts from which these were chosen.
+# docs/reference/recovering.md has the counts from which these were chosen.
 DEEP = 0.6  # The share of its gain that a deep fall has lost.
 DEEP_LASTS, OTHER_LASTS = 15, 50  # In summaries.
 LASTING_SHARE = 0.3  # Of max_steps. A run with the trainer's default settings has only ten summaries.
