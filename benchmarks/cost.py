@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median, quantiles
@@ -22,10 +23,10 @@ from generate import RealClock, Trainer, finished_runs, grow, rising
 from support.command import COMMAND, wait_for
 from support.webhook import Webhook
 
-REPEATS = 41  # Fewer leave the ratio of two noisy times to chance.
+REPEATS = 15  # Fewer leave the ratio of two noisy times to chance.
 IDLE_SECONDS = 300  # Long enough to hold a sweep of the finished runs.
 SCRATCH = Path(tempfile.mkdtemp(prefix="cost-"))
-ENV = {**os.environ, "XDG_CONFIG_HOME": str(SCRATCH / "config"), "XDG_STATE_HOME": str(SCRATCH / "state")}
+ENV = os.environ | {f"XDG_{name.upper()}_HOME": str(SCRATCH / name) for name in ("config", "state", "cache")}
 
 
 class Program:
@@ -79,24 +80,24 @@ def show(what, figure):
 
 
 def loading(results):
-    times = {"server": [], "watch": [], "found": [], "status": [], "compare": []}
+    times = defaultdict(list)
     for _ in range(REPEATS):
         for name, start in (("server", server), ("watch", watch)):
             with start(results) as program:
                 times[name].append(program.load)
                 if name == "watch":
                     times["found"].append(program.until(lambda line: '"found"' in line) - program.began)
-        for name in ("status", "compare"):
-            began = time.perf_counter()
-            subprocess.run([*COMMAND, name, results], env=ENV, check=True, capture_output=True)
-            times[name].append(time.perf_counter() - began)
+        for command in ("status", "compare"):
+            shutil.rmtree(SCRATCH / "cache", ignore_errors=True)
+            for which in ("First", "Repeated"):
+                began = time.perf_counter()
+                subprocess.run([*COMMAND, command, results], env=ENV, check=True, capture_output=True)
+                times[f"{which} {command}"].append(time.perf_counter() - began)
     base = median(times["server"])
-    rows = {"server": "Data server's load", "watch": "First watch", "found": "Every run found", "status": "Cold status"}
-    for name, what in rows.items():
-        low, middle, high = min(times[name]), median(times[name]), max(times[name])
-        show(what, f"{middle:.2f} s ({low:.2f} to {high:.2f}), {middle / base:.2f} times the server")
-    compare = median(times["compare"])
-    show("Cold compare", f"{compare:.2f} s, {compare / median(times['status']):.2f} times status")
+    titles = {"server": "Data server's load", "watch": "First watch", "found": "Every run found"}
+    for name, taken in times.items():
+        low, middle, high = min(taken), median(taken), max(taken)
+        show(titles.get(name, name), f"{middle:.2f} s ({low:.2f} to {high:.2f}), {middle / base:.2f} times the server")
 
 
 def idling(results):
