@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ..config import Settings, values
-from ..console import Console, warn_once
+from ..console import warn_once
 from ..errors import ConfigError, MonitorError
 from ..results.discovery import Listing, Location
 from ..results.files import cause
@@ -24,7 +24,6 @@ def summaries(
     settings: Settings, now: float, depth: Depth, runs: list[tuple[Location, Listing]] | None = None
 ) -> list[RunSummary]:
     """Active runs first, then the most recent. What cannot be read is warned of, and so is finding nothing."""
-    Console()
     warn, found = warn_once(), []
     runs = runs_under(settings, warn) if runs is None else runs
     for reading in _with_progress_bar(read_runs(runs, settings, now, depth), len(runs)):
@@ -38,7 +37,6 @@ def summaries(
 
 def summary_of(location: Location, listing: Listing, settings: Settings, now: float, depth: Depth) -> RunSummary:
     """For a command about one run, which fails if that cannot be read."""
-    Console()
     [reading], warn = read_runs([(location, listing)], settings, now, depth), warn_once()
     if not reading.summary:
         raise MonitorError(": ".join(reading.warnings[-1]))

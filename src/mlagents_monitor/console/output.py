@@ -14,11 +14,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-import structlog
-from structlog.typing import EventDict, Processor
 
 from ..config import Destination, Settings
 from ..config.paths import has_wildcard, matching
@@ -29,6 +27,9 @@ from ..tracking.kinds import KINDS, traits
 from ..tracking.state import ENDED
 from . import lines
 from .fields import event_fields, iso
+
+if TYPE_CHECKING:  # structlog takes a tenth of the time of `status`, which seldom has anything to log.
+    from structlog.typing import EventDict, Processor
 
 LONGEST_QUEUE = 20_000
 MOST_A_WRITE = 50
@@ -74,7 +75,7 @@ def _quoted(value: object) -> str:
     return f'"{text}"' if " " in text or not text else text
 
 
-def _event_first(_logger: object, _method: str, fields: EventDict) -> EventDict:
+def _event_first(_logger: object, _method: str, fields: "EventDict") -> "EventDict":
     return {"event": fields["event"], **fields}
 
 
@@ -88,6 +89,8 @@ class _Stream:
 class Console:
     def __init__(self, as_json: bool = False, dated: bool = False, queued: bool = False, verbose: bool = False) -> None:
         """If `queued`, a thread must run `drain`. A terminal that is paused then holds up no alert."""
+        import structlog
+
         self.as_json, self._dated = as_json, dated
         self.closed = False
         self._queue: queue.Queue[tuple[str, bool] | None] | None = queue.Queue(LONGEST_QUEUE) if queued else None
@@ -167,7 +170,7 @@ class Console:
     def _line(self, kind: str, moment: float, name: str, place: str, text: str, tone: str = "") -> None:
         self._events.info(kind, time=moment, name=clipped(name, 120), place=place, text=plain(text), tone=tone or kind)
 
-    def _render_event(self, _logger: object, _method: str, line: EventDict) -> str:
+    def _render_event(self, _logger: object, _method: str, line: "EventDict") -> str:
         kind, name = line["event"], line["name"]
         self.fit([name])
         self._place_width = max(self._place_width, len(line["place"]))
@@ -176,7 +179,7 @@ class Console:
         clock = self._clock(line["time"])
         return f"{clock}  {label}  {_wrapped(about + line['text'], clock)}"
 
-    def _render_diagnostic(self, _logger: object, level: str, line: EventDict) -> str:
+    def _render_diagnostic(self, _logger: object, level: str, line: "EventDict") -> str:
         """A diagnostic is a name and key-value pairs. The value of `problem` is a sentence, and is shown first."""
         what = ": ".join(str(line.pop(key)) for key in ("event", "problem") if key in line)
         text = "  ".join([what, *(f"{key}={_quoted(value)}" for key, value in line.items() if value is not None)])
@@ -207,6 +210,10 @@ class Console:
 def warn_once() -> Callable[[str, str], None]:
     @lru_cache(maxsize=10_000)
     def warn(path: str, problem: str) -> None:
+        import structlog
+
+        if not structlog.is_configured():
+            Console()
         structlog.get_logger().warning("file_problem", problem=problem, path=path)
 
     return warn

@@ -6,9 +6,9 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
-import structlog
 from msgspec import Struct, field, structs
 
 from ..config import Settings
@@ -72,10 +72,15 @@ class Follower:
         self.is_copy: Callable[[Listing], bool] = lambda _: False  # Only the monitor knows the other runs.
         self.is_kept: Callable[[Run, Behavior, str], bool] = lambda *_: True  # Likewise for the kept models.
         self.adopt_kept: Callable[[Run], None] = lambda _: None
+        self.witness: Callable[[Fact, list[Event]], None] | None = None  # Is shown each fact of history.
+
+    @cached_property
+    def log(self) -> Any:
+        import structlog  # The commands that look once log nothing, and start sooner without it.
+
         # structlog prints every level until it is set up, which a program that imports this may never do.
         quiet = None if structlog.is_configured() else structlog.make_filtering_bound_logger(logging.INFO)
-        self.log = structlog.wrap_logger(None, wrapper_class=quiet, run=location.name)
-        self.witness: Callable[[Fact, list[Event]], None] | None = None  # Is shown each fact of history.
+        return structlog.wrap_logger(None, wrapper_class=quiet, run=self.location.name)
 
     @property
     def busy(self) -> bool:
