@@ -23,9 +23,9 @@ def test_a_command_that_is_interrupted_does_not_claim_success(home, command, num
         assert running.ended() == code
 
 
-def test_a_broken_config_does_not_block_status_or_best(home):
+def test_a_broken_config_does_not_block_status_best_or_why(home):
     Trainer(home.results / "worm", Clock()).launch().train(rising(10), 5).exit()
     home.config.write_text("[[destination]\nurl = 'json://secret@127.0.0.1'")
-    for command in (["status"], ["best", "worm"]):
+    for command in (["status"], ["best", "worm"], ["why", "worm"]):
         done = home.run(*command, "--config", home.config)
-        assert "worm" in done.out and "The config is not used" in done.err and "secret" not in done.err
+        assert "worm" in done.out and done.err.count("The config is not used") == 1 and "secret" not in done.err

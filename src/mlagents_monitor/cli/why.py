@@ -25,21 +25,20 @@ def why(paths: tuple[str, ...], as_json: bool, config: str | None, state_dir: st
     import json
     import os
     import shutil
+    from pathlib import Path
 
-    from ..console import Console, warn_once
+    from ..config.paths import matching, pattern
+    from ..console import warn_once
     from ..views.why.explanation import explain
     from ..views.why.fields import why_fields
     from ..views.why.text import why_lines
     from .runs import find_run, runs_under, settings_at_hand
     from .summaries import summaries
 
-    now, settings = time.time(), settings_at_hand(config, paths, state_dir)
-    Console()
-    if paths and not any(map(os.path.exists, settings.paths)):
-        settings = settings_at_hand(config, (), state_dir)
-        listed = [find_run(settings, name) for name in paths]
-    else:
-        listed = runs_under(settings, warn_once())
+    places = (place for path in paths for place in matching(str(pattern(path, "PATH", Path.cwd()))))
+    are_names = bool(paths) and not any(map(os.path.exists, places))
+    now, settings = time.time(), settings_at_hand(config, () if are_names else paths, state_dir)
+    listed = [find_run(settings, name) for name in paths] if are_names else runs_under(settings, warn_once())
     runs = summaries(settings, now, "curves", listed)
     explained = explain(listed, runs, settings, now)
     if as_json:
