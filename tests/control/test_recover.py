@@ -53,6 +53,7 @@ def test_a_hang_is_resumed_and_a_restart_that_gains_nothing_is_the_last(home, tr
     assert story(running) == ["restarted", "ended_early"] and running.of("restarted")[0]["trigger"] == "stalled"
     ending = running.of("ended_early")[0]
     assert (ending["gave_up"], ending["error"]) == ("the last restart gained nothing", "ValueError: again")
+    assert ending["resume"].startswith("mlagents-monitor run --recover 5 -- ")
 
 
 def test_stop_between_two_starts_is_final(home):

@@ -11,12 +11,12 @@ def test_going_back_takes_the_place_of_resume_and_comes_before_the_games_argumen
     )
 
 
-def test_settings_of_the_last_launch_are_carried_on_unless_they_are_set_anew():
-    last = f"mlagents-monitor run --set Walker.learning_rate=0.1 --set beta=2 -- {RESUME}"
+def test_flags_of_the_last_launch_are_carried_on_unless_they_are_set_anew():
+    last = f"mlagents-monitor run --recover 3 --set Walker.learning_rate=0.1 --set beta=2 -- {RESUME}"
     assert train_on("", last) == last
     assert train_on("", last, settings={"learning_rate": 0.5, "max_steps": 10**7, "normalize": True}) == (
-        "mlagents-monitor run --set beta=2 --set learning_rate=0.5 --set max_steps=10000000 --set normalize=true"
-        f" -- {RESUME}"
+        "mlagents-monitor run --recover 3 --set beta=2 --set learning_rate=0.5 --set max_steps=10000000"
+        f" --set normalize=true -- {RESUME}"
     )
 
 

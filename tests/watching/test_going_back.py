@@ -9,6 +9,8 @@ import pytest
 from support.command import Home, idle_process
 from support.training import LESSON, rising
 
+from mlagents_monitor.watching.launch_claims import Attended, record_launch
+
 GOOD = [*rising(15), *[100] * 10]  # Walker-20000 is its model to use.
 
 
@@ -102,15 +104,29 @@ def test_steps_that_begin_anew_beside_the_old_event_file_are_a_fresh_start(watch
     assert ending(watcher, trainer.launch().train([5] * 20, 10)).best == 5
 
 
-def test_the_first_alert_of_a_live_trainer_has_its_own_command_without_the_games_arguments(unstarted):
+def collapse_of_a_live_trainer(unstarted, **under_run):
     words = ["mlagents-learn", "my walk.yaml", "--run-id", "run", "--force", "--env-args", "secret"]
     own = idle_process([sys.executable, "-c", "import time; print(flush=True); time.sleep(60)", *words])
     try:
         unstarted.clock.now = time.time() + 5
         watcher = unstarted.start()
-        watcher.trainer(host=socket.gethostname(), pid=own.pid).launch().train([*GOOD, *[10] * 5], 10, gap=1)
+        trainer = watcher.trainer(host=socket.gethostname(), pid=own.pid)
+        if under_run:
+            record_launch(str(trainer.folder), "1", Attended(0.0, socket.gethostname(), own.pid, **under_run))
+        trainer.launch().train([*GOOD, *[10] * 5], 10, gap=1)
         watcher.look()
     finally:
         own.kill(), own.wait()
+    return watcher.text("regression").replace('"', "'")
+
+
+def test_under_recover_the_alert_says_that_it_goes_back_by_itself(unstarted):
+    resume = "mlagents-monitor run --recover 3 -- mlagents-learn c.yaml --resume"
+    text = collapse_of_a_live_trainer(unstarted, goes_back=True, resume=resume)
+    assert "--recover goes back to that model, if it stays down. To do it yourself, stop it" in text
+    assert "mlagents-monitor run --from-best --recover 3 -- mlagents-learn c.yaml\n" in text
+
+
+def test_the_first_alert_of_a_live_trainer_has_its_own_command_without_the_games_arguments(unstarted):
     command = "--from-best -- mlagents-learn 'my walk.yaml' --run-id run --env-args ...\n"
-    assert command in watcher.text("regression").replace('"', "'")
+    assert command in collapse_of_a_live_trainer(unstarted)

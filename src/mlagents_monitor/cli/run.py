@@ -70,8 +70,9 @@ def run(command: Sequence[str], recover: int, from_best: bool, changes: tuple[st
     # Standard output is the trainer's alone, unless a program is to read the events from it.
     events = between_lines(relay.out) if flags["as_json"] else errors
     with redirect_stdout(events), redirect_stderr(errors), _voice(relay) as say, ExitStack() as copies:
-        starts = _starts(command, plan, say, changes, from_best=from_best) if recover or from_best or changes else None
-        companion = way = None
+        starts = companion = way = None
+        if recover or from_best or changes:
+            starts = _starts(command, plan, say, changes, recover, from_best=from_best)
         if starts:
             copies.callback(starts.close)
             way = _way_back(plan, say, flags["config"], flags["state_dir"]) if from_best else None
@@ -109,7 +110,13 @@ def run(command: Sequence[str], recover: int, from_best: bool, changes: tuple[st
 
 
 def _starts(
-    command: Sequence[str], plan: "Plan", say: Callable[[str], None], changes: Sequence[str], *, from_best: bool
+    command: Sequence[str],
+    plan: "Plan",
+    say: Callable[[str], None],
+    changes: Sequence[str],
+    recover: int,
+    *,
+    from_best: bool,
 ) -> "Starts | None":
     """What stands in the way of `--recover` alone is only said, and training goes on."""
     from ..control.trainer_command import trainer_command
@@ -123,7 +130,7 @@ def _starts(
             )
         if words.has("--inference") and (from_best or not changes):
             raise ConfigError("--inference trains nothing")
-        return Starts(words, plan, changes, from_best=from_best)
+        return Starts(words, plan, changes, recover, from_best=from_best)
     except ConfigError as error:
         if from_best or changes:
             raise

@@ -71,7 +71,9 @@ class Training:
     def follow(self, recover: "Callable[[Training], None] | None" = None) -> int:
         """As `run`, but the ending is not told until `close`. `recover` is called once a second."""
         with self._harmless():
-            self._launches = Launches(self._plan, Attended(self.began, recovers=bool(recover), resume=self._resume))
+            goes_back = bool(recover) and self._plan.has_game
+            record = Attended(self.began, recovers=bool(recover), resume=self._resume, goes_back=goes_back)
+            self._launches = Launches(self._plan, record)
         try:
             self._child = child = self._start(recovers=bool(recover))
         except OSError as error:

@@ -115,9 +115,11 @@ def _best_weights(run: Run, behavior: Behavior, model: Model | None, after_nan: 
 
 
 class Starts:
-    def __init__(self, command: TrainerCommand, plan: Plan, assignments: Sequence[str], *, from_best: bool) -> None:
+    def __init__(
+        self, command: TrainerCommand, plan: Plan, assignments: Sequence[str], recover: int, *, from_best: bool
+    ) -> None:
         """Raises ConfigError."""
-        self._command, self._folder = command, ""
+        self._command, self._recover, self._folder = command, recover, ""
         self.yaml = PrivateYaml(command.config)
         self._assigned: dict[str, str] = {}  # All changes so far, as `--set` takes them.
         self._flags: list[str] = []
@@ -129,10 +131,11 @@ class Starts:
     @property
     def to_resume(self) -> str | None:
         """None if the trainer's own record of its command will do."""
-        if not (self.yaml.is_changed or self._assigned):
+        options = ["--recover", str(self._recover)] if self._recover else []
+        options += [word for key, value in self._assigned.items() for word in ("--set", f"{key}={value}")]
+        if not (self.yaml.is_changed or options):
             return None
-        sets = [word for key, value in self._assigned.items() for word in ("--set", f"{key}={value}")]
-        return self._command.resumed().to_paste(["mlagents-monitor", "run", *sets, "--"] if sets else [])
+        return self._command.resumed().to_paste(["mlagents-monitor", "run", *options, "--"] if options else [])
 
     def resumed_from(self, plan: Plan) -> dict[str, Weights]:
         """What the command takes up from, as its owner wrote it."""

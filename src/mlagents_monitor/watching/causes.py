@@ -11,6 +11,7 @@ from ..results.event_file import Origin, origin
 from ..results.player_log import last_fault
 from ..results.process import Trainer, command_line
 from ..results.resume import resume_command
+from ..tracking.events import Event
 from ..tracking.facts import Exited, Fact, Gone
 from ..tracking.state import Run
 from .launch_claims import Attended, Cause, launches_of, request_to
@@ -42,15 +43,16 @@ class Causes:
             source = origin(fact.file)
         else:
             source = max((source for source in _origins(listing) if source.time <= fact.time), default=None)
-        own = (launch.resume for launch in launches_of(self._run) if source and _is_of(launch, source))
-        resume = next(own, None) or fact.resume
+        own = self._attended(source)
+        resume = (own and own.resume) or fact.resume
         return structs.replace(fact, resume=resume, **structs.asdict(self._cause(fact, source, listing)))
 
-    def to_resume(self, trainer: Trainer) -> str | None:
-        """The command that will resume a launch that still trains. Its files say that only when it exits."""
-        source = origin(trainer.file)
-        own = (launch.resume for launch in launches_of(self._run) if source and _is_of(launch, source))
-        return next(own, None) or resume_command(command_line(trainer), self._run)
+    def with_way_back(self, event: Event, trainer: Trainer) -> Event:
+        """Adds the command that will resume a launch that still trains. Its files say that only when it exits."""
+        own = self._attended(origin(trainer.file))
+        command = (own and own.resume) or resume_command(command_line(trainer), self._run) or event.command
+        details = event.details | ({"goes_back": True} if own and own.goes_back else {})
+        return structs.replace(event, command=command, details=details)
 
     def unseen_death(self, run: Run) -> Gone | None:
         """`run` can see a trainer fail whose process no monitor sees, as one in a container."""
@@ -60,6 +62,9 @@ class Causes:
             for file in (file for source, file in sources.items() if failed and _is_of(launch, source)):
                 return Gone(launch.ended or 0.0, file, **structs.asdict(launch.outcome))
         return None
+
+    def _attended(self, source: Origin | None) -> Attended | None:
+        return next((launch for launch in launches_of(self._run) if source and _is_of(launch, source)), None)
 
     def _under_way(self, listing: Listing, now: float) -> list[Attended]:
         newest, found = max(_origins(listing), default=None), launches_of(self._run)

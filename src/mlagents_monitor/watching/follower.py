@@ -175,7 +175,7 @@ class Follower:
     def _with_command(self, event: Event) -> Event:
         trainer = self.record.cursor.trainer
         if trainer and event.event in ("regression", "non_finite"):
-            return structs.replace(event, command=self._causes.to_resume(trainer) or event.command)
+            return self._causes.with_way_back(event, trainer)
         return event
 
     def _drain(self, listing: Listing, now: float) -> list[Event]:

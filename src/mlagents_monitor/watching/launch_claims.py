@@ -33,7 +33,8 @@ class Attended(Struct, frozen=True):
     outcome: Cause = Cause()
     recovers: bool = False  # It is under `--recover`.
     may_restart: bool = False  # Its trainer is going or has gone, and `--recover` has yet to say what follows.
-    resume: str | None = None  # The command that resumes it, if it trains with a private copy of the YAML.
+    resume: str | None = None  # The command that resumes it, if its trainer's own record would not do.
+    goes_back: bool = False  # `--recover` will stop it after a collapse or NaN, which it does not do in the Editor.
 
 
 class Asked(Struct, frozen=True):

@@ -11,7 +11,7 @@ from ..figures import plain, setting
 RUN = "mlagents-monitor run"
 PLAIN_ON_WINDOWS = re.compile(r"[\w./\\:=+-]+")
 RUN_ID = re.compile(r" --run-id[= ][\w./-]+(?= |$)")
-OPTION = re.compile(r"--set (?:'[^']*'|\"[^\"]*\"|\S+)")
+OPTION = re.compile(r"--(?:set|recover) (?:'[^']*'|\"[^\"]*\"|\S+)")
 
 
 def about_run(verb: str, run: str) -> str:
@@ -30,7 +30,7 @@ def train_on(
     if not (from_best or settings):
         return command
     options = []
-    if command.startswith(f"{RUN} "):  # Its last launch had changed settings too.
+    if command.startswith(f"{RUN} "):  # Its last launch had flags of ours too.
         ours, _, command = command.partition(" -- ")
         replaced = [f"{before}{key}=" for key in settings or {} for before in " .'\""]
         options = [option for option in OPTION.findall(ours) if not any(key in option for key in replaced)]

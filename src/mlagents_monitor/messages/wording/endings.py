@@ -59,6 +59,8 @@ def going_back(event: Event) -> list[str]:
         return [f"To train on from that model: {command}"]
     stop = f"stop it ({clipped(about_run('stop', event.run), 200)})"
     unless = ", if it stays down" if event.event == "regression" else ""
+    if event.details.get("goes_back"):
+        return [f"--recover goes back to that model{unless}. To do it yourself, {stop} and run: {command}"]
     return [f"To go back to that model{unless}, {stop} and run: {command}"]
 
 
