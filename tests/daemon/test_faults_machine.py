@@ -204,7 +204,7 @@ def scandir(*arguments):
     if os.path.exists({str(flag)!r}):
         {fault}
     return real(*arguments)
-os.scandir = scandir
+os.scandir = staticmethod(scandir)  # Python 3.10's pathlib keeps it in a class.
 """)
     home.config.write_text(f"stuck_after = '5s'\n[heartbeat]\nurl = 'http://{hook.address}/s3cret'\nevery = '0.2s'")
     watch = home.watch("--poll", "0.2s")

@@ -149,5 +149,5 @@ def test_a_script_gets_the_path_as_it_is(unstarted, ask, name):
         unstarted.trainer(name).launch().train(rising(5)).exit()
     except OSError:
         pytest.skip("this file system takes no such name")
-    printed = ask("best", f"results/{name}").stdout_bytes
-    assert Path(os.fsdecode(printed.rstrip(b"\r\n"))).is_file()
+    printed = ask("best", f"results/{name}").stdout_bytes.splitlines()[0]  # Click 8.1 mixes stderr in after it.
+    assert Path(os.fsdecode(printed)).is_file()
