@@ -18,7 +18,7 @@ from support.training import RealClock, Trainer
 from mlagents_monitor.cli.stop import stop as stop_command
 from mlagents_monitor.config import load
 from mlagents_monitor.control.identity import NotStopped, trainer_of
-from mlagents_monitor.control.interrupt import ask_to_stop
+from mlagents_monitor.control.interrupt import ask_to_stop, in_signal_set
 from mlagents_monitor.results.discovery import list_run, locate
 from mlagents_monitor.results.process import find_trainer
 from mlagents_monitor.store import Database
@@ -221,3 +221,8 @@ def test_the_shell_that_started_it_may_share_its_console(tmp_path, trainers):
     assert stop(tmp_path / "results/run") == "asked"
     wait_for(trainers.saved)
     assert trainers.interrupts() == 1
+
+
+@pytest.mark.skipif(not WINDOWS, reason="only under Wine does /proc describe other processes than those of these pids")
+def test_no_process_on_windows_is_taken_to_ignore_sigint():
+    assert [pid for pid in range(200) if in_signal_set(pid, "SigIgn", signal.SIGINT)] == []

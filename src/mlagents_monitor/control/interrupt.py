@@ -69,9 +69,10 @@ def ask_to_stop(
 
 def in_signal_set(pid: int, name: Literal["SigIgn", "ShdPnd"], number: int) -> bool:
     """Whether the process ignores a signal, or has it pending. Only Linux tells."""
-    with suppress(OSError):
-        if found := re.search(rb"^%b:\s*(\w+)" % name.encode(), Path(f"/proc/{pid}/status").read_bytes(), re.M):
-            return bool(int(found[1], 16) >> (number - 1) & 1)
+    if sys.platform == "linux":  # Under Wine the file exists too, and is about another process.
+        with suppress(OSError):
+            if found := re.search(rb"^%b:\s*(\w+)" % name.encode(), Path(f"/proc/{pid}/status").read_bytes(), re.M):
+                return bool(int(found[1], 16) >> (number - 1) & 1)
     return False
 
 
