@@ -7,6 +7,7 @@ week later. The loop is stepped with a simulated clock, and one destination is d
 import random
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import psutil
@@ -41,14 +42,17 @@ def main():
         watcher, chance, process = Watcher(Path(folder)), random.Random(1), psutil.Process()
         watcher.destinations.append(Destination("down", "json://127.0.0.1/", events=("completed",)))
         watcher.start("[best_model]\nmax_size = '50MB'")
-        print("day  memory MB  open files  database MB  kept MB  unsent")
+        print("day  memory MB  open files  database MB  kept MB  unsent  CPU s")
         for day in range(1, 46):
+            began = time.process_time()
             train_a_day(watcher, day, chance)
+            cpu = time.process_time() - began
             if day in (1, 10, 20, 30, 40, 45):
                 memory, files = process.memory_info().rss / 1e6, len(process.open_files())
                 database, kept = megabytes(watcher.state.glob("state.*")), megabytes(watcher.state.glob("best/**/*"))
                 unsent = Outbox(watcher.database).unsent()["down"]
-                print(f"{day:3} {memory:10.0f} {files:11} {database:12.1f} {kept:8.0f} {unsent:7}", flush=True)
+                sizes = f"{memory:10.0f} {files:11} {database:12.1f} {kept:8.0f}"
+                print(f"{day:3} {sizes} {unsent:7} {cpu:6.1f}", flush=True)
         watcher.close()
 
 

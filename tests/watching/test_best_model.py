@@ -182,3 +182,19 @@ def test_at_the_cap_the_owner_is_told_once_and_freeing_room_saves_that_model(uns
     shutil.rmtree(unstarted.state / "best/a")
     unstarted.look(after=10)
     assert [path.name for path in unstarted.state.glob("best/b/*/*/*.onnx")] == ["Walker-15000.onnx"]
+
+
+def test_copies_that_wait_at_the_cap_fill_the_room_that_is_made_and_no_more(unstarted):
+    watcher = unstarted.start("[best_model]\nmax_size = '250kB'")
+    (junk := watcher.state / "best/junk").parent.mkdir()
+    junk.write_bytes(b"x" * 250_000)
+    for name in "abcd":
+        trainer = watcher.trainer(name).launch().train(rising(15))
+        trainer.checkpoint(size=50_000)
+        watcher.look()
+        trainer.train([100] * 5)
+    watcher.look(after=10)
+    assert not list(watcher.state.rglob("*.onnx"))
+    junk.unlink()
+    watcher.look(after=10)
+    assert len(list(watcher.state.rglob("*.onnx"))) == 2

@@ -41,6 +41,7 @@ class Keeper:
         self._jobs: dict[Path, Job] = {}
         self._failed: dict[Path, Job] = {}  # They wait for `retry`.
         self._used: int | None = None  # The size of all kept models. None until it is first needed.
+        self._is_just_measured = False  # No job has been added since.
         self._lock = threading.Lock()
         self.problems: deque[str] = deque(maxlen=1)  # Why the last copy failed, for the loop to take and tell.
         self.wake = threading.Event()
@@ -130,6 +131,7 @@ class Keeper:
         if jobs:
             with self._lock:
                 self._jobs |= jobs
+                self._is_just_measured = False
                 self._idle.clear()
             self.wake.set()
 
@@ -182,8 +184,9 @@ class Keeper:
         return True
 
     def _claim_room(self, size: int) -> None:
-        """All kept models are measured once, and again only before a copy is refused."""
-        if self._used is None or self._used + size > self._max_size:
+        """All kept models are measured once, and again before a copy is refused. Copies that wait share that."""
+        if self._used is None or (self._used + size > self._max_size and not self._is_just_measured):
+            self._is_just_measured = True
             self._used = _size_of(self._folder) if self._folder else 0
         if self._used + size > self._max_size:
             raise OSError(0, AT_CAP)
