@@ -3,7 +3,7 @@
 import sys
 from importlib.machinery import ModuleSpec
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 class _MovedModules:
