@@ -16,7 +16,7 @@ YAML = "checkpoint_settings: {run_id: 007, results_dir: out}\nenv_settings: {env
         ("mlagents-learn missing.yaml --run-id=a/b --resume", "results/a/b"),
         ("mlagents-learn --run a --results there bad.yaml", "there/a"),
         ("mlagents-learn --run-id a --run-id b --env game", "results/b"),
-        ("mlagents-learn --force c.yaml", "out/007"),
+        ("mlagents-learn --force c.yaml", "out/7"),
         ("python -m mlagents.trainers.learn c.yaml --run-id a", "out/a"),
         ("mlagents-learn --run-id a --env-args --run-id b --results-dir c c.yaml", "results/a"),
         ("./sweep.sh", "results"),
@@ -37,7 +37,7 @@ def test_the_games_arguments_are_secret_whether_flags_or_the_yaml_give_them(tmp_
 @pytest.mark.parametrize(
     ("text", "folder"),
     [
-        ("mlagents-learn c.yaml", "out/007"),
+        ("mlagents-learn c.yaml", "out/7"),
         (". env/activate; GPU=1 exec mlagents-learn --force", "results/ppo"),
         ("cd 'my proj' && mlagents-learn --run-id \"a b\" >log 2>&1 | tee x", "my proj/results/a b"),
         ("(cd 'my proj'; make); cd /in/a/container\nmlagents-learn --run-id=a # it's --run-id b", "results/a"),
@@ -86,3 +86,15 @@ def test_any_text_can_be_read(text):
 def test_a_launcher_or_a_script_is_not_the_trainer_itself():
     assert is_the_trainer(["/env/bin/mlagents-learn"]) and is_the_trainer(["python3", "-m", "mlagents.trainers.learn"])
     assert not any(map(is_the_trainer, [["srun", "mlagents-learn"], ["python", "sweep.py", "mlagents-learn"]]))
+
+
+@pytest.mark.parametrize(("written", "run_id"), [("2026_12_29", "20261229"), ("1.10", "1.1"), ("'007'", "007")])
+def test_a_run_id_is_read_as_a_number_first(tmp_path, written, run_id):
+    (tmp_path / "c.yaml").write_text(f"checkpoint_settings: {{run_id: {written}}}")
+    assert read_plan(["mlagents-learn", "c.yaml"], str(tmp_path)).run_id == run_id
+
+
+def test_the_yaml_is_in_the_systems_encoding(tmp_path, monkeypatch):
+    monkeypatch.setattr("locale.getpreferredencoding", lambda do_setlocale: "cp1252")
+    (tmp_path / "c.yaml").write_text("checkpoint_settings: {run_id: é}", "utf-8")
+    assert read_plan(["mlagents-learn", "c.yaml"], str(tmp_path)).run_id == "Ã©"

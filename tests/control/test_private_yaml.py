@@ -58,6 +58,16 @@ def test_default_settings_get_what_the_trainer_needs_beside_a_change(changed):
     }
 
 
+def test_what_a_behavior_turns_off_stays_off(changed):
+    text = "default_settings: {self_play: {window: 10}}\nbehaviors: {Striker: {}, Coach: {self_play: null}}"
+    behaviors = changed(text, "self_play.window=5")["behaviors"]
+    assert behaviors == {"Striker": {"self_play": {"window": 5}}, "Coach": {"self_play": None}}
+
+
+def test_the_trainer_type_can_change_where_the_hyperparameters_allow_it(changed):
+    assert changed(TWO, "Goalie.trainer_type=SAC")["behaviors"]["Goalie"]["trainer_type"] == "sac"
+
+
 def test_a_resume_has_only_the_init_paths_that_are_asked_for(changed):
     behaviors = changed(TWO, models={"Goalie": "/é x/Goalie-5.pt"})["behaviors"]
     assert [each.get("init_path") for each in behaviors.values()] == [None, "/é x/Goalie-5.pt", None]
@@ -75,6 +85,10 @@ def test_a_resume_has_only_the_init_paths_that_are_asked_for(changed):
         (TWO, "learning_rate_schedule=off", "linear or constant"),
         (TWO, "beta", "KEY=VALUE"),
         ("default_settings: {}", "curiosty.learning_rate=1", "nearest are curiosity.learning_rate"),
+        (TWO, "trainer_type=dqn", "ppo or poca or sac"),
+        ("behaviors: {A: {hyperparameters: {beta: 1}}}", "trainer_type=sac", "sac has no beta, .* from A"),
+        ("default_settings: {}", "A.trainer_type=poca", "no shared_critic, .* from default_settings"),
+        ("behaviors: {A: {self_play: null}}", "self_play.window=5", "turns that off"),
         ("a: [", "beta=1", "line 1 is not valid YAML"),
     ],
 )

@@ -9,7 +9,9 @@ from support.training import Clock, Trainer, rising
 
 from mlagents_monitor.config import load
 from mlagents_monitor.control.restart_rehearsal import RestartRehearsal
-from mlagents_monitor.daemon.starts import NoWayOn, read_run, way_back, way_on
+from mlagents_monitor.control.trainer_command import trainer_command
+from mlagents_monitor.daemon.starts import NoWayOn, Starts, read_run, way_back, way_on
+from mlagents_monitor.errors import ConfigError
 from mlagents_monitor.messages import wording
 from mlagents_monitor.results.command_line import Plan
 from mlagents_monitor.results.discovery import list_run, locate
@@ -32,6 +34,21 @@ def trainer(plan):
     trainer = Trainer(plan.folder, Clock(), max_steps=10**6)
     trainer.keep, trainer.settings = 100, b"\thyperparameters:\t\n\t  learning_rate:\t0.0004\n"
     return trainer.launch()
+
+
+@pytest.fixture
+def starts(tmp_path, plan):
+    made = []
+
+    def starts(text, *assignments, flags=()):
+        (tmp_path / "c.yaml").write_text(text)
+        command = trainer_command(["mlagents-learn", str(tmp_path / "c.yaml"), *flags])
+        made.append(Starts(command, plan, assignments, 1, from_best=False))
+        return made[-1]
+
+    yield starts
+    for each in made:
+        each.close()
 
 
 def restarts(trainer, settings, most=3):
@@ -121,3 +138,33 @@ def test_a_resume_takes_the_weights_that_were_last_saved_whole(tmp_path, cut, fo
         os.utime(tmp_path / name, (saved, saved))
     weights = newest_weights(str(tmp_path), 0)
     assert (weights.step, weights.is_default) == found
+
+
+RESUMES = "checkpoint_settings: {resume: true}\nbehaviors: {Walker: {trainer_type: ppo}}"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "memory.memory_size=128",
+        "memory.sequence_length=8",
+        "shared_critic=true",
+        "goal_conditioning_type=none",
+        "hidden_units=64",
+        "num_layers=3",
+        "normalize=true",
+        "vis_encode_type=resnet",
+        "trainer_type=sac",
+        "Walker.num_layers=1",
+    ],
+)
+def test_the_shape_of_a_network_can_change_only_in_a_new_run(trainer, starts, change):
+    with pytest.raises(ConfigError, match="would not fit"):
+        starts(RESUMES, change)
+    assert starts(RESUMES, change, flags=["--initialize-from", "other"]).yaml.is_changed
+
+
+def test_the_shape_that_a_run_was_trained_with_can_be_set(trainer, starts):
+    trainer.settings = b"\thidden_units:\t32\n"
+    trainer.launch()
+    assert starts(RESUMES, "hidden_units=32", "num_layers=2").yaml.value("Walker", "hidden_units") == 32

@@ -66,7 +66,22 @@ TRAINERS = ("ppo", "poca", "sac")
 # These belong to no behavior. The trainer has a flag for each, which wins over the YAML.
 FLAGS = {"num_envs": int, "num_areas": int, "seed": int, "time_scale": float}
 # Saved weights do not fit a network in which one of these differs. The trainer then only warns, and starts anew.
-SHAPE = ("trainer_type", "normalize", "hidden_units", "num_layers", "vis_encode_type", "memory.memory_size")
+# Each has its default. A network has no memory unless the YAML gives it one.
+_NETWORK: dict[str, Setting | None] = {
+    "normalize": False,
+    "hidden_units": 128,
+    "num_layers": 2,
+    "vis_encode_type": "simple",
+    "goal_conditioning_type": "hyper",
+    "memory.memory_size": None,
+    "memory.sequence_length": None,
+}
+SHAPE: dict[str, Setting | None] = _NETWORK | {"trainer_type": "ppo", "shared_critic": False}
+# The same for the networks of the further rewards, where a run has them.
+SIDE_SHAPE = (
+    *(f"{reward}.network_settings.{name}" for reward in ("curiosity", "gail", "rnd") for name in _NETWORK),
+    *("gail.use_actions", "gail.use_vail"),
+)
 
 
 def value_of(key: str, text: str, kind: Kind) -> Setting:

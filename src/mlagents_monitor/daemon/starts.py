@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..config import Settings
 from ..control.private_yaml import PrivateYaml
 from ..control.restart_rules import in_launch, rate_key, what_stays
-from ..control.setting_names import FLAGS, SHAPE, value_of
+from ..control.setting_names import FLAGS, SHAPE, SIDE_SHAPE, value_of
 from ..control.trainer_command import TrainerCommand
 from ..errors import ConfigError, MonitorError
 from ..messages.figures import clipped, setting
@@ -20,7 +20,7 @@ from ..results.command_line import Plan
 from ..results.discovery import MODEL, list_run, locate
 from ..results.event_file import Tail, read_facts
 from ..results.files import cause
-from ..results.weights import Weights, is_whole, newest_weights
+from ..results.weights import RESUMED_FROM, Weights, is_whole, newest_weights
 from ..tracking.facts import Opened, Setting
 from ..tracking.measure.verdict import judge
 from ..tracking.state import Behavior, Run
@@ -123,7 +123,10 @@ class Starts:
         self.yaml = PrivateYaml(command.config)
         self._assigned: dict[str, str] = {}  # All changes so far, as `--set` takes them.
         self._flags: list[str] = []
-        resumes = from_best or command.has("--resume", "--load") or self.yaml.resumes
+        if (command.has("--inference") or self.yaml.switches_on("inference")) and (from_best or not assignments):
+            raise ConfigError("--inference trains nothing")
+        by_yaml = self.yaml.switches_on("resume") and not command.has("--initialize-from")
+        resumes = from_best or command.has("--resume", "--load") or by_yaml
         self.trained = _trained_with(plan) if resumes else {}  # The settings so far, by behavior.
         for assignment in assignments:
             self._set(assignment)
@@ -185,14 +188,24 @@ class Starts:
         if key in FLAGS:
             self._flags.append(f"--{key.replace('_', '-')}={value_of(key, text, FLAGS[key])}")
         else:
+            shapes = {behavior: self._shape(behavior) for behavior in self.trained}
             behavior, name, value = self.yaml.set(assignment, self.trained)
-            for each, settings in self.trained.items():
-                if name in SHAPE and behavior in (None, each) and settings.get(name, value) != value:
+            for each, shape in shapes.items():
+                is_reached = name in shape and behavior in (None, each) and self.yaml.value(each, name) == value
+                if is_reached and (was := shape[name]) != value:
                     raise ConfigError(
-                        f"--set {key}: {clipped(each)} was trained with {setting(settings[name])}, and its weights "
-                        "would not fit. Start a new run for this"
+                        f"--set {key}: {clipped(each)} was trained with {'none' if was is None else setting(was)}, "
+                        "and its weights would not fit. Start a new run for this"
                     )
         self._assign(key, text)
+
+    def _shape(self, behavior: str) -> dict[str, Setting | None]:
+        """The settings that its saved weights depend on. Where its event file does not have them, the YAML does."""
+        known = self.trained[behavior]
+        if "hidden_units" not in known:
+            given = {name: self.yaml.value(behavior, name) for name in (*SHAPE, *SIDE_SHAPE)}
+            known = {name: value for name, value in given.items() if value is not None} | known
+        return SHAPE | {name: known[name] for name in (*SHAPE, *SIDE_SHAPE) if name in known}
 
     def _assign(self, key: str, value: str) -> None:
         self._assigned.pop(key, None)  # The last one wins, so the order counts.
@@ -200,8 +213,11 @@ class Starts:
 
 
 def _trained_with(plan: Plan) -> dict[str, dict[str, Setting]]:
-    found = {}
+    found: dict[str, dict[str, Setting]] = {}
     with suppress(OSError):
+        found = {
+            name: {} for name in os.listdir(plan.folder) if is_whole(os.path.join(plan.folder, name, RESUMED_FROM))
+        }
         for (behavior, name), file in list_run(locate(plan.folder)).event_files.items():
             first = next(read_facts(file.path, Tail(behavior, name, first=True, size=file.size), lambda *_: None), None)
             found[behavior] = first.settings if isinstance(first, Opened) else {}

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ..errors import without_urls
-from .files import read_at
+from ..errors import ConfigError, without_urls
 from .shell_text import UNKNOWN, Command, commands_in, expanded
+from .trainer_yaml import read_yaml
 
-LARGEST_YAML = 1 << 20
 LONGEST_ERROR = 300
 TRAINER = re.compile(r"(?:.*[\\/])?(?:mlagents-learn(?:\.exe|-script\.py)?|learn\.py|mlagents\.trainers\.learn)", re.I)
 PYTHON = re.compile(r"(?:.*[\\/])?python[\d.]*(?:\.exe)?", re.I)
@@ -82,7 +81,7 @@ def _read_words(command: Sequence[str], cwd: str) -> Plan:
     run_id = _value(words, "--run-id") or _text(document, "run_id")
     default = "ppo" if any(map(TRAINER.fullmatch, words)) else None
     game = _value(words, "--env") or _entry(document, "env_settings", "env_path")
-    has_game, secrets = game not in (None, "", "null", "~"), (*for_game, *_env_args(document))
+    has_game, secrets = bool(game), (*for_game, *_env_args(document))
     return Plan(os.path.abspath(os.path.join(cwd, results)), run_id or default, secrets, has_game)
 
 
@@ -101,7 +100,7 @@ def is_the_trainer(command: Sequence[str]) -> bool:
 
 def recorded_secrets(run: str) -> list[str]:
     """The arguments for the game, as the trainer recorded them at its last exit."""
-    return _env_args(_read_yaml(os.path.join(run, "configuration.yaml")))
+    return _env_args(_read_yaml(os.path.join(run, "configuration.yaml"), as_text=True))
 
 
 def without_secrets(text: str, secrets: Iterable[str]) -> str:
@@ -133,13 +132,11 @@ def _value(words: Sequence[str], flag: str) -> str | None:
     return given[-1] if given else None
 
 
-def _read_yaml(path: str) -> Any:
+def _read_yaml(path: str, *, as_text: bool = False) -> Any:
     """A file that cannot be read says nothing. The trainer will tell what is wrong with it."""
-    import yaml
-
     try:
-        return yaml.load(read_at(path, 0, LARGEST_YAML), yaml.BaseLoader)
-    except (OSError, ValueError, yaml.YAMLError, RecursionError):
+        return read_yaml(path, as_text=as_text)
+    except ConfigError:
         return None
 
 
@@ -149,10 +146,11 @@ def _entry(document: Any, table: str, key: str) -> Any:
 
 
 def _text(document: Any, key: str) -> str | None:
+    """The trainer makes text of whatever YAML has read, so a run id of `007` names the folder `7`."""
     value = _entry(document, "checkpoint_settings", key)
-    return value if isinstance(value, str) and "\0" not in value else None
+    return None if isinstance(value, list | dict | None) or "\0" in str(value) else str(value)
 
 
 def _env_args(document: Any) -> list[str]:
     given = _entry(document, "env_settings", "env_args")
-    return [word for word in given if isinstance(word, str)] if isinstance(given, list) else []
+    return [str(word) for word in given if not isinstance(word, list | dict)] if isinstance(given, list) else []
