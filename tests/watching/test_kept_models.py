@@ -101,3 +101,14 @@ def test_best_finds_a_copy_in_the_folder_of_a_config_that_it_was_not_given(home)
     trainer.train([10] * 50, 10).exit()
     [row] = home.json("best", "results/run")
     assert row["best_model"]["step"] == 20000 and (home.folder / "good").resolve() in Path(row["path"]).parents
+
+
+def test_the_best_model_of_an_old_run_is_kept_as_soon_as_it_is_resumed(unstarted):
+    trainer = unstarted.trainer()
+    trainer.settings = b"\tinit_path:\t/models/Walker-20000.pt\n"  # So that its `resumed` waits for a summary.
+    trainer.launch().train([*rising(18), *[100] * 5, *[10] * 15], 10).exit()
+    watcher = unstarted.start()
+    assert watcher.kept() == []
+    trainer.launch()
+    watcher.look()
+    assert (watcher.story(), watcher.kept()) == ("", GOOD)

@@ -73,6 +73,8 @@ def run(command: Sequence[str], recover: int, from_best: bool, changes: tuple[st
         starts = companion = way = None
         if recover or from_best or changes:
             starts = _starts(command, plan, say, changes, recover, from_best=from_best)
+        if plan.run_id and os.path.isdir(plan.folder):
+            _keep_best_models(plan, say, flags["config"], flags["state_dir"], insist=from_best)
         if starts:
             copies.callback(starts.close)
             way = _way_back(plan, say, flags["config"], flags["state_dir"]) if from_best else None
@@ -136,6 +138,26 @@ def _starts(
             raise
         say(f"--recover cannot recover anything here: {error}.")
         return None
+
+
+def _keep_best_models(
+    plan: "Plan", say: Callable[[str], None], config: str | None, state_dir: str | None, *, insist: bool
+) -> None:
+    """The trainer's first save can rotate the best model out. With `insist`, a failed copy prevents the start."""
+    from ..daemon.companion import for_run
+    from ..watching.safekeeping import keep_best_models
+    from .runs import settings_at_hand
+
+    try:
+        settings = settings_at_hand(config, (plan.results,), state_dir)
+        settings.refuse_writing_under_runs()
+        problem = keep_best_models(plan.folder, for_run(settings, plan, settings_at_hand(config, (), None).paths))
+    except Exception as error:
+        problem = without_urls(str(error) if isinstance(error, MonitorError) else repr(error))
+    if problem and insist:
+        raise MonitorError(f"{plan.run_id} does not go back, since its best model could not be kept first: {problem}")
+    if problem:
+        say(f"The best model so far could not be kept: {problem}. Training goes on.")
 
 
 def _way_back(plan: "Plan", say: Callable[[str], None], config: str | None, state_dir: str | None) -> "Way":

@@ -129,7 +129,7 @@ class Follower:
             raise FileNotFoundError(self.location.path)
         if record.unread and (listing.signature == record.signature or not self._read_history(listing, now)):
             return listing, []
-        self._note_which_models_exist(listing)
+        self.note_which_models_exist(listing)
         has_exit_files = bool(listing.status and not record.cursor.status.is_current(listing, listing.status))
         self.reader.holds_ending = self._causes.should_wait(listing, now, ending=gone or has_exit_files)
         if record.phase == "news":
@@ -247,7 +247,7 @@ class Follower:
         self.record.unread = self.record.unread if self.reader.behind else None
         return not self.reader.behind
 
-    def _note_which_models_exist(self, listing: Listing) -> None:
+    def note_which_models_exist(self, listing: Listing) -> None:
         """Of a behavior with no model at all, only its other files were copied here. That says nothing of a loss."""
         present = set(listing.models)
 

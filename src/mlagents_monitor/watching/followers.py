@@ -183,7 +183,8 @@ class Followers:
     def _commit(self, follower: Follower, listing: Listing, events: list[Event], now: float) -> bool:
         """Says whether the run was still this process's."""
         path = follower.location.path
-        if follower.record.phase == "news":
+        # A resume is news only with its first summary, and by then the trainer may have rotated a model out.
+        if follower.record.phase == "news" or follower.run.launch.began > self.since(self._roster.known[path].root):
             self._keeper.ask(follower.run)
             events = list(map(self._keeper.promised, events))
         if not events and hash(encode(follower.record)) == self._stored.get(path):
