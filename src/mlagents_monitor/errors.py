@@ -20,6 +20,11 @@ def without_urls(text: str) -> str:
     return URL.sub(r"\1://...", text)
 
 
+def fault(error: Exception) -> str:
+    """An error that nobody expected, in a short line that may be shown and stored."""
+    return without_urls(" ".join(f"{type(error).__name__}: {error}".split()))[:200]
+
+
 def is_closed_pipe(error: OSError) -> bool:
     """Windows calls it an invalid argument."""
     return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)

@@ -1,7 +1,9 @@
 """An event as the JSON object that docs/reference/events.md describes."""
 
+import json
 from typing import Any
 
+from ..errors import fault
 from ..messages.figures import local
 from ..messages.wording import went_back
 from ..messages.wording.clues import clue_fields
@@ -21,7 +23,17 @@ def iso(time: float) -> str:
 
 
 def event_fields(event: Event) -> dict[str, Any]:
-    fields: dict[str, Any] = {"time": iso(event.time), "id": event.id, "run": event.run, "path": event.path}
+    """All but `event`. They are always fit for strict JSON: NaN is null, and a fault leaves the plain ones."""
+    plain = {"time": iso(event.time), "id": event.id, "run": event.run, "path": event.path}
+    try:
+        further = json.loads(json.dumps(_further_fields(event)), parse_constant=lambda _: None)
+    except Exception as error:  # One bad alert never stops the others.
+        further = {"cause": event.cause, "error": event.error, "fault": fault(error)}
+    return plain | {key: value for key, value in further.items() if key not in (*plain, "event")}
+
+
+def _further_fields(event: Event) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
     if event.behavior:
         about = _standing(event.behavior)
         fields |= {"behavior": about.pop("name")} | {key: value for key, value in about.items() if value is not None}

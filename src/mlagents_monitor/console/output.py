@@ -22,6 +22,7 @@ from ..config import Destination, Settings
 from ..config.paths import has_wildcard, matching
 from ..errors import is_closed_pipe, without_urls
 from ..messages.figures import clipped, counted, local, plain, progress
+from ..messages.wording import plain_form
 from ..tracking.events import FEW_RUNS, Event, severity
 from ..tracking.kinds import KINDS, traits
 from ..tracking.state import ENDED
@@ -111,8 +112,12 @@ class Console:
             return
         name = f"{event.run}/{event.behavior.label}" if event.behavior else event.run
         self.fit(f"{event.run}/{standing.label}" for standing in event.behaviors)
-        text, tone = f"{lines.detail(event)}  {note}".strip(), severity(event) if traits(event.event).sent else ""
-        self._line(event.event, event.time, name, lines.place(event), text, tone)
+        try:
+            place, text, tone = lines.place(event), lines.detail(event), severity(event)
+        except Exception as error:  # One bad event never stops the others.
+            place, text, tone = "", plain_form(event, error), "warning"
+        colour = tone if traits(event.event).sent else ""
+        self._line(event.event, event.time, name, place, f"{text}  {note}".strip(), colour)
 
     def remark(self, event: Event, text: str) -> None:
         self._line("", time.time(), event.run, lines.place(event), text)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import structlog
 
+from ..errors import fault
 from ..results.files import cause
 from ..store import Outbox, Runs, StoreError
 from ..views.board import Board
@@ -77,6 +78,9 @@ class Export:
         except (OSError, StoreError) as error:
             self._failed(cause(error), now)
             return TRY_AGAIN
+        except Exception as error:  # No alert depends on this file, so the monitor goes on.
+            self._monitor.troubles.tell("file_not_written", str(self._file), fault(error), now)
+            return rhythm.at_most
         owed = max(0.0, self._owed - waited) + REST * (time.thread_time() - began)
         self._failing_since, self._owed = None, min(owed, ALLOWANCE + LONGEST_REST)
         self._monitor.troubles.over("file_not_written", str(self._file))
@@ -95,7 +99,7 @@ class PageExport(Export):
         from ..views.page import page
 
         self._page = partial(page, paths=context.settings.paths, renewed=PAGE.at_most + LONGEST_REST + PAGE.on_change)
-        board = Board(context.settings, Runs(context.database), "curves")
+        board = Board(context.settings, Runs(context.database), context.monitor.troubles, "curves")
         super().__init__(file, context, board, PAGE, lambda runs, now: self._page(runs, now=now))
         self._writing = threading.Lock()
 
@@ -106,7 +110,7 @@ class PageExport(Export):
     def leave(self, now: float) -> None:
         """Says on the page that the monitor has stopped. A step that is under way must not write over that."""
         if self._runs is not None and self._writing.acquire(timeout=LAST_WRITE):
-            with suppress(OSError):
+            with suppress(Exception):  # Its steps have told of what is wrong.
                 replace_file(self._file, self._page(self._runs, now=now, stopped=True))
 
 
@@ -118,5 +122,5 @@ def metrics_export(file: Path, context: Context) -> Export:
         by_destination = {destination.name: waiting.get(destination.name, 0) for destination in context.destinations}
         return [metrics(runs, Health(file.stem, context.monitor.last_look, by_destination), now)]
 
-    board = Board(context.settings, Runs(context.database), "standing", RECENT)
+    board = Board(context.settings, Runs(context.database), context.monitor.troubles, "standing", RECENT)
     return Export(file, context, board, METRICS, render, public=True)  # The exporter runs as a user of its own.

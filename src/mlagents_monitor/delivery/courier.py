@@ -13,7 +13,7 @@ import structlog
 from msgspec import Struct, structs
 
 from ..config import Destination
-from ..errors import MonitorError
+from ..errors import MonitorError, fault
 from ..messages.compose import BRIEF, LONGEST, Message, Writer
 from ..messages.figures import counted, moment
 from ..messages.importance import is_routine
@@ -106,6 +106,9 @@ class Courier:
             return min(IDLE, wait)
         except MonitorError:  # The disk is full, of which the monitor's loop tells.
             return IDLE
+        except Exception as error:  # Such as a digest that cannot be written. Alerts go before those.
+            self._tell_fault(f"its messages to {self._name}", fault(error), now)
+            return IDLE
 
     def release(self) -> None:
         """Leave the destination to other processes. Call it after the last step."""
@@ -177,6 +180,8 @@ class Courier:
             outcome = SENT
         self._log.debug(outcome.verdict, title=message.title, retry_after=outcome.retry_after or None)
         send_claims.finish(self.destination, draft.rows, set(message.seqs if outcome.verdict == "sent" else ()), now)
+        if outcome.chart_fault:
+            self._tell_fault("its charts", outcome.chart_fault, now)
         self._retries.ask_to_wait(outcome.retry_after, now)
         if outcome.verdict == "sent":
             if self._problem:
@@ -237,6 +242,10 @@ class Courier:
             self._troubles.tell("destination_failing", self._name, self._problem, now)
         elif self._troubles and before and not self._problem:
             self._troubles.over("destination_failing", self._name)
+
+    def _tell_fault(self, place: str, error: str, now: float) -> None:
+        if self._troubles:
+            self._troubles.tell("fault", place, error, now)
 
     def _send_direct(self, now: float) -> None:
         """A disk that is nearly full fails again and again, so this is sent once in some hours, with a count."""

@@ -22,6 +22,7 @@ class Outcome(Struct, frozen=True):
     reason: str | None = None  # For people. It is one of our own phrases, since Apprise's hold tokens.
     retry_after: float = 0.0  # The seconds for which the service asked to be left alone.
     room: int = 0
+    chart_fault: str | None = None  # Why the chart could not be drawn, so that the text went alone.
 
 
 SENT = Outcome("sent")

@@ -12,7 +12,6 @@ import sys
 import tempfile
 import threading
 from collections import defaultdict
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ import msgspec
 from apprise.config import ConfigBase
 from apprise.conversion import convert_between
 
+from ..errors import fault
 from ..messages.compose import Message
 from .apprise_entries import written_urls, yaml_entry
 from .diagnosis import listening
@@ -64,14 +64,17 @@ def attempt(url: str, message: Message) -> Outcome:
     if message.can_shrink and (room := dialect.room_for(message.title, message.body)):
         return Outcome("too_long", "the message is too long for the service", room=room)
     title, body = dialect.written(message.title, message.body)
+    chart_fault = None
     if message.chart and service.attachment_support and dialect.takes_picture_with(title + body):
-        # Whatever is wrong with the picture, the text must go.
-        with suppress(Exception), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            _draw(message, chart := Path(folder, "chart.png"))
-            outcome = _notify(service, title, body, message, str(chart))
+        try:
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+                _draw(message, chart := Path(folder, "chart.png"))
+                outcome = _notify(service, title, body, message, str(chart))
             if outcome.verdict not in ("refused", "doubtful"):
                 return outcome
-    return _notify(service, title, body, message, None)
+        except Exception as error:  # Whatever is wrong with the picture, the text must go.
+            chart_fault = fault(error)
+    return msgspec.structs.replace(_notify(service, title, body, message, None), chart_fault=chart_fault)
 
 
 def urls_in(file: str, tags: list[str]) -> tuple[list[tuple[str, str]], str | None]:

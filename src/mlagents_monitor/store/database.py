@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -19,6 +20,7 @@ from .presence import Presence
 
 T = TypeVar("T")
 FILE_NAME = "state.sqlite3"
+LAST_TIME = 1e10  # An event with a later time is damaged.
 LONGEST_WAIT = 30.0  # For another process's transaction.
 LONGEST_SHARED_WAIT = 5.0  # A Ctrl+C may be waiting behind it.
 
@@ -59,6 +61,7 @@ class Database:
         wait = LONGEST_SHARED_WAIT if self._between_hosts else LONGEST_WAIT
         connection = sqlite3.connect(self.path, timeout=wait, isolation_level=None, check_same_thread=False)
         self._connection = connection
+        connection.text_factory = lambda data: data.decode(errors="replace")  # A damaged row must spoil no other.
         self.version: int = connection.execute("PRAGMA user_version").fetchone()[0]
         if self.version > FORMAT_VERSION:
             connection.close()
@@ -171,3 +174,17 @@ def encode(value: object) -> str:
 
 def decode(text: str, kind: type[T]) -> T:
     return msgspec.convert(json.loads(text), kind)
+
+
+def decode_event(text: str) -> Event:
+    """An event from the journal. One that cannot be read becomes a `trouble` that says what is left of it."""
+    with suppress(ValueError, RecursionError):
+        event = decode(text, Event)
+        if 0 <= event.time < LAST_TIME:
+            return event
+    left: dict[str, str] = dict(reversed(re.findall(r'"(event|run|path|cause|error)":"([^"\\]*)', str(text))))
+    words = ", ".join(filter(None, map(left.get, ("event", "cause", "error")))) or "nothing"
+    place, source = left.get("path", "a run"), ascii(text)
+    return Event(
+        "trouble", time.time(), left.get("run", ""), place, "", source=source, cause="alert_damaged", error=words
+    )

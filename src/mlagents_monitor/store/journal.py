@@ -5,7 +5,7 @@ from os import fsencode
 from typing import Literal, NamedTuple
 
 from ..tracking.events import Event
-from .database import Database, decode, encode
+from .database import Database, decode_event, encode
 from .outbox import OWED
 
 MOST_EVENTS = 20_000
@@ -92,11 +92,11 @@ class Journal:
 
     def of_kind(self, kind: str, since: float) -> list[Event]:
         sql = "SELECT event FROM journal WHERE noted >= ? AND instr(event, ?) = 2 ORDER BY seq"
-        return [decode(event, Event) for (event,) in self._database.query(sql, since, f'"event":"{kind}"')]
+        return [decode_event(event) for (event,) in self._database.query(sql, since, f'"event":"{kind}"')]
 
     def of_kind_after(self, kind: str, seq: int) -> list[tuple[int, Event]]:
         sql = "SELECT seq, event FROM journal WHERE seq > ? AND instr(event, ?) = 2 ORDER BY seq"
-        return [(at, decode(event, Event)) for at, event in self._database.query(sql, seq, f'"event":"{kind}"')]
+        return [(at, decode_event(event)) for at, event in self._database.query(sql, seq, f'"event":"{kind}"')]
 
     def deliveries(self, seq: int) -> list[Delivery]:
         sql = f"SELECT {', '.join(Delivery._fields)} FROM outbox WHERE seq = ? ORDER BY destination"
@@ -111,4 +111,4 @@ class Journal:
         )
 
     def _entries(self, rows: list[tuple[int, str]]) -> list[Entry]:
-        return [Entry(seq, decode(event, Event), self.deliveries(seq)) for seq, event in rows]
+        return [Entry(seq, decode_event(event), self.deliveries(seq)) for seq, event in rows]

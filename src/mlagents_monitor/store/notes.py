@@ -1,5 +1,6 @@
 """What is remembered of a destination through a restart, such as when it had its last digest."""
 
+from contextlib import suppress
 from typing import TypeVar
 
 from .database import Database, decode, encode
@@ -15,7 +16,9 @@ class Notes:
         rows = self._database.query(
             "SELECT note FROM notes WHERE destination = ? AND topic = ?", self._destination, topic
         )
-        return decode(rows[0][0], kind) if rows else None
+        with suppress(ValueError):  # The monitor can do without a note that is damaged.
+            return decode(rows[0][0], kind) if rows else None
+        return None
 
     def save(self, topic: str, note: object) -> None:
         self._database.query("REPLACE INTO notes VALUES (?, ?, ?)", self._destination, topic, encode(note))

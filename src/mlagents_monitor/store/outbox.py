@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from ..tracking.events import Event, with_standings
-from .database import Database, decode
+from .database import Database, decode_event
 
 MOST_AT_ONCE = 10_000
 MOST_HISTORY = 2000
@@ -73,7 +73,7 @@ class Outbox:
 
     def events(self, seqs: Iterable[int]) -> dict[int, Event]:
         sql = f"SELECT seq, event FROM journal WHERE seq IN ({','.join(map(str, seqs))}) ORDER BY seq"
-        return {seq: decode(event, Event) for seq, event in self.database.query(sql)}
+        return {seq: decode_event(event) for seq, event in self.database.query(sql)}
 
     def hold(self, destination: str, holds: Iterable[tuple[int, str, float]]) -> None:
         """Each is an alert's number, the reason, and until when."""

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable
 from typing import Any, Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct, ValidationError, convert, structs, to_builtins
 
 from .clues import clues_at_end, clues_of
 from .clues.clue import Clue
@@ -22,6 +22,7 @@ from .state import ENDED, Behavior, Checkpoint, Run, Setback, State, Verdict
 FEW_RUNS = 5  # Up to this many runs are shown in full at the start. More are only counted.
 SPARKLINE_WIDTH = 16
 WITH_CLUES = ("clue", "plateau", "regression", *ENDED)
+OF_THE_METRIC = ("progress", "checkpoint")  # Their `value` is a point of the metric. Any other is a rule's own.
 FAR_BELOW = 0.25  # A model that lacks this share of the run's gain is far below its best.
 FAR_IN_SIZE = 0.2  # It must also lack this share of the best level, or else most of the gain.
 NO_BETTER = 0.1  # One that has no more than this share of it is no better than untrained.
@@ -151,7 +152,9 @@ class Event(Struct, omit_defaults=True):
         return hashlib.sha256(source.encode()).hexdigest()[:16]
 
 
-FIELDS = frozenset(Event.__struct_fields__) - {"details"}
+# The fields that a finding may fill. The others say what the event is about.
+FIELDS = frozenset(Event.__struct_fields__[Event.__struct_fields__.index("state") :]) - {"details"}
+_TYPES = {field.name: field.type for field in structs.fields(Event)}
 
 
 def severity(event: Event) -> Severity:
@@ -218,18 +221,21 @@ def shown(behavior: Behavior, checkpoint: Checkpoint) -> Checkpoint:
     return Checkpoint(checkpoint.time, checkpoint.step, checkpoint.file, value, behavior.signed(score))
 
 
-def about_run(run: Run, kind: str, time: float, **details: Any) -> Event:
+def about_run(run: Run, kind: str, time: float, /, **details: Any) -> Event:
     # Behaviors of earlier launches have no part in this one.
     present = [b for b in run.behaviors.values() if b.name in run.launch.files or b.final or not run.launch.files]
     standings = [standing(behavior, kind, run, details.get("state")) for behavior in present]
-    return _event(run, kind, time, behaviors=standings, **details)
+    return _event(run, kind, time, details, behaviors=standings)
 
 
-def about_behavior(run: Run, behavior: Behavior, kind: str, time: float, **details: Any) -> Event:
-    """A detail that is a field of a Standing, such as `step`, is shown in place of the behavior's newest."""
-    own = {key: details.pop(key) for key in ("step", "metric", "value") if key in details}
+def about_behavior(run: Run, behavior: Behavior, kind: str, time: float, /, **details: Any) -> Event:
+    """A `step` is shown in place of the behavior's newest. So is the `value` of a summary or a checkpoint."""
+    own: dict[str, Any] = {
+        key: details.pop(key) for key in ("metric", "value") if key in details and kind in OF_THE_METRIC
+    }
+    own |= {"step": details.pop("step")} if type(details.get("step")) is int else {}
     now = standing(behavior, kind, run)
-    return _event(run, kind, time, behavior=structs.replace(now, **own) if own else now, **details)
+    return _event(run, kind, time, details, behavior=structs.replace(now, **own) if own else now)
 
 
 def with_standings(event: Event, change: Callable[[Standing], Standing]) -> Event:
@@ -237,8 +243,18 @@ def with_standings(event: Event, change: Callable[[Standing], Standing]) -> Even
     return structs.replace(event, behavior=behavior, behaviors=list(map(change, event.behaviors)))
 
 
-def _event(run: Run, kind: str, time: float, **details: Any) -> Event:
-    fields = {key: details.pop(key) for key in FIELDS.intersection(details)}
+def _fits(key: str, value: object) -> bool:
+    """Whether a detail could be read back from the field that has its name."""
+    try:
+        convert(value, _TYPES[key])
+    except ValidationError:
+        return False
+    return True
+
+
+def _event(run: Run, kind: str, time: float, details: dict[str, Any], **fields: Any) -> Event:
+    fields |= {key: details.pop(key) for key in FIELDS.intersection(details) if _fits(key, details[key])}
+    details = details and to_builtins(details, enc_hook=str)
     launch = run.launch
     if kind in ("found", "regression", "non_finite", *ENDED):
         fields["command"] = run.resume or run.last_resume

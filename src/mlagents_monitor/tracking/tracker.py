@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from msgspec import structs
 
 from .criteria import Criteria, Sensitivity
-from .events import Event, about_behavior, about_run
+from .events import OF_THE_METRIC, Event, about_behavior, about_run
 from .facts import Episodes, Exited, Fact, Gone, Listed, Opened, Saved, Scalar
 from .kinds import traits
 from .lifecycle import endings, launches, resumes, saves, stall, summaries
@@ -215,7 +215,8 @@ class Tracker:
         for kind, found in findings:
             if kind in self._unwanted:
                 continue
-            details = found | {key: behavior.signed(found[key]) for key in ("value", "change", "level") if key in found}
+            of_curve = ("value", "change", "level") if kind in OF_THE_METRIC else ("change", "level")
+            details = found | {k: behavior.signed(found[k]) for k in of_curve if isinstance(found.get(k), (int, float))}
             if traits(kind).subject == "run":
                 events.append(about_run(self.run, kind, time, **details))
             else:

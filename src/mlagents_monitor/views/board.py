@@ -3,19 +3,17 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import structlog
-
 from ..config import Settings
+from ..errors import fault
 from ..results.discovery import list_run
 from ..store import Runs
 from ..watching.roster import Known
+from ..watching.troubles import Troubles
 from .stored_runs import Stored
 from .summary import DAY, Depth, RunSummary, Summarizer, active_first
 
 # A run that wrote lately is looked at this often even with no change: it may have stalled, or a model been kept.
 LOOK_AGAIN = 45.0
-
-log = structlog.get_logger()
 
 
 class _Pinned(NamedTuple):
@@ -26,9 +24,12 @@ class _Pinned(NamedTuple):
 
 
 class Board:
-    def __init__(self, settings: Settings, stored: Runs, depth: Depth, within: float | None = None) -> None:
+    def __init__(
+        self, settings: Settings, stored: Runs, troubles: Troubles, depth: Depth, within: float | None = None
+    ) -> None:
         """With `within`, a run that has not written for that many seconds is not read."""
         self._settings, self._stored, self._depth, self._within = settings, stored, depth, within
+        self._troubles = troubles
         self._pinned: dict[str, _Pinned] = {}
 
     def refresh(self, runs: Iterable[Known], now: float, *, urgent: bool = False) -> list[RunSummary]:
@@ -52,7 +53,9 @@ class Board:
             summarizer = held or Summarizer(location, settings, lambda _path, _problem: None, self._depth)
             summary = summarizer.summary(listing, [Stored(record, settings.best_folder)] if record else [], now)
         except Exception as error:  # One bad run never stops the others.
-            log.debug("run_not_summarized", run=location.name, why=repr(error))
+            if not isinstance(error, OSError):  # The monitor tells of a run that is out of sight.
+                problem = f"{location.name} is missing or out of date there ({fault(error)})"
+                self._troubles.tell("fault", "its page or metrics", problem, now)
             return old._replace(known=known, at=now) if old else _Pinned(known, now)
         lately = summary.is_active(now) or now - summary.last_activity < DAY
         return _Pinned(known, now, summary, summarizer if lately else None)

@@ -1,5 +1,8 @@
 """One event in words, main facts first."""
 
+from collections.abc import Callable
+
+from ...errors import fault
 from ...tracking.events import FIELDS, Event, Standing
 from ...tracking.kinds import traits
 from ...tracking.state import ENDED
@@ -12,7 +15,7 @@ from .learning import plateau_advice
 from .models import model_to_use
 from .places import MOST_BEHAVIORS, place, sentence
 
-__all__ = ["body", "gist", "headline", "model_to_use", "subject", "title", "unexported", "went_back"]
+__all__ = ["body", "gist", "headline", "model_to_use", "plain_form", "subject", "title", "unexported", "went_back"]
 
 
 def subject(event: Event) -> str:
@@ -24,8 +27,37 @@ def title(event: Event) -> str:
 
 
 def headline(event: Event) -> str:
-    if event.event not in GISTS:
+    try:
+        return _headline(event)
+    except Exception:  # An unknown kind, or a fault that the gist tells of.
         return clipped(event.event.replace("_", " "))
+
+
+def gist(event: Event) -> str:
+    """What happened, in a line that can stand alone."""
+    return _or_plain(event, lambda: [_gist(event)])[0]
+
+
+def body(event: Event, now: float) -> list[str]:
+    return _or_plain(event, lambda: _body(event, now))
+
+
+def plain_form(event: Event, error: Exception) -> str:
+    """The bare facts of an event, for when wording it has raised this error."""
+    facts = {"behavior": event.behavior and event.behavior.name, "step": event.standings and event.standings[0].step}
+    facts |= {"cause": event.cause, "error": event.error, "tag": event.tag, **event.details}
+    listed = "".join(f", {key} {value}" for key, value in facts.items() if value not in (None, "", []))
+    return f"{clipped(event.event + listed, 400)}. The monitor could not word this ({clipped(fault(error), 200)})."
+
+
+def _or_plain(event: Event, lines: Callable[[], list[str]]) -> list[str]:
+    try:
+        return lines()
+    except Exception as error:  # One bad alert never stops the others.
+        return [plain_form(event, error)]
+
+
+def _headline(event: Event) -> str:
     if event.event == "action":
         return action_headline(event)
     if event.event == "restarted":
@@ -41,14 +73,14 @@ def headline(event: Event) -> str:
     return GISTS[event.event][0].format(metric=metric_name(event.behavior.metric if event.behavior else None))
 
 
-def gist(event: Event) -> str:
-    """What happened, in a line that can stand alone."""
+def _gist(event: Event) -> str:
     if event.event not in GISTS:
         return "This release of mlagents-monitor does not know this kind of event."
     wording = GISTS[event.event][1]
     if not isinstance(wording, str):
         return wording(event)
-    details = {key: getattr(event, key) for key in FIELDS} | event.details
+    details = {key: getattr(event.behavior, key, None) for key in ("step", "metric", "value")}
+    details |= {key: getattr(event, key) for key in FIELDS} | event.details
     shown = {
         key: number(value) if isinstance(value, float) else clipped(str(value))
         for key, value in details.items()
@@ -57,7 +89,7 @@ def gist(event: Event) -> str:
     return wording.format_map(shown | {"name": clipped(event.behavior.label) if event.behavior else subject(event)})
 
 
-def body(event: Event, now: float) -> list[str]:
+def _body(event: Event, now: float) -> list[str]:
     lines = [gist(event)]
     when = (f"on {clipped(event.host)} " if event.host else "") + f"at {moment(event.time, now)}"
     shown = event.standings[:MOST_BEHAVIORS]

@@ -16,6 +16,10 @@ CAUSES = {
     "file_not_written": "The file {place} cannot be kept up to date: {error}.",
     "second_start_failed": "Only a second start of this run failed, and the first has not ended. Error: {error}.",
     "not_recovered": "It has collapsed, and --recover does not take it back: {error}. It trains on as it is.",
+    "fault": "The monitor has a fault in {place}, and goes on with the rest: {error}.",
+    "alert_damaged": "An alert about {place} was damaged in the journal. What is left of it: {error}.",
+    "state_damaged": "The monitor's database in {place} was damaged, and is set aside. Watching goes on with a new "
+    "one, and no model is touched. Check the disk. Error: {error}.",
     "config_broken": "The changed config was refused, and the one before stays in force: {error}.",
 }
 STOPPED = {

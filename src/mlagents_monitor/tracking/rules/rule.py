@@ -12,10 +12,10 @@ class Finding(NamedTuple):
     """Something to tell. The tracker makes an event of it, once every rule has had its turn."""
 
     kind: str
-    details: dict[str, Any]  # Under any names. `value`, `change` and `level` are as in the curve: higher is better.
+    details: dict[str, Any]  # Under any names. `change` and `level` are as in the curve: higher is better.
 
     @classmethod
-    def of(cls, kind: str, **details: Any) -> "Finding":
+    def of(cls, kind: str, /, **details: Any) -> "Finding":
         return cls(kind, details)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import socket
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
@@ -12,6 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from ... import __version__
+from ...errors import fault
 from ...messages import figures
 from ...messages.curve_meanings import MEANINGS
 from ...messages.wording import clues
@@ -55,6 +56,14 @@ def is_report(path: str) -> bool:
     return False
 
 
+def _or_fault(make: Callable[..., object], *arguments: object) -> tuple[object, str | None]:
+    """What `make` gives, or else the fault that it raises. One bad run never stops the others."""
+    try:
+        return make(*arguments), None
+    except Exception as error:
+        return [], fault(error)
+
+
 def _key(*parts: object) -> str:
     """An element's id. It is the same in every version of the page, so a choice or a link outlasts a refresh."""
     return "r" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:10]
@@ -70,7 +79,7 @@ def _template() -> jinja2.Template:
     )
     environment.globals |= {"figures": figures, "words": words, "remarks": comparison_notes, "story": story}
     environment.globals |= {"chart_data": chart_data, "metric_tag": metric_tag, "key": _key, "Entry": Entry}
-    environment.globals |= {"left_behind": left_behind, "clues": clues, "command": command}
+    environment.globals |= {"left_behind": left_behind, "clues": clues, "command": command, "or_fault": _or_fault}
     environment.globals |= {"SETTING_COLUMNS": SETTING_COLUMNS, "version": __version__, "meanings": as_json(MEANINGS)}
     script = "".join(map(source, ("chart.js", "zoom.js", "filter.js", "page.js")))
     environment.globals |= {"style": Markup(source("page.css")), "script": Markup(script)}
