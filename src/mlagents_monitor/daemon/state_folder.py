@@ -1,6 +1,6 @@
 """Opens a monitor's state folder. One `watch` and any number of `run`s share it, if they are on one machine."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import structlog
 
 from ..errors import MonitorError
 from ..store import Database, has_database
-from ..store.database import LONGEST_WAIT, set_aside
+from ..store.database import FILE_NAME, LONGEST_WAIT, inode_of, set_aside
 from ..store.formats import FORMAT_VERSION
 from ..store.presence import Presence
 from ..watching.registry import running_monitors
@@ -24,8 +24,14 @@ class OlderMonitorError(StateFolderError):
 
 
 @contextmanager
-def opened_state(folder: Path, *, as_watch: bool) -> Iterator[Database]:
-    """The caller closes the database, unless a thread still uses it."""
+def opened_state(
+    folder: Path, *, as_watch: bool, damaged: int | None = None, on_damage: Callable[[], None] = lambda: None
+) -> Iterator[Database]:
+    """The caller closes the database, unless a thread still uses it.
+
+    A file that fails its check is set aside, and so is one whose inode is `damaged`. `on_damage` is then called.
+    """
+    aside: list[Path] = []
     watch_lock = filelock.FileLock(folder / "lock", thread_local=False)
     with ExitStack() as held:
         try:
@@ -36,7 +42,12 @@ def opened_state(folder: Path, *, as_watch: bool) -> Iterator[Database]:
                 # An older release takes the lock for `run` too, and knows nothing of claims.
                 if as_watch or _is_of_older_release(folder):
                     (held if as_watch else briefly).enter_context(watch_lock.acquire(timeout=0.5))
-                database = Database(folder, _set_aside)
+                if damaged is not None and inode_of(folder / FILE_NAME) == damaged:
+                    aside.append(_set_aside(folder / FILE_NAME))
+                database = Database(folder, lambda path: aside.append(_set_aside(path)))
+                for file in aside:
+                    database.salvage(file)
+                    on_damage()
                 database.enter()
         except filelock.Timeout:
             others = [m for m in running_monitors(folder) if not m.under_run and Path(m.state_dir) == folder]
@@ -63,10 +74,11 @@ def _is_of_older_release(folder: Path) -> bool:
     return False
 
 
-def _set_aside(path: Path) -> None:
+def _set_aside(path: Path) -> Path:
+    name = set_aside(path)
     structlog.get_logger().error(
         "database_corrupt",
-        problem=f"the state database is corrupt, and was set aside as {set_aside(path)}. Watching starts afresh: "
-        "what is there now is history, and alerts that were waiting are not sent",
+        problem=f"the state database is corrupt, and was set aside as {name}. Watching goes on with a new one",
         path=str(path),
     )
+    return path.with_name(name)

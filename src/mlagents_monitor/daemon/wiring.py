@@ -1,5 +1,6 @@
 """The running monitor: which threads there are, and what wakes each of them."""
 
+import os
 import signal
 import socket
 import threading
@@ -18,11 +19,12 @@ from ..delivery.transport import SEND_TIMEOUT
 from ..messages.compose import Message
 from ..messages.figures import clipped, counted
 from ..results.wakeups import Hints, Wakeup
-from ..store import Database, Journal, Outbox, Runs, StoreError
+from ..store import DamageError, Database, Journal, Outbox, Runs, StoreError
 from ..tracking.events import Event
 from ..tracking.kinds import traits
 from ..watching.keeper import Keeper
 from ..watching.monitor import Monitor
+from ..watching.news import FILE_TIME_LAG
 from ..watching.registry import register, unregister, watches_of
 from .couriers import courier_for
 from .optional_tasks import optional_tasks
@@ -37,6 +39,7 @@ MEND_EVERY = 1.0
 GATHER = 0.2  # Events that come together, such as a last checkpoint and the ending, go in one message.
 LONGEST_REST = 60.0  # A thread that rests much longer would count as stuck.
 MOST_OBSERVERS = 32  # Linux gives a user 128 for all programs. A sweep finds what the other PATHs hold.
+DAMAGED_AGAIN = 3.0  # Damage this soon after the last is not the file's, and a new file would not help.
 LAST_SEND = 2.0  # How long a stop waits for a send that is under way.
 
 log = structlog.get_logger()
@@ -63,6 +66,9 @@ class Daemon:
         self._has_tasks = False
         self._hints = Hints()
         self._signalled = False
+        self._damaged: Database | None = None  # The last database that was found damaged while in use.
+        self._damage: str | None = None  # What its owner has yet to be told.
+        self._seen_until = 0.0  # When the last step began that was stored in that database.
         self.watching = threading.Event()
 
     def run(self, until: Callable[[Database], bool] = lambda _: False) -> None:
@@ -75,19 +81,42 @@ class Daemon:
     def serve(self, until: Callable[[Database], bool]) -> None:
         """As `run`, but it leaves signals to its caller, and so works on any thread."""
         self._settings.refuse_writing_under_runs()
+        damaged_at = -DAMAGED_AGAIN
+        while True:
+            try:
+                return self._serve(until)
+            except DamageError:
+                if time.monotonic() - damaged_at < DAMAGED_AGAIN:
+                    raise
+            damaged_at = time.monotonic()
+            self._seen_until = self.monitor.last_look if self.watching.is_set() else 0.0
+            self.watching.clear()
+            self._workers, self._wakes, self.tasks = Workers(self._settings.stuck_after), [], []
+
+    def _serve(self, until: Callable[[Database], bool]) -> None:
+        """With one database. Raises DamageError."""
         self._workers.start("the console", self._console.drain, patience=None)
         database = None
         with ExitStack() as state:
             try:
+                folder, as_watch = self._settings.state_dir, not self._settings.under_run
+                damaged = self._damaged.inode if self._damaged else None
                 database = state.enter_context(
-                    opened_state(self._settings.state_dir, as_watch=not self._settings.under_run)
+                    opened_state(folder, as_watch=as_watch, damaged=damaged, on_damage=self._on_damage)
                 )
+                for path in self._settings.paths if self._seen_until else ():  # What came since then is still news.
+                    Runs(database).add_root(os.path.realpath(path), self._seen_until - FILE_TIME_LAG)
                 self._set_up(database, after=Journal(database).last_seq())
+                if damage := self._damage:
+                    self._damage = None
+                    self.monitor.troubles.tell("state_damaged", str(folder), damage, time.time())
                 self._workers.start("the watching loop", partial(self._watch_and_reload, database))
                 # With nobody to read and nobody to tell, there is nothing left to do.
                 while not (self._signalled or until(database) or (self._console.closed and not self._destinations)):
                     self._workers.supervise()
+                    database.check()
             finally:
+                self._damaged = database if database and database.damage else None
                 has_stopped = self._stop()
                 if database:
                     unregister(database)
@@ -110,6 +139,8 @@ class Daemon:
                 wake.set()
 
     def store_failed(self, error: StoreError) -> None:
+        if isinstance(error, DamageError):  # `serve` starts again with a new database.
+            return
         text = f"{error}. Is the disk full? Alerts are put off until there is room, and will then catch up"
         log.error("state_not_saved", problem=text)
         for courier in self._couriers:
@@ -128,6 +159,9 @@ class Daemon:
         """None stands for a sweep of all."""
         for folder in folders:
             self._hints.add(self._settings.paths[0], folder)
+
+    def _on_damage(self) -> None:
+        self._damage = (self._damaged and self._damaged.damage) or "it fails its check"
 
     def _on_signal(self, *_: object) -> None:
         self._signalled = True  # A handler must take no lock: it may have interrupted the holder.

@@ -1,7 +1,7 @@
 """All SQL: cursors, run state, the journal and the outbox."""
 
 from .claims import Claim, Claims
-from .database import Database, StoreError, decode, encode, has_database
+from .database import DamageError, Database, StoreError, decode, encode, has_database
 from .journal import Delivery, Entry, Journal
 from .mutes import Mutes
 from .notes import Notes
@@ -11,6 +11,7 @@ from .runs import Runs
 __all__ = [
     "Claim",
     "Claims",
+    "DamageError",
     "Database",
     "Delivery",
     "Entry",

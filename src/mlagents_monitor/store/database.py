@@ -20,6 +20,8 @@ from .presence import Presence
 
 T = TypeVar("T")
 FILE_NAME = "state.sqlite3"
+# SQLite reports most damage as a DatabaseError, but these as it does a full disk.
+DAMAGE = re.compile("no such (table|column)|has no column|malformed|unsupported file format")
 LAST_TIME = 1e10  # An event with a later time is damaged.
 LONGEST_WAIT = 30.0  # For another process's transaction.
 LONGEST_SHARED_WAIT = 5.0  # A Ctrl+C may be waiting behind it.
@@ -27,6 +29,10 @@ LONGEST_SHARED_WAIT = 5.0  # A Ctrl+C may be waiting behind it.
 
 class StoreError(MonitorError):
     """The state cannot be written or read for now, as on a full disk."""
+
+
+class DamageError(StoreError):
+    """The file is damaged, so trying again cannot help."""
 
 
 class Database:
@@ -41,21 +47,28 @@ class Database:
         """
         self.path, self.presence, self._between_hosts = folder / FILE_NAME, Presence(folder), between_hosts
         self._lock = threading.RLock()
+        self.damage: str | None = None  # What SQLite said, once any thread has met damage.
         # A transaction that has read cannot go on to write once another process has, so a monitor locks first.
         self._begin = "BEGIN IMMEDIATE" if set_aside else "BEGIN"
         try:
             try:
                 self._open(write=set_aside is not None)
-            except sqlite3.OperationalError:
-                raise
-            except sqlite3.DatabaseError:
+            except sqlite3.DatabaseError as error:
+                if not _is_damage(error):
+                    raise
                 self._connection.close()
                 if not set_aside:
-                    raise
+                    raise DamageError(f"{self.path} is damaged ({error}). The next monitor sets it aside") from error
                 set_aside(self.path)
                 self._open(write=True)
         except sqlite3.Error as error:
             raise StoreError(f"cannot open {self.path}: {error}. Check the disk, or use another --state-dir") from error
+        self.inode = inode_of(self.path)
+
+    def check(self) -> None:
+        """Raises DamageError if a thread has met damage, or another process has and has set the file aside."""
+        if self.damage or inode_of(self.path) not in (self.inode, None):
+            raise DamageError(self.damage or "it was replaced")
 
     def _open(self, write: bool) -> None:
         wait = LONGEST_SHARED_WAIT if self._between_hosts else LONGEST_WAIT
@@ -132,16 +145,39 @@ class Database:
         with self._lock:
             try:
                 yield self._connection
-            except sqlite3.OperationalError as error:
-                raise StoreError(f"cannot use {self.path}: {error}") from error
             except sqlite3.DatabaseError as error:
-                if self._between_hosts:  # It is not checked when it is opened, and all of its users can do without it.
-                    if type(error) is sqlite3.DatabaseError:
-                        self._connection.close()
-                        with suppress(OSError):
-                            set_aside(self.path)
+                if not _is_damage(error):
                     raise StoreError(f"cannot use {self.path}: {error}") from error
-                raise MonitorError(f"{self.path} is damaged ({error}). The next start sets it aside") from error
+                self.damage = str(error)
+                if self._between_hosts:  # It is not checked when it is opened, and all of its users can do without it.
+                    self._connection.close()
+                    with suppress(OSError):
+                        set_aside(self.path)
+                raise DamageError(f"{self.path} is damaged ({error}). The next monitor sets it aside") from error
+
+    def salvage(self, damaged: Path) -> None:
+        """Take over the mutes and the unsent alerts of a damaged file, as far as they can be read."""
+        unsent = "SELECT noted, event, id, destination, path FROM outbox JOIN journal USING (seq)"
+        unsent += " WHERE sent IS NULL AND coalesce(held, '') NOT LIKE 'muted%' ORDER BY seq"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(damaged)) as old:
+            with suppress(sqlite3.Error):
+                for mute in old.execute("SELECT path, since, until FROM mutes"):
+                    self.change("INSERT INTO mutes VALUES (?, ?, ?)", *mute)
+            for noted, event, key, name, path in old.execute(unsent):
+                new = "INSERT INTO journal (noted, event, id) SELECT ?1, ?2, ?3"
+                self.change(f"{new} WHERE NOT EXISTS (SELECT 1 FROM journal WHERE id = ?3)", noted, event, key)
+                owed = "INSERT OR IGNORE INTO outbox (seq, destination, path, due)"
+                self.change(f"{owed} SELECT seq, ?, ?, 0 FROM journal WHERE id = ?", name, path, key)
+
+
+def _is_damage(error: sqlite3.Error) -> bool:
+    return type(error) is sqlite3.DatabaseError or bool(DAMAGE.search(str(error)))
+
+
+def inode_of(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_ino
+    return None
 
 
 def set_aside(path: Path) -> str:
