@@ -1,7 +1,9 @@
 import signal
 import socket
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
 from support.command import Home, idle_process
@@ -49,6 +51,9 @@ def home(tmp_path):
     yield home
     for running in home.running:
         running.kill()
+    for process in home.left_behind():
+        with suppress(psutil.Error):
+            process.kill()
 
 
 @pytest.fixture

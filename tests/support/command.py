@@ -7,8 +7,10 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 WINDOWS = sys.platform == "win32"
@@ -76,6 +78,15 @@ class Home:
         wait_for(lambda: watch.of("watching") or watch.process.poll() is not None)
         assert watch.of("watching"), watch.errors
         return watch
+
+    def left_behind(self):
+        """The processes that a `run` in this home has left to send its last alerts. Each has a lock file here."""
+        found, areas = [], [self.folder, Path(self.env.get("WIN_PD_OVERRIDE_LOCAL_APPDATA", self.folder))]
+        for file in (file for area in areas for file in area.glob("**/running/*-*-*")):
+            with suppress(psutil.Error, ValueError):
+                process = psutil.Process(int(file.name.split("-")[1]))
+                found += [process] if "mlagents_monitor.daemon.last_alerts" in process.cmdline() else []
+        return list(set(found))
 
     def tamper(self, code):
         """Run `code` as the command's interpreter starts, to break what lies below the product."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from ..config import Settings
+from ..config import Destination, Settings
 from ..config.state_dirs import state_root
 from ..console import Console
 from ..control.launches import Launch
@@ -27,6 +27,7 @@ from ..store.presence import host_id
 from ..tracking.state import ENDED, Run
 from ..watching.follower import Record
 from ..watching.registry import name_in
+from . import last_alerts
 from .actions import Actor
 from .failed_start import failed_start, tell_other_watches
 from .reload import Reloader
@@ -36,6 +37,8 @@ from .wiring import Daemon
 FIRST_LOOK = 5.0  # The longest that the trainer's start waits for the monitor's.
 LAST_LOOK = 10.0  # The longest wait for the ending to be read.
 LAST_ALERTS = 20.0  # Slurm kills a job 30 s after its SIGTERM.
+LAST_TRIES = 5.0  # For a destination that fails, if a process can be left behind to go on trying.
+LAST_ALERTS_OF_A_JOB = 600.0  # If none can.
 QUIET_WAIT = 2.5  # Most endings have gone by then, and the wait needs no word.
 RESTART_AFTER = 10.0
 MOST_RESTARTS = 5
@@ -71,7 +74,8 @@ class Companion:
         self._database: Database | None = None
         self._ended: Training | None = None
         self._over = threading.Event()
-        self._deadline = self._read_by = math.inf
+        self._deadline = self._read_by = self._tries_until = math.inf
+        self._left: list[Destination] = []  # Those that are still owed an alert.
         self._unsent = self._repeats = 0  # The second counts those of the first that only repeat what was sent.
 
     @property
@@ -103,15 +107,20 @@ class Companion:
                 self._wait(LAST_LOOK, lambda: all(_is_read(launch, database) for launch in training.launches))
 
     def finish(self, training: Training, signals: Signals) -> None:
-        """Wait for the last alert, but not for long."""
-        self._read_by, self._deadline = (time.monotonic() + seconds for seconds in (LAST_LOOK, LAST_ALERTS))
+        """Wait for the last alerts, but not for long. What is then left goes to a process that stays behind."""
+        stays, now = last_alerts.would_be_killed(), time.monotonic()
+        is_killed_soon = training.cause.stopped_by == "SIGTERM"
+        longest = LAST_ALERTS_OF_A_JOB if stays and not is_killed_soon else LAST_ALERTS
+        self._read_by, self._deadline = now + LAST_LOOK, now + longest
+        self._tries_until = math.inf if stays else now + LAST_TRIES
         self._ended = training
         self._over.set()
         self._look_at(training)
         if not self._wait(QUIET_WAIT, lambda: False):
             signals.received.clear()  # A Ctrl+C that was meant for the trainer must not cost the ending its alert.
-            self._say(f"Waiting up to {LAST_ALERTS:g} s for the last alerts. Ctrl+C ends the wait.")
+            self._say(f"Waiting up to {longest:g} s for the last alerts. Ctrl+C ends the wait.")
             self._wait(LAST_ALERTS - QUIET_WAIT, lambda: not {"ctrl_c", "force"}.isdisjoint(signals.received.copy()))
+            self._wait(longest - LAST_ALERTS, lambda: bool(signals.received))
         self._deadline = 0.0
         self._wait(4.0, lambda: False)
         if self._repeats:
@@ -119,7 +128,13 @@ class Companion:
                 f"{counted(self._repeats, 'alert')} held back: the cause keeps repeating, and you have been told of it "
                 "already. A later `run` or `watch` sums up what waits, and `mlagents-monitor log` shows it now."
             )
-        if unsent := self._unsent - self._repeats:
+        unsent = self._unsent - self._repeats
+        if self._left and (pid := last_alerts.leave_behind(self.settings, self._left)):
+            self._say(
+                f"{counted(unsent, 'alert')} not sent yet. A process in the background (pid {pid}) sends what is left "
+                f"and then exits, or gives up after {last_alerts.HOURS} h. A later `run` or `watch` also sends it."
+            )
+        elif unsent:
             self._say(
                 f"{counted(unsent, 'alert')} not sent yet, and kept in the outbox. Any `run` or `watch` "
                 f'with the same destinations and --state-dir "{self.settings.state_dir}" sends what is left.'
@@ -177,9 +192,16 @@ class Companion:
         acting = any(isinstance(task, Actor) and task.done < last for task in daemon.tasks)
         with database.transaction():  # Or a courier could hold an alert back between these looks.
             self._repeats = daemon.before_exit(now)
-            sending = any(outbox.due(destination.name, now, math.inf) for destination in destinations)
+            self._left = [destination for destination in destinations if last_alerts.is_left(outbox, destination)]
+            sending = any(self._is_sending(outbox, destination, now) for destination in destinations)
             self._unsent = sum(outbox.unsent().get(destination.name, 0) for destination in destinations)
         return time.monotonic() > self._deadline or not (acting or sending or daemon.is_busy)
+
+    def _is_sending(self, outbox: Outbox, destination: Destination, now: float) -> bool:
+        """Whether an alert is due there, and is still worth waiting for."""
+        due = dict(outbox.due(destination.name, now, math.inf))
+        fails = any(row.attempts for row in outbox.owed(destination.name) if row.seq in due)
+        return bool(due) and not (fails and time.monotonic() > self._tries_until)
 
 
 def _left_no_trace(training: Training, journal: Journal) -> bool:
