@@ -56,6 +56,19 @@ def test_a_hang_is_resumed_and_a_restart_that_gains_nothing_is_the_last(home, tr
     assert ending["resume"].startswith("mlagents-monitor run --recover 5 -- ")
 
 
+def test_a_trainer_that_computes_is_left_alone(home, trainers):
+    running = start(home, ["train(rising(10)); compute(9); finish()"], "--recover", 1, "--stall-after", "1s")
+    assert (running.ended(PATIENCE), len(starts(home)), trainers.interrupts()) == (0, 1, 0)
+
+
+def test_a_start_that_finds_its_port_busy_or_its_replay_buffer_cut_is_tried_again(home):
+    cut = "!OSError: Unable to synchronously open file (truncated file: eof = 5000)"
+    busy = "!UnityWorkerInUseException: worker number 0 is still in use."
+    running = start(home, [f"train(rising(10)); {KILL}", busy, cut, "finish()"], "--recover", 3)
+    assert running.ended(PATIENCE) == 0
+    assert starts(home)[1:] == [(True, False, None, 4e-4)] * 3 and running.of("completed")[0]["restarts"] == 3
+
+
 def test_stop_between_two_starts_is_final(home):
     running = start(home, [f"train(rising(10)); {KILL}", "hang()"], "--recover", 5)
     wait_for(lambda: running.said("starts again"))

@@ -1,13 +1,21 @@
 """When `--recover` steps in, as `replay` shows it, and from which weights a run trains on."""
 
+import json
 import math
 import os
+import subprocess
+import sys
+import time
 import zipfile
+from pathlib import Path
 
 import pytest
-from support.training import Clock, Trainer, rising
+import yaml
+from support.training import ELO, LESSON, Clock, Trainer, rising
 
 from mlagents_monitor.config import load
+from mlagents_monitor.control import restart_rules as rules
+from mlagents_monitor.control.activity import Activity
 from mlagents_monitor.control.restart_rehearsal import RestartRehearsal
 from mlagents_monitor.control.trainer_command import trainer_command
 from mlagents_monitor.daemon.starts import NoWayOn, Starts, read_run, way_back, way_on
@@ -168,3 +176,137 @@ def test_the_shape_that_a_run_was_trained_with_can_be_set(trainer, starts):
     trainer.settings = b"\thidden_units:\t32\n"
     trainer.launch()
     assert starts(RESUMES, "hidden_units=32", "num_layers=2").yaml.value("Walker", "hidden_units") == 32
+
+
+SAC = "behaviors: {Walker: {trainer_type: sac}}"
+CONTINUOUS, DISCRETE = "Policy/Continuous Entropy Coeff", "Policy/Discrete Entropy Coeff"
+
+
+def train_with(trainer, tags, count=10, reward=50):
+    for _ in range(count):
+        trainer.summary(reward, tags=tags)
+    return trainer
+
+
+def given(command):
+    return yaml.safe_load(Path(command[1]).read_text())["behaviors"]["Walker"]
+
+
+def exit_with(trainer, lesson, elo):
+    document = json.loads(trainer.exit().status.read_text())
+    document["Walker"]["elo"] = elo
+    trainer.write(trainer.status, json.dumps(document | {"wall": {"lesson_num": lesson}}))
+    return trainer.status.read_bytes()
+
+
+def test_after_a_kill_it_goes_on_as_it_stood_at_its_checkpoint(trainer, plan, settings, starts):
+    train_with(trainer, {LESSON: 2, ELO: 1300, CONTINUOUS: 0.03125, DISCRETE: math.nan}).checkpoint()
+    train_with(trainer, {LESSON: 3, ELO: 1400, CONTINUOUS: 0.01}, 3)
+    command = starts(SAC).command(way := way_on(read_run(plan, settings)))
+    status = json.loads(trainer.status.read_text())
+    assert status == {"metadata": {}, "wall": {"lesson_num": 2}, "Walker": {"elo": 1300}}
+    assert given(command)["hyperparameters"] == {"init_entcoef": pytest.approx(0.03125)}
+    assert "lesson 2 of wall" in way.notes[0] and "entropy coefficient 0.031" in way.notes[0]
+
+
+def test_the_coefficient_of_a_kind_of_action_that_it_does_not_have_does_not_count(trainer, plan, settings, starts):
+    train_with(trainer, {CONTINUOUS: 1.0, DISCRETE: 0.25}).checkpoint()
+    command = starts(SAC).command(way_on(read_run(plan, settings)))
+    assert given(command)["hyperparameters"] == {"init_entcoef": pytest.approx(0.25)}
+    assert not trainer.status.exists()
+
+
+def test_nothing_is_taken_from_the_training_before_a_force(trainer, plan, settings, starts):
+    original = exit_with(train_with(trainer, {LESSON: 2, ELO: 1500}, 20), 2, 1500)
+    train_with(trainer.launch(force=True), {LESSON: 0}, 20).checkpoint()
+    starts(SAC).command(way_on(read_run(plan, settings)))
+    status = json.loads(trainer.status.read_text())
+    assert status == {"metadata": {}, "wall": {"lesson_num": 0}, "Walker": {"checkpoints": []}}
+    assert [path.read_bytes() for path in trainer.status.parent.glob("*.before-*")] == [original]
+
+
+def test_what_the_exit_of_these_very_weights_wrote_stays(trainer, plan, settings, starts):
+    original = exit_with(train_with(trainer, {LESSON: 1, ELO: 1300}), 2, 1310.5)
+    starts(SAC).command(way_on(read_run(plan, settings)))
+    assert trainer.status.read_bytes() == original and not [*trainer.status.parent.glob("*.before-*")]
+
+
+def test_a_status_file_that_a_kill_cut_short_is_replaced(trainer, plan, settings, starts):
+    train_with(trainer, {LESSON: 1}).checkpoint()
+    trainer.write(trainer.status, '{"Walker": {"checkp')
+    starts(SAC).command(way_on(read_run(plan, settings)))
+    assert json.loads(trainer.status.read_text()) == {"metadata": {}, "wall": {"lesson_num": 1}}
+
+
+def test_going_back_takes_the_elo_back_unless_no_trainer_starts(trainer, plan, settings, starts):
+    for elo in [1200 + value for value in rising(20)] + [1300] * 20 + [1100] * 30:
+        train_with(trainer, {ELO: elo}, 1)
+        if trainer.step % 10_000 == 0:
+            trainer.checkpoint()
+    original = exit_with(trainer, 0, 1100)
+    (going_back := starts(SAC)).command(way_back(plan, settings))
+    assert json.loads(trainer.status.read_text())["Walker"]["elo"] == pytest.approx(1300, abs=2)
+    going_back.close()
+    assert trainer.status.read_bytes() == original
+
+
+@pytest.mark.parametrize("is_here", [True, False])
+def test_a_restart_has_the_yaml_that_the_run_began_with(trainer, plan, settings, starts, tmp_path, is_here):
+    trainer.train(rising(10), 10)
+    way = way_on(read_run(plan, settings))
+    way.weights["Walker"] = way.weights["Walker"]._replace(is_default=True)
+    own = (made := starts(SAC)).command()[1]
+    assert (made.command(way, is_here=is_here)[1] != own) == is_here
+    Path(own).write_text("behaviors: {Walker: {trainer_type: ppo}}")
+    assert given(made.command(way, is_here=is_here)) == {"trainer_type": "sac"}
+
+
+@pytest.mark.parametrize(
+    ("error", "failure"),
+    [
+        ("RuntimeError: The observations provided had NaN values.", ("crashed", ())),
+        ("RuntimeError: Continuous NaN action detected.", ("non_finite", ("Walker",))),
+    ],
+)
+def test_a_nan_from_the_game_is_a_crash(trainer, plan, settings, error, failure):
+    trainer.train(rising(20), 10).exit()
+    assert rules.at_exit(read_run(plan, settings).run, "crashed", error) == failure
+
+
+@pytest.mark.parametrize(
+    ("trainer_at", "helpers_at", "now", "hangs"),
+    [
+        (0, 0, 30, False),
+        (0, 0, 61, True),
+        (3000, 0, 3000, False),
+        (3700, 0, 3700, True),
+        (0, 200, 200, False),
+        (0, 310, 310, True),
+    ],
+)
+def test_a_trainer_that_computes_gets_an_hour_and_its_game_far_less(trainer_at, helpers_at, now, hangs):
+    activity = Activity(0)
+    activity.trainer_at, activity.helpers_at = trainer_at, helpers_at
+    assert rules.has_hung(activity, 300, now) == hangs
+
+
+@pytest.mark.parametrize(
+    ("trainer_at", "wrote_at", "now", "is_killed"),
+    [(0, 0, 31, True), (600, 0, 600, False), (0, 590, 600, False), (3700, 0, 3700, True)],
+)
+def test_a_trainer_is_not_killed_while_it_computes_or_saves(trainer_at, wrote_at, now, is_killed):
+    activity = Activity(0)
+    activity.trainer_at, activity.helpers_at = trainer_at, now
+    assert rules.will_not_save(activity, wrote_at, now) == is_killed
+
+
+def test_a_game_that_spins_is_not_taken_for_its_trainer():
+    game = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+    try:
+        (activity := Activity(0)).look([os.getpid()], 0)
+        time.sleep(1.5)
+        activity.look([os.getpid()], 3)
+    finally:
+        game.kill()
+        game.wait()
+    assert (activity.trainer_at, activity.helpers_at) == (0, 3)

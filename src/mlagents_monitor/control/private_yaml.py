@@ -56,6 +56,10 @@ class PrivateYaml:
         """What the behavior is given for a setting of PLACES, or None."""
         return self._in_force(self._part(behavior), PLACES[name].path)
 
+    def give(self, behavior: str, name: str, value: Setting) -> None:
+        """Changes a setting of PLACES for one behavior."""
+        self._change(self._part(behavior), PLACES[name].path, value)
+
     def lesson_judges(self) -> dict[str, str]:
         """For each curriculum's parameter, the behavior whose results move it to its next lesson."""
         judges: dict[str, str] = {}

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from ..messages.figures import clipped, counted
 from ..tracking.facts import Restart
+from ..tracking.lifecycle.endings import NAN
 from ..tracking.state import Behavior, Run
+from .activity import Activity
 
 # docs/reference/recovering.md has the counts from which these were chosen.
 DEEP = 0.6  # The share of its gain that a deep fall has lost.
@@ -16,7 +18,14 @@ DEEP_LASTS, OTHER_LASTS = 15, 50  # In summaries.
 LASTING_SHARE = 0.3  # Of max_steps. A run with the trainer's default settings has only ten summaries.
 GAPS_KNOWN = 2
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 60.0
-NAN = re.compile(r"\bnan\b", re.IGNORECASE)
+PORT_PAUSE = 8.0  # The system, or a game that is still closing, can hold a port for a while.
+LEAST_REST, MOST_REST = 3.0, 60.0  # How long a silent trainer must be seen not to compute.
+GAME_MAY_COMPUTE = 30.0
+MAY_COMPUTE, TIMES_LIMIT = 3600.0, 10
+SAVES_WITHIN = 30.0
+BUSY_PORT = re.compile(r"UnityWorkerInUse|address already in use|failed to bind", re.IGNORECASE)
+# The words of h5py, which the trainer uses for nothing else.
+CUT_BUFFER = re.compile(r"(?:Unable to|Can't) (?:synchronously )?(?:open (?:file|object)|read data|get group info) \(")
 FULL_DISK = re.compile(r"no space left|not enough space|disk quota|file write failed", re.IGNORECASE)
 FINAL_SIGNALS = ("SIGTERM", "SIGHUP")  # Somebody meant these.
 
@@ -38,6 +47,33 @@ def while_training(run: Run, stall_after: float | None) -> Failure | None:
     # Until its rhythm is known, a slow game looks just like a hung one.
     is_sure = stall_after is not None or len(run.gaps) >= GAPS_KNOWN
     return Failure("stalled") if run.state == "stalled" and is_sure else None
+
+
+def has_hung(activity: Activity, limit: float, now: float) -> bool:
+    """Whether a trainer that has been silent for its stall `limit`, and watched since, shows that it hangs.
+
+    One that computes may be in a long update. But the trainer also spins while it waits for a game that will never
+    answer, so that is no excuse for ever. A game that computes alone may be loading a level, and gets far less time.
+    """
+    watched, rest = now - activity.since, min(MOST_REST, max(LEAST_REST, limit))
+    if now - activity.trainer_at < rest:
+        return watched > max(MAY_COMPUTE, TIMES_LIMIT * limit)
+    return now - activity.helpers_at >= rest or watched > max(GAME_MAY_COMPUTE, limit)
+
+
+def will_not_save(activity: Activity, wrote_at: float, now: float) -> bool:
+    """Whether a trainer that has been watched since its Ctrl+C, and last wrote a file at `wrote_at`, is past hope."""
+    is_idle = now - activity.trainer_at > SAVES_WITHIN
+    return now - wrote_at > (SAVES_WITHIN if is_idle else MAY_COMPUTE)
+
+
+def may_pass(error: str | None, *, restarted: bool) -> bool:
+    """Whether a resume that failed with this error, before it trained, may work the next time.
+
+    The trainer writes a cut replay buffer anew as it fails. A port that is busy at the first start is likely to be
+    another trainer's, perhaps of this very run.
+    """
+    return bool(CUT_BUFFER.search(error or "") or (restarted and BUSY_PORT.search(error or "")))
 
 
 def at_exit(run: Run, cause: str | None, error: str | None, stopped_for: Failure | None = None) -> Failure | None:
@@ -92,32 +128,14 @@ def why_no_more(restarts: int, most: int) -> str | None:
     return f"it has had the {counted(most, 'restart')} that --recover allows" if restarts >= most else None
 
 
-def pause_before(failure: Failure, restarts: Sequence[Restart]) -> float:
+def pause_before(failure: Failure, restarts: Sequence[Restart], error: str | None) -> float:
     """A cause that keeps coming back gets more time to pass."""
     repeats = sum(restart.trigger == failure.trigger for restart in restarts[-10:])
-    return min(LONGEST_PAUSE, FIRST_PAUSE * 2.0**repeats)
+    return min(LONGEST_PAUSE, (PORT_PAUSE if BUSY_PORT.search(error or "") else FIRST_PAUSE) * 2.0**repeats)
 
 
 def rate_key(behavior: str, *, among_several: bool) -> str:
     return f"{behavior}.learning_rate" if among_several else "learning_rate"
-
-
-def what_stays(behavior: Behavior, step: int) -> list[str]:
-    """Sentences on what does not go back with the model of this step."""
-    notes = []
-    if behavior.lesson_step > step:
-        notes.append(f"{clipped(behavior.name)} stays in its present lesson: a lesson cannot be taken back.")
-    if behavior.metric == "elo" or behavior.self_play:
-        notes.append(f"The ELO of {clipped(behavior.name)} cannot be taken back, and goes on from where it was.")
-    return notes
-
-
-def what_is_lost(run: Run) -> list[str]:
-    """The trainer stores lessons and ELO only in its exit files."""
-    lessons = any(any(behavior.lessons.values()) for behavior in in_launch(run))
-    elo = any(behavior.self_play for behavior in in_launch(run))
-    lost = " and ".join(name for name, has in (("lessons", lessons), ("ELO", elo)) if has)
-    return [f"The trainer did not save its {lost}, which may start anew."] if lost and not run.ended else []
 
 
 def in_launch(run: Run) -> list[Behavior]:

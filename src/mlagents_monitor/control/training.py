@@ -111,10 +111,15 @@ class Training:
         """Ask the trainer to save and exit."""
         if by != "recover":
             self.owner = by
-        elif self._launches:
-            self._launches.hold_endings()
+        else:
+            self.hold_endings()
         if self._stopping:
             self._stopping.ask(by, trigger)
+
+    def hold_endings(self) -> None:
+        """No monitor tells its ending until `close`, since a restart may follow."""
+        if self._launches:
+            self._launches.hold_endings()
 
     def kill(self) -> None:
         if child := self._child:

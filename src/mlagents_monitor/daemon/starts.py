@@ -10,12 +10,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..config import Settings
+from ..control.carry_over import StatusFile, carried_at
 from ..control.private_yaml import PrivateYaml
-from ..control.restart_rules import in_launch, rate_key, what_stays
+from ..control.restart_rules import in_launch, rate_key
 from ..control.setting_names import FLAGS, SHAPE, SIDE_SHAPE, value_of
 from ..control.trainer_command import TrainerCommand
 from ..errors import ConfigError, MonitorError
 from ..messages.figures import clipped, setting
+from ..messages.wording.restarts import carried_over
 from ..results.command_line import Plan
 from ..results.discovery import MODEL, list_run, locate
 from ..results.event_file import Tail, read_facts
@@ -45,7 +47,8 @@ class Way(NamedTuple):
 
     weights: dict[str, Weights]  # By behavior.
     back: dict[str, str]  # The names of the models to which some of them go back.
-    notes: list[str]
+    notes: list[str]  # Sentences on what goes with the weights. `Starts.command` fills them in.
+    began: float  # When the training that they are of began.
 
 
 def read_run(plan: Plan, settings: Settings) -> Reading:
@@ -75,13 +78,12 @@ def way_on(
 
     `set_out` has the weights that the last launch began with. Until it saves, the newest may be abandoned ones.
     """
-    run, way = reading.run, Way({}, {}, [])
+    run, way = reading.run, Way({}, {}, [], reading.run.began)
     for behavior in in_launch(run):
         name, folder = behavior.name, os.path.join(run.path, behavior.name)
         if name in fallen:
             way.weights[name] = weights = _best_weights(run, behavior, reading.models.get(name), after_nan)
             way.back[name] = f"{name}-{weights.step}.onnx"
-            way.notes.extend(what_stays(behavior, weights.step))
         elif newest := newest_weights(folder, run.began - SLACK):
             way.weights[name] = newest if newest.saved >= run.launch.began else set_out.get(name, newest)
         else:
@@ -120,6 +122,9 @@ class Starts:
     ) -> None:
         """Raises ConfigError."""
         self._command, self._recover, self._folder = command, recover, ""
+        self._plan, self._status = plan, StatusFile(plan.folder)
+        self._is_first = True
+        self._before_going_back: set[tuple[str, str]] | None = None  # The run's event files at that time.
         self.yaml = PrivateYaml(command.config)
         self._assigned: dict[str, str] = {}  # All changes so far, as `--set` takes them.
         self._flags: list[str] = []
@@ -160,21 +165,57 @@ class Starts:
             self._assigned.pop(f"{behavior}.learning_rate", None)
         return key, rate, rate / 2
 
-    def command(self, way: Way | None = None) -> list[str]:
-        """With no `way`, it starts as its owner wrote it. Raises NoWayOn."""
+    def command(self, way: Way | None = None, *, is_here: bool = True) -> list[str]:
+        """The next start's command. With no `way`, it starts as its owner wrote it. Raises NoWayOn.
+
+        Given a `way`, it also makes the run ready to go on from there. A trainer that is not known to be `here` may
+        be unable to read a copy of the YAML, and gets one only where the owner's file would train something else.
+        """
         command = self._command._replace(flags=(*self._command.flags, *self._flags))
         if way:
             self.yaml.start_from({name: each.path for name, each in way.weights.items() if not each.is_default})
+            way.notes[:] = self._carry_over(way, is_here=is_here)
             command = command.resumed()
-        return (command._replace(config=self._write()) if self.yaml.is_changed else command).words()
+        # The owner's file can be edited at any moment, also while the trainer starts.
+        needs_copy = not self._is_first and command.config and (is_here or self.yaml.is_edited())
+        self._is_first = False
+        return (command._replace(config=self._write()) if needs_copy or self.yaml.is_changed else command).words()
 
     def close(self) -> None:
+        self._delete_copy()
+        with suppress(OSError):
+            if self._before_going_back == self._event_files():  # No trainer went back, so a plain resume would not.
+                self._status.put_back()
+
+    def _carry_over(self, way: Way, *, is_here: bool) -> list[str]:
+        """Gives the next launch the lessons, ELO and entropy coefficient of its weights, and says which those are."""
+        try:
+            carried = {name: carried_at(self._plan.folder, name, each) for name, each in way.weights.items()}
+            status = self._status.mend(way.weights, carried, self.yaml.lesson_judges(), way.began)
+            self._before_going_back = self._event_files() if way.back else None
+        except OSError as error:
+            return [f"Its lessons and ELO may be wrong, since its status file cannot be mended: {cause(error)}."]
+        is_chosen = self._is_first and any(key.endswith("init_entcoef") for key in self._assigned)
+        coefficients = {}
+        for name, each in carried.items() if (is_here or self.yaml.is_changed) and not is_chosen else ():
+            if each.entropy_coefficient and self.yaml.value(name, "trainer_type") == "sac":
+                self.yaml.give(name, "init_entcoef", each.entropy_coefficient)
+                coefficients[name] = each.entropy_coefficient
+        lessons, elos = (
+            {name: part[key] for name, part in status.items() if key in part} for key in ("lesson_num", "elo")
+        )
+        return carried_over(lessons, elos, coefficients)
+
+    def _event_files(self) -> set[tuple[str, str]]:
+        return {*list_run(locate(self._plan.folder)).event_files}
+
+    def _delete_copy(self) -> None:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _write(self) -> str:
         try:
-            self.close()  # Each start has a new folder, since the system clears out old ones.
+            self._delete_copy()  # Each start has a new folder, since the system clears out old ones.
             self._folder = tempfile.mkdtemp(prefix="mlagents-monitor-")
             file = os.path.join(self._folder, os.path.basename(self._command.config or "config.yaml"))
             with open(file, "w", encoding="ascii") as copy:

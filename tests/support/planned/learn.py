@@ -30,6 +30,8 @@ start = {"resume": flags.resume, "force": flags.force, "model": model and Path(m
 with open("starts", "a") as starts:
     print(json.dumps(start | {"rate": float(settings["hyperparameters"]["learning_rate"])}), file=starts)
 plan = Path("plans").read_text().split("\n")[len(Path("starts").read_text().splitlines()) - 1]
+if plan.startswith("!"):
+    sys.exit(plan[1:])
 if not plan:
     sys.exit("TrainerConfigError: there is a mistake in the YAML")
 
@@ -65,6 +67,12 @@ def hang():
     deadline = time.monotonic() + 60
     while not interrupts and time.monotonic() < deadline:
         time.sleep(0.02)
+
+
+def compute(seconds):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        pass
 
 
 def on_interrupt(*_):

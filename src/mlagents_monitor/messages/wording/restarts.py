@@ -1,6 +1,7 @@
 """What `run --recover` did, in words: one restart, and all of them at the run's last ending."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from ...tracking.events import Event
 from ...tracking.facts import Restart
@@ -32,6 +33,14 @@ def restarted(event: Event) -> str:
     return " ".join([_what_happened(event, restart), f"It {verb} on{start}{model}{changed}.", *restart.notes])
 
 
+def carried_over(lessons: Mapping[str, int], elos: Mapping[str, float], coefficients: Mapping[str, float]) -> list[str]:
+    """What a resume takes up beside the weights. The last two are by behavior."""
+    parts = [f"lesson {lesson} of {clipped(parameter)}" for parameter, lesson in lessons.items() if lesson]
+    parts += [f"ELO {number(elo)} for {clipped(name)}" for name, elo in elos.items()]
+    parts += [f"entropy coefficient {value:.2g} for {clipped(name)}" for name, value in coefficients.items()]
+    return [f"It keeps what it had at that step: {', '.join(parts)}."] if parts else []
+
+
 def summed_up(event: Event) -> list[str]:
     """For an ending."""
     if not (recovery := event.recovery):
@@ -59,8 +68,8 @@ def _what_happened(event: Event, restart: Restart) -> str:
     if restart.trigger == "regression" and fallen and fallen.best is not None and fallen.level is not None:
         fall = f"{metric_name(fallen.metric)} {number(fallen.best)} to {number(fallen.level)}"
         return f"{clipped(fallen.label)} fell from {fall}, and was still down {at}."
-    if restart.trigger == "non_finite":
-        return f"{clipped(fallen.label) if fallen else 'It'} gave NaN or infinity {at}."
-    what = {"stalled": "hung", "killed": "was killed", "regression": "had collapsed"}.get(restart.trigger, "crashed")
     error = f": {clipped(event.error, 320).rstrip('.')}" if event.error and restart.trigger != "stalled" else ""
+    if restart.trigger == "non_finite":
+        return f"{clipped(fallen.label) if fallen else 'It'} gave NaN or infinity {at}{error}."
+    what = {"stalled": "hung", "killed": "was killed", "regression": "had collapsed"}.get(restart.trigger, "crashed")
     return f"The trainer {what} {at}{error}."

@@ -13,7 +13,9 @@ from .states import Trigger, move, put_back
 
 CLOCK_SLACK = 2.0
 LONGEST_EXIT = 60.0  # From the exit files to the end of the process.
-NAN = re.compile(r"\bNaN action")  # The trainer's error when its policy gives NaN. It then saves those weights.
+# The trainer's errors when its policy gives NaN, for continuous and for discrete actions. It then saves those weights.
+# "The observations provided had NaN values" is the game's fault, and that NaN never reaches the network.
+NAN = re.compile(r"\bNaN action|probability tensor contains")
 
 
 def exited(run: Run, fact: Exited) -> list[Event]:
