@@ -77,8 +77,10 @@ def run(command: Sequence[str], recover: int, from_best: bool, changes: tuple[st
             _keep_best_models(plan, say, flags["config"], flags["state_dir"], insist=from_best)
         if starts:
             copies.callback(starts.close)
-            way = _way_back(plan, say, flags["config"], flags["state_dir"]) if from_best else None
+            way = _way_back(plan, flags["config"], flags["state_dir"]) if from_best else None
             command = starts.command(way)
+            if way:
+                say(" ".join([f"{plan.run_id} goes back to {' and '.join(way.back.values())}.", *way.notes]))
         try:
             companion = _companion(plan, say, **flags)
             companion.start(signals)
@@ -130,8 +132,6 @@ def _starts(
                 "the command is a script, whose YAML and flags cannot be seen. "
                 "Put `mlagents-monitor run` into the script, in front of mlagents-learn"
             )
-        if words.has("--inference") and (from_best or not changes):
-            raise ConfigError("--inference trains nothing")
         return Starts(words, plan, changes, recover, from_best=from_best)
     except ConfigError as error:
         if from_best or changes:
@@ -160,7 +160,7 @@ def _keep_best_models(
         say(f"The best model so far could not be kept: {problem}. Training goes on.")
 
 
-def _way_back(plan: "Plan", say: Callable[[str], None], config: str | None, state_dir: str | None) -> "Way":
+def _way_back(plan: "Plan", config: str | None, state_dir: str | None) -> "Way":
     import time
 
     from ..config import load
@@ -174,7 +174,6 @@ def _way_back(plan: "Plan", say: Callable[[str], None], config: str | None, stat
         way = way_back(plan, settings)
     except NoWayOn as reason:
         raise MonitorError(f"{plan.run_id} cannot go back to its best model: {reason}") from None
-    say(" ".join([f"{plan.run_id} goes back to {' and '.join(way.back.values())}.", *way.notes]))
     return way
 
 
