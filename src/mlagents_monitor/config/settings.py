@@ -47,6 +47,7 @@ class Settings(Struct, frozen=True):
     prometheus_file: Path | None = None
     given: tuple[str, ...] = ()  # The PATHs with their wildcards still in them. `paths` has what they match now.
     actions: tuple[Action, ...] = ()
+    stall_after_is_flag: bool = False
     under_run: bool = False  # This monitor is the one that `run` keeps beside its trainer.
     names: dict[str, str] = {}  # By folder, a run's name where the PATHs do not give it.
 
@@ -139,6 +140,7 @@ def load(
         state_dir=state,
         poll=_duration(poll, written.poll, "poll"),
         stall_after=_duration(stall_after, written.stall_after, "stall_after"),
+        stall_after_is_flag=stall_after is not None,
         stuck_after=values.duration(written.stuck_after, "stuck_after"),
         keep_journal=values.duration(written.keep_journal, "keep_journal"),
         overrides=(_override(written.regression, "regression", ["*"], ["*"]), *overrides),

@@ -172,8 +172,8 @@ class Followers:
         """A monitor that was given --stall-after goes first, so that the flag holds. Next comes the run's own `run`."""
         if self._claims.holds(_work(path)):
             return True
-        has_flag = self._settings.stall_after is not None and self._settings.written.stall_after is None
-        if not self._claims.take(_work(path), now, rank=2 * has_flag + (path in self._settings.names)):
+        rank = 2 * self._settings.stall_after_is_flag + (path in self._settings.names)
+        if not self._claims.take(_work(path), now, rank):
             return False
         self._claimed_by_others.discard(path)
         if self._stored.get(path) != hash(self._runs.load(path)):
@@ -193,7 +193,7 @@ class Followers:
             if not self._claims.holds(_work(path)):
                 return False
             for event in events:
-                post(event, follower.record.pacing)
+                post(event, follower.record.pacing, max(event.time, listing.modified) + follower.record.lag)
             self._runs.save(path, follower.mark(listing), record := encode(follower.record), now)
         self._stored[path] = hash(record)
         self._explain(follower, events, now)

@@ -13,6 +13,7 @@ from ..results.discovery import Listing, Location, locate
 from ..results.files import Warn
 from ..store import Claims, Database, Journal, Notes, Runs, StoreError
 from ..tracking.events import FEW_RUNS, Event
+from .failed_restarts import FailedRestarts
 from .followers import FOLLOW, Followers, Listener
 from .keeper import Keeper
 from .news import DAY, FILE_TIME_LAG, Signs, decide, signs_on_arrival
@@ -50,6 +51,7 @@ class Monitor:
         self.publisher = Publisher(database, destinations, self._concerns, listener.committed, after)
         self.troubles = Troubles(self._journal, self.tell)
         self._followers = Followers(settings, database, roster, keeper, self.troubles, self.publisher, listener, warn)
+        self._failed_restarts = FailedRestarts(database, self.tell)
         self._timetable = Timetable()
         self._sweeps = Sweeps(roster, self._timetable, list(settings.paths), settings.poll)
         self._due: set[str] = set()  # To be looked at in the next step.
@@ -123,7 +125,7 @@ class Monitor:
     def tell(self, event: Event) -> None:
         """Journal and send an event that comes from no run's files. Any thread may call this. Raises StoreError."""
         with self.publisher.transaction(event.time) as post:
-            post(event, Pacing())
+            post(event, Pacing(), event.time)
 
     def watches(self, path: str) -> bool:
         """Whether the run in this folder is one of its own, also if it is not there now. Any thread may ask."""
@@ -166,6 +168,8 @@ class Monitor:
                 due.discard(path)
             self._listener.beat()
         followers.outages.check(now)
+        if self.settled and not self._settings.under_run and is_time("restarts", TICK, now):
+            self._failed_restarts.check(roster.known, due, now)
         while self._keeper.problems:
             self.troubles.tell("model_not_kept", models, self._keeper.problems.pop(), now)
         if self.settled and is_time("prune", PRUNE, now):

@@ -8,8 +8,10 @@ from ..delivery.routing import address, post
 from ..delivery.schedule import Pacing
 from ..store import Database, Journal, Notes
 from ..tracking.events import Event
+from .news import FILE_TIME_LAG
 
-Post = Callable[[Event, Pacing], None]
+# The third is the latest time at which the event can have happened, by this machine's clock.
+Post = Callable[[Event, Pacing, float], None]
 
 
 class Publisher:
@@ -27,7 +29,8 @@ class Publisher:
         self._database, self.destinations, self._concerns, self._show = database, destinations, concerns, show
         self._journal, self._notes = Journal(database), Notes(database, "") if after is None else None
         after = self._notes.load("published", int) if self._notes else after
-        self._is_stored = after is not None
+        self._is_stored = False
+        self._added: dict[str, float] = {}  # By name, when a `watch` first had each destination.
         self.seq = self._journal.last_seq() if after is None else after  # The last entry that it has seen to.
 
     def catch_up(self, now: float) -> None:
@@ -43,11 +46,15 @@ class Publisher:
         try:
             with self._database.transaction():
                 before = self.seq
+                if self._notes and not self._is_stored:
+                    self._note_new_destinations(self._notes, now)
                 for seq, event, _ in self._journal.after(before):
                     if self._concerns(event):
-                        address(self._database, seq, event, self._audience(event), now)
+                        address(self._database, seq, event, self._audience(event, self._journal.noted(seq), now), now)
                         events.append(event)
-                yield lambda new, pacing: events.append(post(self._database, new, self._audience(new), pacing, now))
+                yield lambda new, pacing, time: events.append(
+                    post(self._database, new, self._audience(new, time, now), pacing, now)
+                )
                 self.seq = max(before, self._journal.last_seq())
                 if self._notes and (self.seq > before or not self._is_stored):
                     self._notes.save("published", self.seq)
@@ -57,6 +64,16 @@ class Publisher:
         self._is_stored = True
         self._show(events)
 
-    def _audience(self, event: Event) -> list[Destination]:
-        """A destination that is failing is not told so."""
-        return [d for d in self.destinations if (event.cause, event.path) != ("destination_failing", d.name)]
+    def _note_new_destinations(self, notes: Notes, now: float) -> None:
+        """A destination is new if the `watch` before this one did not have it."""
+        known = notes.load("destinations", dict[str, float])
+        self._added = {
+            d.name: 0.0 if known is None else known.get(d.name, known.get(d.former_name or "", now - FILE_TIME_LAG))
+            for d in self.destinations
+        }
+        notes.save("destinations", self._added)
+
+    def _audience(self, event: Event, time: float, now: float) -> list[Destination]:
+        """A destination hears neither that it is failing, nor of what happened before it was added."""
+        in_time = (d for d in self.destinations if not time < self._added.get(d.name, 0.0) <= now)
+        return [d for d in in_time if (event.cause, event.path) != ("destination_failing", d.name)]
