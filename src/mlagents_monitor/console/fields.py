@@ -72,6 +72,7 @@ def _standing(standing: Standing) -> dict[str, Any]:
         "verdict_step": standing.since_step,
         "too_early": standing.too_early or None,
         "model_flaw": standing.model_flaw,
+        "weights_not_loaded": bool(standing.unloaded) or None,
         "init_path": standing.init_path or None,
     }
     return {key: getattr(standing, key) for key in always} | {k: v for k, v in known.items() if v is not None}

@@ -68,6 +68,7 @@ class Standing(Struct, omit_defaults=True):
     noise: float = 0.0  # How far single points scatter.
     fell_at_resume: bool = False
     clues: list[Clue] = []  # Strongest first.
+    unloaded: str | None = None  # As in a Behavior.
 
     def __post_init__(self) -> None:
         if self.level is None:  # Releases up to 0.2.0 stored none.
@@ -201,6 +202,7 @@ def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State
     if behavior.final:
         result.final_model, result.final_cut = behavior.final.file, behavior.final.cut
     result.unexported, result.poisoned, result.init_path = behavior.unexported, behavior.poisoned, behavior.init_path
+    result.unloaded = behavior.unloaded
     if kind in WITH_CLUES:
         result.clues = clues_at_end(behavior, result.verdict) if kind in ENDED else clues_of(behavior)
     if traits(kind).chart and len(curve.steps) > 1:

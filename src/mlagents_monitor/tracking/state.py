@@ -28,6 +28,13 @@ class Abandoned(Struct):
     step: int  # Of its first summary.
 
 
+class Resume(Struct, omit_defaults=True):
+    """Where a later launch's part of the curve begins. A checkpoint is judged only by the part of its own launch."""
+
+    first: int | None = None  # The step of its first summary.
+    saves: list[int] = []  # The steps that it saved before that summary.
+
+
 class Setback(Struct, frozen=True):
     """Something that a resume did not carry over."""
 
@@ -97,6 +104,9 @@ class Behavior(Struct, omit_defaults=True):
 
     # Release 0.2.0 stored these. They are moved when they are read.
     old_excursions: Any = field(default=None, name="excursions")
+    resumes: list[Resume] = []  # The newest few.
+    unloaded: str | None = None  # Why its launch's weights did not load: a setting that was changed, or "at all".
+    saved_over: list[int] = []  # The steps of checkpoints whose files in the run now hold weights that did not load.
 
     def __post_init__(self) -> None:
         if self.old_excursions:

@@ -141,7 +141,9 @@ class Tracker:
     def _saved(self, fact: Saved, now: float) -> list[Event]:
         run = self.run
         # After an ending, a model is one that a copy or a sync tool brought late.
-        if run.ended or saves.is_stale(run, fact) or checkpoints.is_told(run.behavior(fact.behavior), fact.step):
+        if run.ended or saves.is_stale(run, fact) or saves.is_untrained(run, fact):
+            return []
+        if checkpoints.is_told(run.behavior(fact.behavior), fact.step):
             return []
         events = [] if run.launch.id else launches.infer(run, fact.time, afresh=True)
         return events + self._checkpoint(run.behavior(fact.behavior), fact, now)
@@ -149,7 +151,7 @@ class Tracker:
     def _listed(self, fact: Listed, now: float) -> list[Event]:
         """Where there is no event file, a checkpoint's lessons and reward stand in for a summary."""
         run = self.run
-        if saves.is_stale(run, fact) and not fact.edited:
+        if (saves.is_stale(run, fact) and not fact.edited) or saves.is_untrained(run, fact):
             return []
         events = saves.launch_behind(run, fact)
         behavior = run.behavior(fact.behavior)
@@ -182,7 +184,8 @@ class Tracker:
 
     def _checkpoint(self, behavior: Behavior, fact: Saved | Listed, now: float) -> list[Event]:
         events = saves.progressed(self.run, behavior, fact, now)
-        return events + self._tell(behavior, [Finding("checkpoint", checkpoints.add(behavior, fact))], fact.time)
+        details = checkpoints.add(behavior, fact, self.run.launch.began)
+        return events + self._tell(behavior, [Finding("checkpoint", details)], fact.time)
 
     def _end(self, fact: Exited | Gone, now: float) -> list[Event]:
         if isinstance(fact, Gone):

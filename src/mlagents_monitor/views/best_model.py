@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..results.discovery import MODEL, Listing
-from ..results.model_files import model_files
+from ..results.model_files import model_files, sizes_of
 from ..tracking.events import shown
 from ..tracking.measure import checkpoints
 from ..tracking.measure.ranking import Checkpoint, choose, is_really_better
@@ -81,9 +81,13 @@ class Models:
 
     def _known(self) -> list[Checkpoint]:
         """A monitor may know of a checkpoint that the trainer has deleted since, with every trace of it."""
-        behavior = self._behavior
+        behavior, began = self._behavior, self._run.launch.began
         others = [*(copy for _, copy in self._copies), *(record.best_checkpoint for record in self._records)]
-        known = [c for c in others if c and behavior.is_comparable(c) and (c.sure or c.step not in behavior.told)]
+        known = [
+            c
+            for c in others
+            if c and behavior.is_comparable(c) and (c.sure or c.time < began or c.step not in behavior.told)
+        ]
         own = filter(None, [behavior.settled, *behavior.checkpoints])
         return [checkpoint for checkpoint in (*own, *known) if not behavior.is_past_the_end(checkpoint)]
 
@@ -112,7 +116,9 @@ class Models:
         copies = (folder for folder, c in self._copies if c.file == file and behavior.has_abandoned(c) == abandoned)
         kept = next((folder for folder in copies if model_files(folder, file)), None)
         own = os.path.join(self._run.path, behavior.name) if MODEL.fullmatch(file) else self._run.path
-        saved_over = abandoned and checkpoint.step in behavior.told
+        saved_over = (abandoned and checkpoint.step in behavior.told) or checkpoint.step in behavior.saved_over
+        # A resume saves the step that it set out from once more, also if its weights did not fit and were drawn anew.
+        saved_over |= bool(kept and sizes_of(kept, file).get(file) != sizes_of(own, file).get(file))
         for folder in filter(None, [None if saved_over else own, kept]):
             if files := model_files(folder, file):
                 return Model(shown(behavior, checkpoint), folder, [f for f in files if not f.endswith(".pt")], kept)

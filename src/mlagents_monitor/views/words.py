@@ -85,6 +85,8 @@ def about_model(run: RunSummary, behavior: BehaviorSummary) -> Iterator[str]:
         yield f"{standing.label}: the export to ONNX failed. The weights are in {standing.unexported}."
     elif standing.poisoned:
         yield f"{standing.label}: its training turned to NaN, and no model from before that is left."
+    if standing.unloaded:
+        yield models.not_loaded(standing)
     if behavior.lost:
         yield loss(behavior)
     if behavior.before_fall:

@@ -252,7 +252,8 @@ class Follower:
         present = set(listing.models)
 
         def exists(behavior: Behavior, model: str) -> bool:
-            return (behavior.name, model) in present or self.is_kept(self.run, behavior, model)
+            is_spoilt = model.rpartition("-")[2].partition(".")[0] in map(str, behavior.saved_over)
+            return ((behavior.name, model) in present and not is_spoilt) or self.is_kept(self.run, behavior, model)
 
         self.adopt_kept(self.run)
         for name in self.run.behaviors.keys() & {name for name, _ in present}:

@@ -156,7 +156,8 @@ class Keeper:
     def _copy(self, source: Path, target: Path, model: str, replaced: int) -> bool:
         """Says whether the model is kept. It is renamed last, so where it is, its other files are too."""
         sizes, kept = sizes_of(str(source), model), sizes_of(str(target), model)
-        if all(kept.get(name, 0) >= size for name, size in sizes.items()):
+        # A kept file is whole, so one of its name and another size is another model, which a resume saved over it.
+        if kept.keys() >= sizes.keys() or any(kept[name] != size for name, size in sizes.items() if name in kept):
             return model in kept
         with ExitStack() as stack:
             try:

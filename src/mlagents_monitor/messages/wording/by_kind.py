@@ -5,12 +5,13 @@ from collections.abc import Callable
 from ...tracking.events import Event, Standing
 from ...tracking.state import Setback
 from ..figures import clipped, duration, fall, metric_name, number, signed, size, steps
-from . import causes, clues, endings, learning, restarts, troubles
+from . import causes, clues, endings, learning, models, restarts, troubles
 from .places import MOST_BEHAVIORS, about, steps_reached
 
 
 def went_back(event: Event) -> list[str]:
-    return [*event.went_back, *map(_setback, event.setbacks)]
+    unloaded = (models.not_loaded(s).rstrip(".") for s in event.behaviors if s.unloaded and event.event == "resumed")
+    return [*unloaded, *event.went_back, *map(_setback, event.setbacks)]
 
 
 def _setback(setback: Setback) -> str:
@@ -61,7 +62,7 @@ def _regression(event: Event) -> str:
         text = f"{moved} again, to {number(value)} from {number(event.level)} (its best was {number(best)})"
     since = f", since step {steps(event.since_step)}" if event.since_step else ""
     resumed = " That began with the resume: was the environment or the config changed?" if event.at_resume else ""
-    return f"{text}{since}.{resumed}"
+    return f"{text}{since}.{f' {models.not_loaded(standing)}' if standing.unloaded else resumed}"
 
 
 def _recovered(event: Event) -> str:

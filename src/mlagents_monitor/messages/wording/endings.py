@@ -39,7 +39,7 @@ def summing_up(event: Event, when: str) -> list[str]:
     since = " after the last restart" if event.recovery and event.recovery.restarts else ""
     lasted = f"Ran for {duration(event.seconds)}{since}, " if event.seconds is not None else ""
     lines = [*filter(None, (_result(standing, event) for standing in shown)), sentence(lasted + f"ended {when}")]
-    lines += clues.in_alert(event)
+    lines = [*filter(None, map(models.not_loaded, shown)), *lines, *clues.in_alert(event)]
     if event.unreadable:
         lines.insert(0, f"The trainer exited, but its status file is unreadable: {clipped(event.unreadable, 150)}.")
     named = [line for standing in shown for line in _models(standing, event)] + models.how_to_get(event)
@@ -49,7 +49,7 @@ def summing_up(event: Event, when: str) -> list[str]:
 
 def going_back(event: Event) -> list[str]:
     """For a run that has collapsed or given NaN. A plain --resume would train on from those weights."""
-    fallen = [s for s in event.standings if s.verdict == "collapsed" or s.poisoned]
+    fallen = [s for s in event.standings if s.verdict == "collapsed" or s.poisoned or _saved_untrained(s)]
     if not any(map(_has_model_from_before, fallen)):
         return []
     command = clipped(
@@ -64,7 +64,15 @@ def going_back(event: Event) -> list[str]:
     return [f"To go back to that model{unless}, {stop} and run: {command}"]
 
 
+def _saved_untrained(standing: Standing) -> bool:
+    """Whether its launch did not load its weights, and has saved nothing that is the model to use."""
+    model = standing.best_model
+    return bool(standing.unloaded and model and (model.step < standing.step or not standing.final_model))
+
+
 def _has_model_from_before(standing: Standing) -> bool:
+    if _saved_untrained(standing):
+        return True
     if not (model := standing.best_model) or model.step >= standing.step:
         return False
     return not standing.model_flaw or model.step < (standing.since_step or standing.step)

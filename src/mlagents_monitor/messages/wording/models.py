@@ -1,6 +1,7 @@
 """The model to use in words: which it is, how good, and how to get it."""
 
 from ...tracking.events import Event, Standing
+from ...tracking.lifecycle.loading import AT_ALL
 from ..figures import clipped, metric_name, number, steps
 from .commands import about_run
 
@@ -56,3 +57,11 @@ def left_behind(standing: Standing) -> str:
     if standing.fell_at_resume:
         return f"Before it fell at a resume, it had {score}. That model is better, unless the environment was changed."
     return f"On the part that it went back from, a model had {score}."
+
+
+def not_loaded(standing: Standing) -> str:
+    """The sentence about a resume whose weights did not load. Empty for any other launch."""
+    if not standing.unloaded:
+        return ""
+    why = "" if standing.unloaded == AT_ALL else f", since {standing.unloaded} was changed"
+    return f"The weights of {clipped(standing.label)} did not load{why}. The resume began with an untrained network."

@@ -9,6 +9,7 @@ from ..events import Event, about_run
 from ..facts import Exited, Final, Gone
 from ..measure import checkpoints
 from ..state import Run, State
+from . import loading
 from .states import Trigger, move, put_back
 
 CLOCK_SLACK = 2.0
@@ -40,6 +41,8 @@ def exited(run: Run, fact: Exited) -> list[Event]:
         return []
     trained = [run.behavior(name) for name in finals]
     for behavior in trained:
+        if (final := finals[behavior.name]) and not loading.takes_save(behavior, final.step):
+            finals[behavior.name] = None
         if behavior.name not in launch.files:
             behavior.max_steps = fact.max_steps.get(behavior.name, behavior.max_steps)
         behavior.final = final = finals[behavior.name]

@@ -8,9 +8,11 @@ from msgspec import structs
 from ..events import Event, about_run
 from ..facts import Opened
 from ..measure import checkpoints, series
-from ..state import Behavior, Launch, Run
-from . import endings, resumes
+from ..state import Behavior, Launch, Resume, Run
+from . import endings, loading, resumes
 from .states import move
+
+RESUMES_KEPT = 50
 
 
 def opened(run: Run, fact: Opened, now: float) -> list[Event]:
@@ -31,9 +33,12 @@ def opened(run: Run, fact: Opened, now: float) -> list[Event]:
     run.began = min(run.began, fact.time)
     behavior.max_steps = fact.max_steps or behavior.max_steps
     behavior.summary_gap = fact.summary_gap or behavior.summary_gap
-    behavior.self_play, behavior.init_path, behavior.settings = fact.self_play, fact.init_path, fact.settings
     if behavior.file != fact.file:
+        if behavior.file:
+            behavior.resumes = [*behavior.resumes[1 - RESUMES_KEPT :], Resume()]
+            behavior.unloaded = loading.changed_shape(behavior, fact)
         behavior.file, behavior.summary_step, behavior.paced_at = fact.file, None, None
+    behavior.self_play, behavior.init_path, behavior.settings = fact.self_play, fact.init_path, fact.settings
     if launch.idle and (behavior.short or behavior.max_steps is None):
         launch.idle, is_new = False, True
     if not is_new:
@@ -71,6 +76,7 @@ def start_over(run: Run, behavior: Behavior) -> None:
     behavior.rule_states, behavior.abandoned, behavior.any_lesson_step = {}, [], 0
     behavior.told, behavior.checkpoints, behavior.lessons = [], [], {}
     behavior.lesson_steps, behavior.shelf, behavior.trained, behavior.target_told = [], "", 0.0, None
+    behavior.resumes, behavior.unloaded, behavior.saved_over = [], None, []
     series.new_series(behavior, None)
     run.lineage, run.began = _lineage(run, run.launch.began), run.launch.began
 

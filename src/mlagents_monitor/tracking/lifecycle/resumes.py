@@ -11,7 +11,7 @@ DEFAULT_ELO = 1200.0
 
 def postpone(run: Run, behavior: Behavior) -> None:
     run.launch.unannounced = True
-    may_go_back = behavior.metric == "elo" or behavior.init_path
+    may_go_back = behavior.metric == "elo" or behavior.init_path or behavior.unloaded
     run.launch.awaiting = [*behavior.lessons, *([behavior.name] if may_go_back else [])]
 
 

@@ -4,12 +4,20 @@ from ..events import Event
 from ..facts import Listed, Saved
 from ..measure import series
 from ..state import Behavior, Run
-from . import launches, stall
+from . import launches, loading, stall
 
 
 def is_stale(run: Run, fact: Saved | Listed) -> bool:
     """From before a --force, from an older run restored over this one, or from a launch that trains nothing."""
     return run.launch.idle or (bool(run.launch.files) and fact.time < run.began)
+
+
+def is_untrained(run: Run, fact: Saved | Listed) -> bool:
+    """Whether the present launch saved it from weights that did not load."""
+    behavior = run.behavior(fact.behavior)
+    # In a copy, a model's time is not that of its save. A launch saves over no older one than the newest.
+    is_older = behavior.latest is not None and 0 < fact.step < behavior.latest.step
+    return fact.time >= run.launch.began and not is_older and not loading.takes_save(behavior, fact.step)
 
 
 def launch_behind(run: Run, fact: Listed) -> list[Event]:

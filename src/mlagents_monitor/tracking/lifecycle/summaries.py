@@ -3,7 +3,7 @@
 from ..criteria import Sensitivity
 from ..events import Event
 from ..facts import Scalar
-from ..measure import series
+from ..measure import checkpoints, series
 from ..state import Behavior, Run
 from . import going_back, launches, resumes, stall
 
@@ -52,6 +52,7 @@ def _first_of_launch(run: Run, behavior: Behavior, fact: Scalar, rule: Sensitivi
             going_back.go_back(run, behavior, fact.step, rule)
         else:
             launches.start_over(run, behavior)
+    checkpoints.begin_part(behavior, fact.step)
     if not behavior.curve.steps and not behavior.trained:
         behavior.head_start = 0 < 2 * gap < fact.step or behavior.init_path
     if behavior.metric != "elo":

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..criteria import Sensitivity
 from ..facts import Listed, Saved
-from ..state import Behavior, Run
+from ..state import Behavior, Resume, Run
 from . import series
 from .level import REACH, reach
 from .noise import median_noise
@@ -31,11 +31,15 @@ def is_told(behavior: Behavior, step: int) -> bool:
     return behavior.told[at : at + 1] == [step] or (at == 0 and len(behavior.told) == STEPS_KEPT)
 
 
-def add(behavior: Behavior, fact: Saved | Listed) -> dict[str, Any]:
-    """Gives the details of its `checkpoint` event."""
+def add(behavior: Behavior, fact: Saved | Listed, began: float) -> dict[str, Any]:
+    """Take in a new checkpoint, and give the details of its event. `began` is when the present launch did."""
     behavior.model_bytes = getattr(fact, "size", 0) or behavior.model_bytes
     insort(behavior.told, fact.step)
     del behavior.told[:-STEPS_KEPT]
+    if behavior.resumes and behavior.resumes[-1].first is None and fact.time >= began:
+        behavior.resumes[-1].saves = [*behavior.resumes[-1].saves[1 - MOST_WAITING :], fact.step]
+    if fact.step in behavior.saved_over:
+        behavior.saved_over.remove(fact.step)
     rival, checkpoint = behavior.best_checkpoint, Checkpoint(fact.time, fact.step, fact.file)
     score(behavior, checkpoint)
     *older, _ = known = sorted([*behavior.checkpoints, checkpoint], key=lambda c: c.step)
@@ -53,6 +57,14 @@ def add(behavior: Behavior, fact: Saved | Listed) -> dict[str, Any]:
     return {"model": fact.file or None, "step": fact.step, "value": value, "change": change, "best_so_far": best_so_far}
 
 
+def begin_part(behavior: Behavior, step: int) -> None:
+    """A launch has had its first summary, at `step`. Earlier launches have no part in the curve from there on."""
+    if behavior.resumes:
+        *earlier, own = behavior.resumes
+        kept = (Resume(each.first, [s for s in each.saves if s < step]) for each in earlier if (each.first or 0) < step)
+        behavior.resumes = [*kept, Resume(step, own.saves)]
+
+
 def score_newest(behavior: Behavior) -> None:
     """After a new point, since a score also rests on the points that follow its checkpoint."""
     for checkpoint in behavior.checkpoints:
@@ -63,11 +75,15 @@ def score_newest(behavior: Behavior) -> None:
 
 
 def score(behavior: Behavior, checkpoint: Checkpoint) -> None:
-    """Its own point is the first at or after its step: the trainer saves just short of a summary."""
-    curve, at = behavior.curve, behavior.curve.index(checkpoint.step)
-    own, checkpoint.sure = min(at, len(curve.steps) - 1), curve.is_final(at)
+    """Give it the value and the score that its own launch's points show, if there are any.
+
+    Its own point is the first at or after its step: the trainer saves just short of a summary.
+    """
+    curve, at, part = behavior.curve, behavior.curve.index(checkpoint.step), _own_launch(behavior, checkpoint.step)
+    own = max(part.start, min(at, part.stop - 1))
+    checkpoint.sure = bool(part) and curve.is_final(max(at, own))
     # One from before the curve began, as after a change of metric, has no point of its own.
-    if own < 0 or checkpoint.step < curve.steps[0] - (behavior.summary_gap or curve.steps[0]):
+    if not part or checkpoint.step < curve.steps[0] - (behavior.summary_gap or curve.steps[0]):
         return
     if behavior.from_checkpoints and curve.steps[own] != checkpoint.step:
         return
@@ -78,10 +94,31 @@ def score(behavior: Behavior, checkpoint: Checkpoint) -> None:
     checkpoint.value = curve.values[own]
     if behavior.spoils(checkpoint.step) or own < curve.first or checkpoint.step < curve.start:
         return
-    checkpoint.score, checkpoint.slack = curve.levels()[own] + _own_part(behavior, own), _slack(behavior, own)
+    near = range(max(0, own - reach(own)), min(len(curve.steps), own + reach(own) + 1))
+    if curve.coarse or (part.start <= near.start and near.stop <= part.stop):
+        checkpoint.score = curve.levels()[own] + _own_part(behavior, own)
+    else:  # The level there rests on another launch's points too.
+        checkpoint.score = median_low(
+            curve.values[max(curve.first, part.start, near.start) : min(part.stop, near.stop)]
+        )
+    checkpoint.slack = _slack(behavior, own)
     # The good points before a collapse must not speak for a model saved after it.
     if behavior.trend.falling and curve.steps[own] >= (behavior.trend.since or 0):
         checkpoint.score = min(checkpoint.score, checkpoint.value)
+
+
+def _own_launch(behavior: Behavior, step: int) -> range:
+    """The positions in the curve of the points of the launch that saved this step."""
+    curve, firsts = behavior.curve, [resume.first for resume in behavior.resumes if resume.first is not None]
+    if not behavior.resumes or behavior.from_checkpoints:
+        return range(len(curve.steps))
+    first = max((first for first in firsts if first <= step), default=0)
+    if early := next((resume for resume in reversed(behavior.resumes) if step in resume.saves), None):
+        if early.first is None:
+            return range(0)
+        first = early.first
+    following = [curve.index(later) for later in firsts if later > first]
+    return range(curve.index(first), min(following, default=len(curve.steps)))
 
 
 def _own_part(behavior: Behavior, own: int) -> float:
