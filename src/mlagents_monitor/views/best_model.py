@@ -16,7 +16,7 @@ from ..tracking.measure import checkpoints
 from ..tracking.measure.ranking import Checkpoint, choose, is_really_better
 from ..tracking.state import Behavior, Run
 from ..watching.keeper import Keeper, as_checkpoint
-from ..watching.kept_models import KeptModels, kept_in
+from ..watching.kept_models import Description, KeptModels, kept_in
 from .stored_runs import Sighting
 
 MOST_GUESSES = 200
@@ -49,11 +49,8 @@ class Models:
         self._run, self._behavior, self._listing = run, behavior, listing
         then = (sighting.run.behaviors.get(behavior.name) for sighting in seen)
         self._records = [b for b in then if b and (b.metric, b.goal) == (behavior.metric, behavior.goal)]
-        self._copies = [
-            (folder, as_checkpoint(behavior, *kept))
-            for folder in dict.fromkeys(_kept_folders(run, behavior, seen, now))
-            for kept in kept_in(Path(folder)).items()
-        ]
+        copies = {(str(folder), model): about for folder, model, about in _copies(run, behavior, seen, now)}
+        self._copies = [(folder, as_checkpoint(behavior, model, about)) for (folder, model), about in copies.items()]
 
     def to_use(self) -> tuple[Model | None, Loss | None]:
         """The one that the tracker chose or, if that is lost, its choice among those that are left."""
@@ -147,11 +144,14 @@ def _kept_models(folder: Path | None, now: float) -> KeptModels:
     return KeptModels(folder)
 
 
-def _kept_folders(run: Run, behavior: Behavior, seen: list[Sighting], now: float) -> Iterator[str]:
+def _copies(
+    run: Run, behavior: Behavior, seen: list[Sighting], now: float
+) -> Iterator[tuple[Path, str, Description | None]]:
+    """Its kept models: those that say that they are of this run, and those in the folders that its records name."""
     for sighting in seen:
-        yield from map(str, _kept_models(sighting.best_folder, now).folders(run, behavior.name))
-        keeper = Keeper(sighting.best_folder, 0, lambda *_: None)
-        if place := keeper.place(sighting.run.lineage, behavior.name):
+        yield from _kept_models(sighting.best_folder, now).of(run, behavior.name)
+        if place := Keeper(sighting.best_folder, 0, lambda *_: None).place(sighting.run.lineage, behavior.name):
             shelved = sighting.run.behaviors.get(behavior.name, behavior).shelf
-            yield from sorted(glob.glob(f"{glob.escape(str(place))}-from-[0-9]*")) if shelved else ()
-            yield str(place)
+            shelves = sorted(glob.glob(f"{glob.escape(str(place))}-from-[0-9]*")) if shelved else []
+            for folder in (*map(Path, shelves), place):
+                yield from ((folder, *kept) for kept in kept_in(folder).items())

@@ -19,7 +19,7 @@ from ..tracking.events import Event, Standing, with_standings
 from ..tracking.measure import checkpoints
 from ..tracking.measure.ranking import Checkpoint, better
 from ..tracking.state import Behavior, Run
-from .kept_models import Description, describe, description_file, kept_in, write_description
+from .kept_models import Description, KeptModels, describe, description_file, kept_in, write_description
 
 PARTIAL = ".part"
 LONGEST_COPY = 600.0
@@ -42,6 +42,7 @@ class Keeper:
         self._failed: dict[Path, Job] = {}  # They wait for `retry`.
         self._used: int | None = None  # The size of all kept models. None until it is first needed.
         self._is_just_measured = False  # No job has been added since.
+        self._searched: deque[str] = deque(maxlen=1000)  # The lineages for which `take_over` has searched.
         self._lock = threading.Lock()
         self.problems: deque[str] = deque(maxlen=1)  # Why the last copy failed, for the loop to take and tell.
         self.wake = threading.Event()
@@ -70,6 +71,26 @@ class Keeper:
                     if model not in files and _is_beaten(behavior, model, description, wanted[0])
                 )
                 self._add({target: Job(Path(run.path, behavior.name), files, descriptions, beaten)})
+
+    def take_over(self, run: Run) -> None:
+        """Take in the models that were kept of a run under another name or path.
+
+        A run that has moved goes on in their folder. A backup gets copies, since its original goes on there.
+        """
+        place = self.place(run.lineage, "")
+        if not (self._folder and place and run.lineage) or run.lineage in self._searched:
+            return
+        is_first = not (own := place.parent).is_dir()
+        if not (run.launch.before or (run.ended and is_first)):
+            return  # The search is slow, and all that a first launch has saved is known.
+        self._searched.append(run.lineage)
+        index = KeptModels(self._folder)
+        for folder, model, description in (kept for name in run.behaviors for kept in index.of(run, name)):
+            if is_first and (description.run_has_left or os.path.realpath(description.path) == run.path):
+                run.lineage = folder.parent.relative_to(self._folder).as_posix()
+                return
+            if model not in kept_in(own / folder.name):
+                self._try(Job(folder, [model], (description,)), own / folder.name)
 
     def has(self, run: Run, behavior: Behavior, model: str) -> bool:
         """A copy that is under way counts. It is looked for first, since it is renamed when it is whole."""
@@ -118,6 +139,10 @@ class Keeper:
             if self._failed.get(target) == job:
                 return True
             self._failed.pop(target, None)
+        self._try(job, target)
+        return True
+
+    def _try(self, job: Job, target: Path) -> None:
         try:
             self._do(job, target)
         except OSError as error:
@@ -125,7 +150,6 @@ class Keeper:
                 self._failed[target] = job
             self.problems.append(cause(error))
             self._warn(str(self._folder), f"the best model could not be kept: {cause(error)}")
-        return True
 
     def _add(self, jobs: dict[Path, Job]) -> None:
         if jobs:

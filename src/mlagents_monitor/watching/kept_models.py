@@ -4,9 +4,9 @@ import os
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..results.discovery import MODEL
 from ..results.files import read_at
@@ -16,6 +16,7 @@ from ..tracking.state import Behavior, Checkpoint, Run
 PREFIX = "about-"
 LARGEST_FILE = 1 << 16
 SAME_START = 0.001
+SAVED_LATE = 60.0  # A model can be this much newer than all else that is known of its run.
 
 
 class Description(Struct, frozen=True):
@@ -35,20 +36,29 @@ class Description(Struct, frozen=True):
     sure: bool = False  # This and the next two are as in a Checkpoint.
     slack: float = 0.0
     to_beat: float | None = None
+    launch: str = ""  # As in a Checkpoint.
 
     def is_of(self, run: Run) -> bool:
-        """A run may be renamed, or mounted elsewhere. A copy that lies beside the original is another run."""
-        in_place = os.path.basename(self.path) == os.path.basename(run.path) or not os.path.exists(self.path)
-        return in_place and abs(self.began - run.began) < SAME_START
+        """Whether this run saved the model, wherever the run lies now and whatever it is called.
+
+        A backup of a run has the models that were saved before it was made, and none of the later ones.
+        """
+        has_launch = not self.launch or os.path.exists(os.path.join(run.path, self.behavior, self.launch))
+        is_in_time = self.path == run.path or self.saved <= run.updated + SAVED_LATE
+        return abs(self.began - run.began) < SAME_START and has_launch and is_in_time
+
+    @property
+    def run_has_left(self) -> bool:
+        """Whether its run is no longer in the folder from which the model was copied."""
+        return not os.path.exists(os.path.join(self.path, self.behavior, self.launch))
 
     def checkpoint(self, model: str, behavior: Behavior) -> Checkpoint | None:
         """As the tracker holds it, or None if it was scored by another metric."""
         if (self.metric, self.goal) != (behavior.metric, behavior.goal):
             return None
         value, score = behavior.signed(self.value), behavior.signed(self.score)
-        return Checkpoint(
-            self.saved, self.step, model, value, score, sure=self.sure, slack=self.slack, to_beat=self.to_beat
-        )
+        checkpoint = Checkpoint(self.saved, self.step, model, value, score, launch=self.launch)
+        return structs.replace(checkpoint, sure=self.sure, slack=self.slack, to_beat=self.to_beat)
 
 
 def describe(run: Run, behavior: Behavior, checkpoint: Checkpoint) -> Description:
@@ -56,7 +66,7 @@ def describe(run: Run, behavior: Behavior, checkpoint: Checkpoint) -> Descriptio
     return Description(
         *(run.name, behavior.name, checkpoint.step, behavior.metric, score, run.launch.host, behavior.goal),
         *(run.path, run.began, checkpoint.time, behavior.signed(checkpoint.value)),
-        *(checkpoint.sure, checkpoint.slack, checkpoint.to_beat),
+        *(checkpoint.sure, checkpoint.slack, checkpoint.to_beat, checkpoint.launch),
     )
 
 
@@ -87,16 +97,23 @@ def kept_in(folder: Path) -> dict[str, Description | None]:
     return models
 
 
+class Kept(NamedTuple):
+    folder: Path
+    model: str
+    description: Description
+
+
 class KeptModels:
     """Finds a run's kept models by their descriptions, whichever monitor or machine copied them."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._by_start: dict[tuple[str, int], list[tuple[Path, Description]]] = defaultdict(list)
+        self._by_start: dict[tuple[str, int], list[Kept]] = defaultdict(list)
         for parent, _, names in os.walk(folder) if folder else ():
-            if any(name.startswith(PREFIX) for name in names):
-                for description in filter(None, kept_in(Path(parent)).values()):
-                    self._by_start[description.behavior, round(description.began)].append((Path(parent), description))
+            described = kept_in(Path(parent)) if any(name.startswith(PREFIX) for name in names) else {}
+            for model, about in described.items():
+                if about:
+                    self._by_start[about.behavior, round(about.began)].append(Kept(Path(parent), model, about))
 
-    def folders(self, run: Run, behavior: str) -> list[Path]:
+    def of(self, run: Run, behavior: str) -> list[Kept]:
         found = self._by_start.get((behavior, round(run.began)), ())
-        return sorted({folder for folder, description in found if description.is_of(run)})
+        return sorted((kept for kept in found if kept.description.is_of(run)), key=lambda kept: kept[:2])

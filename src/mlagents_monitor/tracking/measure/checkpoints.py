@@ -40,7 +40,7 @@ def add(behavior: Behavior, fact: Saved | Listed, began: float) -> dict[str, Any
         behavior.resumes[-1].saves = [*behavior.resumes[-1].saves[1 - MOST_WAITING :], fact.step]
     if fact.step in behavior.saved_over:
         behavior.saved_over.remove(fact.step)
-    rival, checkpoint = behavior.best_checkpoint, Checkpoint(fact.time, fact.step, fact.file)
+    rival, checkpoint = behavior.best_checkpoint, Checkpoint(fact.time, fact.step, fact.file, launch=behavior.file)
     score(behavior, checkpoint)
     *older, _ = known = sorted([*behavior.checkpoints, checkpoint], key=lambda c: c.step)
     behavior.checkpoints = [c for c in known[-MOST_WAITING:-CHECKPOINTS_KEPT] if not c.sure] + known[-CHECKPOINTS_KEPT:]

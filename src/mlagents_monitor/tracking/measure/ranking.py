@@ -17,6 +17,7 @@ class Checkpoint(Struct, omit_defaults=True):
     sure: bool = False  # No later point can change its score.
     slack: float = 0.0  # An earlier one must score more than this above it to be really better. It can be negative.
     to_beat: float | None = None  # The top score among the earlier ones whose place it has taken.
+    launch: str = ""  # The event file of the launch that saved it, or of a later one.
 
 
 def choose(checkpoints: Iterable[Checkpoint | None]) -> Checkpoint | None:
