@@ -67,3 +67,14 @@ def test_a_chart_that_cannot_be_drawn_is_told_of_and_its_text_comes(home, hook):
     Trainer(home.results / "run", RealClock()).launch().train(rising(10)).exit()
     wait_for(lambda: hook.about("a fault in its charts", "RuntimeError: no ink"))
     assert any("ended early" in title for title in titles(hook))
+
+
+def test_a_run_whose_record_is_damaged_is_read_again_and_nothing_is_sent_twice(unstarted, hook):
+    post = Post(unstarted, table(hook.url))
+    trainer = unstarted.trainer().launch().train(rising(5))
+    post.deliver()
+    unstarted.database.change("UPDATE runs SET record = substr(record, 1, 50)")
+    trainer.exit()
+    post.start()
+    told = [event["event"] for message in hook.messages for event in message["events"]]
+    assert (told.count("started"), told.count("ended_early")) == (1, 1) and "damaged" in unstarted.warnings[0][1]

@@ -84,7 +84,8 @@ def test_a_chat_that_is_gone_does_not_flood_the_other_chats_of_its_url(unstarted
     post = Post(unstarted, "stall_after = '1d'\n" + table(redirected("tgram://123456789:abcdefg_hijklmnop/100/200")))
     unstarted.trainer().launch()
     post.wait(3000, every=300)
-    assert len(hook.accepted) == 3 and post.unsent() == {}
+    assert sum(b"started" in body for body in hook.accepted) == 3 and post.unsent() == {}
+    assert [event.cause for event in unstarted.of("trouble")] == ["sent_in_part"]
 
 
 def test_telegram_with_no_chat_is_refused_before_anything_is_sent():

@@ -177,6 +177,8 @@ class Courier:
         if outcome.verdict == "partly_sent" and self._retries.count(draft.topic) + 1 >= PARTIAL_TRIES:
             # Each further try would repeat it to the recipients who have it.
             self._log.warning("sent_in_part", problem=f"{outcome.reason} for some of the URL's recipients")
+            if self._troubles:
+                self._troubles.tell("sent_in_part", self._name, outcome.reason or "", now)
             outcome = SENT
         self._log.debug(outcome.verdict, title=message.title, retry_after=outcome.retry_after or None)
         send_claims.finish(self.destination, draft.rows, set(message.seqs if outcome.verdict == "sent" else ()), now)

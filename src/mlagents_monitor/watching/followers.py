@@ -83,9 +83,8 @@ class Followers:
 
     def welcome_back(self, location: Location, record: str, now: float) -> None:
         """The time for which a run was out of sight is no silence."""
-        with suppress(ValueError):  # Its look will tell of a record that cannot be read.
-            follower = self.active[location.path] = self._follower(location, record)
-            follower.tracker.forgive(now)
+        follower = self.active[location.path] = self._follower(location, record)
+        follower.tracker.forgive(now)
 
     def due(self, now: float) -> set[str]:
         """The runs that need a look with no change to their files."""
@@ -208,7 +207,12 @@ class Followers:
             self._stored.pop(path, None)
 
     def _follower(self, location: Location, record: str | None) -> Follower:
-        follower = Follower(location, self._settings, self._warn, decode(record, Record) if record else None)
+        try:
+            stored = decode(record, Record) if record else None
+        except ValueError as error:  # Its events are found again, and the journal knows by their ids which were told.
+            stored = None
+            self._warn(location.path, f"what was stored of this run is damaged ({error}), so it is read again")
+        follower = Follower(location, self._settings, self._warn, stored)
         follower.is_copy = partial(self._is_copy, location.path)
         follower.is_kept, follower.adopt_kept = self._keeper.has, partial(adopt_kept_models, self._keeper)
         self._stored[location.path] = hash(record)

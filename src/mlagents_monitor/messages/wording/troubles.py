@@ -6,6 +6,7 @@ from ..figures import clipped, steps
 CAUSES = {
     "destination_failing": "The destination {place} has failed for an hour: {error}. Its alerts wait.",
     "alert_refused": "{place} refuses an alert, though it takes others: {error}. Read it with mlagents-monitor log.",
+    "sent_in_part": "Only some recipients of {place} get its alerts: {error}. Correct its URL.",
     "folder_lost": "The folder {place} is out of reach ({error}), so its training is not watched until it is back.",
     "model_not_kept": "A best model could not be kept in {place}: {error}.",
     "run_unreadable": "The run in {place} cannot be followed, so you will hear nothing of it: {error}.",
