@@ -286,7 +286,7 @@ def test_a_nan_from_the_game_is_a_crash(trainer, plan, settings, error, failure)
 )
 def test_a_trainer_that_computes_gets_an_hour_and_its_game_far_less(trainer_at, helpers_at, now, hangs):
     activity = Activity(0)
-    activity.trainer_at, activity.helpers_at = trainer_at, helpers_at
+    activity.trainer_at, activity.helpers_at, activity.worked_at = trainer_at, helpers_at, now
     assert rules.has_hung(activity, 300, now) == hangs
 
 
@@ -310,3 +310,20 @@ def test_a_game_that_spins_is_not_taken_for_its_trainer():
         game.kill()
         game.wait()
     assert (activity.trainer_at, activity.helpers_at) == (0, 3)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Python can run behind a launcher there, with another pid")
+def test_a_trainer_that_only_polls_for_its_game_gets_less_time():
+    code = "import os\nprint(flush=True)\nwhile True: os.stat('.')"
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as trainer:
+        try:
+            trainer.stdout.readline()
+            time.sleep(0.2)
+            (activity := Activity(0)).look([trainer.pid], 0)
+            time.sleep(1)
+            activity.look([trainer.pid], 1)
+        finally:
+            trainer.kill()
+    assert (activity.trainer_at, activity.worked_at) == (1, 0)
+    activity.trainer_at = 901
+    assert not rules.has_hung(activity, 400, 901) and rules.has_hung(activity, 300, 901)

@@ -20,7 +20,7 @@ GAPS_KNOWN = 2
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 60.0
 PORT_PAUSE = 8.0  # The system, or a game that is still closing, can hold a port for a while.
 LEAST_REST, MOST_REST = 3.0, 60.0  # How long a silent trainer must be seen not to compute.
-GAME_MAY_COMPUTE = 30.0
+LEAST_GRACE, POLLS_TIMES_LIMIT = 30.0, 3
 MAY_COMPUTE, TIMES_LIMIT = 3600.0, 10
 SAVES_WITHIN = 30.0
 BUSY_PORT = re.compile(r"UnityWorkerInUse|address already in use|failed to bind", re.IGNORECASE)
@@ -52,13 +52,14 @@ def while_training(run: Run, stall_after: float | None) -> Failure | None:
 def has_hung(activity: Activity, limit: float, now: float) -> bool:
     """Whether a trainer that has been silent for its stall `limit`, and watched since, shows that it hangs.
 
-    One that computes may be in a long update. But the trainer also spins while it waits for a game that will never
-    answer, so that is no excuse for ever. A game that computes alone may be loading a level, and gets far less time.
+    One that computes may be in a long update, and gets a long time. It gets less if it only seems to poll for its
+    game's answer, though a wait for a GPU can look the same. A game that computes alone may be loading a level.
     """
     watched, rest = now - activity.since, min(MOST_REST, max(LEAST_REST, limit))
     if now - activity.trainer_at < rest:
-        return watched > max(MAY_COMPUTE, TIMES_LIMIT * limit)
-    return now - activity.helpers_at >= rest or watched > max(GAME_MAY_COMPUTE, limit)
+        only_polls = now - activity.worked_at > max(LEAST_GRACE, POLLS_TIMES_LIMIT * limit)
+        return only_polls or watched > max(MAY_COMPUTE, TIMES_LIMIT * limit)
+    return now - activity.helpers_at >= rest or watched > max(LEAST_GRACE, limit)
 
 
 def will_not_save(activity: Activity, wrote_at: float, now: float) -> bool:
