@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -112,3 +113,26 @@ def test_the_best_model_of_an_old_run_is_kept_as_soon_as_it_is_resumed(unstarted
     trainer.launch()
     watcher.look()
     assert (watcher.story(), watcher.kept()) == ("", GOOD)
+
+
+def test_old_copies_leave_room_for_a_new_one(watcher):
+    (watcher.state / "best").mkdir()
+    with (watcher.state / "best/old.json").open("wb") as filler:
+        filler.truncate(2**31 if sys.platform == "linux" else 1)  # Elsewhere the file would really take that room.
+    collapsed(watcher)
+
+
+def test_each_run_whose_model_is_not_kept_is_told_of(unstarted):
+    watcher = unstarted.start("best_model.max_size = 10")
+    for name in "ab":
+        watcher.trainer(name).launch().train(rising(20), 10, after=watcher.look)
+    assert [(event.run, event.cause) for event in watcher.of("trouble")] == [(run, "model_not_kept") for run in "ab"]
+
+
+def test_an_alert_that_waited_offers_no_model_that_has_gone_since(unstarted):
+    watcher = unstarted.start("best_model.keep = false")
+    trainer = watcher.trainer().launch().train([*rising(18), *[100] * 5, *[10] * 10], 10, after=watcher.look)
+    assert "Model to use: Walker-20000.onnx" in watcher.text("regression")
+    trainer.train([10] * 30, 10)
+    text = watcher.text("regression")
+    assert "has been deleted since" in text and "Model to use" not in text and "--from-best" not in text

@@ -150,8 +150,11 @@ class BestModelTable(_Table, frozen=True):
         str | None, about("Where the copies go. By default they go to `best` in the state folder.", "best-models")
     ] = None
     max_size: Annotated[
-        Amount, about("At this size nothing more is copied, and you are told. No other run's copy is deleted.")
-    ] = "2GB"
+        Amount | None,
+        about(
+            "At this size nothing more is copied, and you are told. By default the disk's room is the limit.", "20GB"
+        ),
+    ] = None
 
 
 class ConfigFile(_Table, frozen=True):

@@ -39,7 +39,7 @@ class Settings(Struct, frozen=True):
     keep_journal: float
     overrides: tuple[Override, ...]
     best_folder: Path | None  # None if no model is kept.
-    best_max_size: int
+    best_max_size: int | None
     heartbeat_every: float
     choices: tuple[Choice, ...] = ()
     exclude: tuple[str, ...] = ()
@@ -145,7 +145,7 @@ def load(
         keep_journal=values.duration(written.keep_journal, "keep_journal"),
         overrides=(_override(written.regression, "regression", ["*"], ["*"]), *overrides),
         best_folder=best_folder if best.keep else None,
-        best_max_size=values.size(best.max_size, "best_model.max_size"),
+        best_max_size=None if best.max_size is None else values.size(best.max_size, "best_model.max_size"),
         heartbeat_every=values.duration(written.heartbeat.every, "heartbeat.every"),
         choices=tuple(choices(written)),
         exclude=tuple(as_list(written.exclude)),

@@ -63,7 +63,9 @@ def _standing(standing: Standing) -> dict[str, Any]:
         "level": standing.level,
         "eta_seconds": standing.eta_seconds,
         "last_checkpoint": _checkpoint(standing.checkpoints[-1]) if standing.checkpoints else None,
-        "best_model": _checkpoint(standing.best_model) if standing.best_model else None,
+        "best_model": _checkpoint(standing.best_model)
+        if standing.best_model and not standing.best_model.gone
+        else None,
         "kept_at": standing.kept_at,
         "final_model": standing.final_model,
         "unexported": standing.unexported,

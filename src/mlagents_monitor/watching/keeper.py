@@ -6,7 +6,8 @@ import shutil
 import threading
 import time
 from collections import deque
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,18 +26,20 @@ PARTIAL = ".part"
 LONGEST_COPY = 600.0
 LONGEST_WAIT = 1.0  # How long an alert waits for a copy that is under way.
 UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
+ROOM_FOR = 3  # Models: the copy, and the trainer's next checkpoint, which it writes twice.
+NO_ROOM = "its disk is nearly full, and the trainer may need what is left. Make room there"
 AT_CAP = "the kept models are at their cap. Delete old ones there, or raise best_model.max_size"
 
 
 class Job(NamedTuple):
     source: Path
     files: list[str]  # The best first.
-    descriptions: tuple[Description, ...] = ()  # Of those files.
+    descriptions: tuple[Description, ...]  # Of those files.
     beaten: tuple[tuple[str, Description | None], ...] = ()  # The copies that the best one is known to be better than.
 
 
 class Keeper:
-    def __init__(self, folder: Path | None, max_size: int, warn: Warn) -> None:
+    def __init__(self, folder: Path | None, max_size: int | None, warn: Warn) -> None:
         self._folder, self._max_size, self._warn = folder, max_size, warn
         self._jobs: dict[Path, Job] = {}
         self._failed: dict[Path, Job] = {}  # They wait for `retry`.
@@ -44,7 +47,8 @@ class Keeper:
         self._is_just_measured = False  # No job has been added since.
         self._searched: deque[str] = deque(maxlen=1000)  # The lineages for which `take_over` has searched.
         self._lock = threading.Lock()
-        self.problems: deque[str] = deque(maxlen=1)  # Why the last copy failed, for the loop to take and tell.
+        # For the loop to take and tell: the run of each copy that failed, and why.
+        self.problems: deque[tuple[Description, str]] = deque(maxlen=100)
         self.wake = threading.Event()
         self._idle = threading.Event()
         self._idle.set()
@@ -118,15 +122,21 @@ class Keeper:
         return with_standings(event, with_place)
 
     def confirm(self, events: list[Event]) -> None:
-        """An alert says where a copy is only if it is there. Each event in the list gives way to one that is true."""
+        """Replace each event in the list by one that offers only the models and copies that are there now."""
 
-        def as_it_is(standing: Standing) -> Standing:
-            there = standing.best_model and os.path.isfile(Path(standing.kept_at or "", standing.best_model.file))
-            return standing if there else structs.replace(standing, kept_at=None)
+        def as_it_is(run: str, standing: Standing) -> Standing:
+            if not (model := standing.best_model) or not MODEL.fullmatch(model.file):
+                return standing
+            if standing.kept_at and os.path.isfile(Path(standing.kept_at, model.file)):
+                return standing
+            # Of a behavior with no model at all, only the other files are in sight here.
+            own = Path(run, standing.name)
+            is_gone = not os.path.isfile(own / model.file) and _has_models(own)
+            return structs.replace(standing, kept_at=None, best_model=structs.replace(model, gone=is_gone))
 
         if any(standing.kept_at for event in events for standing in event.standings):
             self._idle.wait(LONGEST_WAIT)
-            events[:] = [with_standings(event, as_it_is) for event in events]
+        events[:] = [with_standings(event, partial(as_it_is, event.path)) for event in events]
 
     def step(self) -> bool:
         """Do one job, if there is one."""
@@ -148,7 +158,7 @@ class Keeper:
         except OSError as error:
             with self._lock:
                 self._failed[target] = job
-            self.problems.append(cause(error))
+            self.problems.append((job.descriptions[0], cause(error)))
             self._warn(str(self._folder), f"the best model could not be kept: {cause(error)}")
 
     def _add(self, jobs: dict[Path, Job]) -> None:
@@ -191,25 +201,30 @@ class Keeper:
                 return model in kept
             if not names or names != list(sizes):
                 return model in kept
-            self._claim_room(sum(sizes.values()) - replaced)
+            self._stay_under_cap(sum(sizes.values()) - replaced)
             target.mkdir(parents=True, exist_ok=True)
+            disk = shutil.disk_usage(target)
+            if disk.total and disk.free < ROOM_FOR * sum(sizes.values()):  # Some mounted drives report no size.
+                raise OSError(0, NO_ROOM)
             partials = {name: target / _partial(name) for name in names}
-            for name, partial in partials.items():
-                stack.callback(partial.unlink, missing_ok=True)
-                with originals[name] as original, partial.open("wb") as copy:
+            for name, draft in partials.items():
+                stack.callback(draft.unlink, missing_ok=True)
+                with originals[name] as original, draft.open("wb") as copy:
                     shutil.copyfileobj(original, copy)
                     if copy.tell() != sizes[name]:
                         return False  # It was overwritten meanwhile.
             # The originals are closed before this wait: on Windows an open file keeps its folder from being deleted.
-            for partial in partials.values():
-                with partial.open("r+b") as written:
+            for draft in partials.values():
+                with draft.open("r+b") as written:
                     os.fsync(written.fileno())
-            for name, partial in partials.items():
-                os.replace(partial, target / name)
+            for name, draft in partials.items():
+                os.replace(draft, target / name)
         return True
 
-    def _claim_room(self, size: int) -> None:
+    def _stay_under_cap(self, size: int) -> None:
         """All kept models are measured once, and again before a copy is refused. Copies that wait share that."""
+        if self._max_size is None:
+            return
         if self._used is None or (self._used + size > self._max_size and not self._is_just_measured):
             self._is_just_measured = True
             self._used = _size_of(self._folder) if self._folder else 0
@@ -252,6 +267,12 @@ def _partial(name: str) -> str:
 def _size_of(folder: Path) -> int:
     paths = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
     return sum(os.path.getsize(path) for path in paths if os.path.exists(path))
+
+
+def _has_models(folder: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return any(map(MODEL.fullmatch, os.listdir(folder)))
+    return False
 
 
 def _is_plain(name: str) -> bool:

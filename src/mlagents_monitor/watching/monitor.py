@@ -157,7 +157,7 @@ class Monitor:
             # A look moves a run to the end of `active`, so those whose files have not changed take turns.
             due.update(self._sweeps.changed(now, places), islice(followers.active, RUNS_A_PORTION))
             if not self._keeper.retry():
-                self.troubles.over("model_not_kept", models)
+                self.troubles.all_over("model_not_kept")
         self._seek(places, now)
         for path in sorted(due):
             if path in roster.known:
@@ -171,7 +171,8 @@ class Monitor:
         if self.settled and not self._settings.under_run and is_time("restarts", TICK, now):
             self._failed_restarts.check(roster.known, due, now)
         while self._keeper.problems:
-            self.troubles.tell("model_not_kept", models, self._keeper.problems.pop(), now)
+            model, problem = self._keeper.problems.popleft()
+            self.troubles.tell("model_not_kept", model.path, f"{models}: {problem}", now, run=model.run)
         if self.settled and is_time("prune", PRUNE, now):
             self._journal.prune(now - self._settings.keep_journal)
             if is_time("forget", DAY, now):

@@ -27,4 +27,4 @@ def keep_best_models(folder: str, settings: Settings) -> str | None:
     keeper.ask(follower.run)
     while keeper.step():
         pass
-    return keeper.problems.pop() if keeper.problems else None
+    return keeper.problems.pop()[1] if keeper.problems else None

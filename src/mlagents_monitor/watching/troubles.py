@@ -33,3 +33,7 @@ class Troubles:
 
     def over(self, cause: str, place: str) -> None:
         self._open.discard((cause, place))
+
+    def all_over(self, cause: str) -> None:
+        with self._lock:
+            self._open = {trouble for trouble in self._open if trouble[0] != cause}

@@ -71,6 +71,8 @@ def _saved_untrained(standing: Standing) -> bool:
 
 
 def _has_model_from_before(standing: Standing) -> bool:
+    if standing.best_model and standing.best_model.gone:
+        return False
     if _saved_untrained(standing):
         return True
     if not (model := standing.best_model) or model.step >= standing.step:

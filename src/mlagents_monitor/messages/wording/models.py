@@ -37,6 +37,8 @@ def flaw(standing: Standing) -> str:
 def line(standing: Standing) -> str | None:
     if not (name := named(standing)):
         return None
+    if standing.best_model and standing.best_model.gone:
+        return f"The best model at that time, {name}, has been deleted since. `best` names the one to use now."
     is_final = standing.final_model and standing.best_model and standing.best_model.step == standing.step
     return f"Model to use: {name}{', the final one' if is_final else ''}."
 

@@ -8,7 +8,7 @@ CAUSES = {
     "alert_refused": "{place} refuses an alert, though it takes others: {error}. Read it with mlagents-monitor log.",
     "sent_in_part": "Only some recipients of {place} get its alerts: {error}. Correct its URL.",
     "folder_lost": "The folder {place} is out of reach ({error}), so its training is not watched until it is back.",
-    "model_not_kept": "A best model could not be kept in {place}: {error}.",
+    "model_not_kept": "The best model could not be copied, so the trainer may delete it. The folder is {error}.",
     "run_unreadable": "The run in {place} cannot be followed, so you will hear nothing of it: {error}.",
     "metric_missing": "{name} writes no stat named {tag}, so its usual metric is used. The nearest it has: {error}.",
     "tag_missing": "{name} writes no stat named {tag}, so that bound is not watched. The nearest it has: {error}.",
