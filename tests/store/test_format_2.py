@@ -58,7 +58,7 @@ def told(hook):
 
 def test_status_counts_the_alerts_that_wait_in_a_spare_folder(home, upgraded):
     said = " ".join(home.run("status", "results").out.split())
-    assert f'waiting for phone. See `mlagents-monitor log --state-dir "{next(upgraded.glob("run-*"))}"`' in said
+    assert f"waiting for phone. See `mlagents-monitor log --state-dir {next(upgraded.glob('run-*'))}`" in said
 
 
 def test_a_watch_sends_what_the_killed_run_left_and_repeats_nothing(home, hook, upgraded):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from ..command_words import quoted
 from ..errors import ConfigError, MonitorError
 from . import options
 
@@ -126,7 +127,7 @@ def init(
     settings = load(str(file))
     settings.claim_state()
 
-    flag = f' --config "{file}"' if config else ""
+    flag = f" --config {quoted(str(file))}" if config else ""
     click.echo(f"Wrote {file}")
     if not targets:
         click.echo(f"It has no destination yet: add one there, or run this with --force --notify URL.\n{GUIDE}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ..command_words import quoted
 from ..errors import ConfigError, MonitorError
 from ..messages.figures import plain
 from . import options
@@ -139,7 +140,7 @@ def _of_the_running_monitor(settings: "Settings", run: str | None, named: bool, 
 
 def _how_to_reach(monitor: "RunningMonitor") -> str:
     return plain(
-        f'for pid {monitor.pid}, which watches {", ".join(monitor.paths)}, give --state-dir "{monitor.state_dir}"'
+        f"for pid {monitor.pid}, which watches {', '.join(monitor.paths)}, give --state-dir {quoted(monitor.state_dir)}"
     )
 
 

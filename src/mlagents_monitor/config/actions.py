@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
+from ..command_words import joined
 from ..errors import ConfigError, without_urls
 from ..tracking.events import Event
 from ..tracking.kinds import traits
@@ -36,7 +36,7 @@ class Action(Struct, frozen=True):
         if not self.command:
             return f"on {', '.join(self.on)}: stop the trainer"
         missing = "" if self.program_on(None) else " (NOT FOUND, or it cannot be run)"
-        command = without_urls(shlex.join(self.command))
+        command = without_urls(joined(self.command))
         return f"on {', '.join(self.on)}: run {command}{missing} in {self.folder}, for at most {self.timeout:g} s"
 
     @property

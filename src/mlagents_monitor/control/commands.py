@@ -11,6 +11,7 @@ from typing import IO
 
 import psutil
 
+from ..command_words import secrets_in
 from ..config.actions import Action
 from ..results.command_line import error_line
 from .identity import NotStopped
@@ -38,7 +39,7 @@ def run_command(action: Action, event_json: str) -> str | None:
             if not _ends_within(child, action.timeout, errors):
                 _end(child, errors)
                 return f"it did not end within its time limit of {action.timeout:g} s, and was stopped"
-            return f"exit code {child.returncode}{_last_line(errors)}" if child.returncode else None
+            return f"exit code {child.returncode}{_last_line(errors, action)}" if child.returncode else None
     except OSError as error:
         return f"it could not be started: {error.strerror}"
 
@@ -72,7 +73,7 @@ def _end(child: "subprocess.Popen[bytes]", errors: IO[bytes]) -> None:
             process.kill()
 
 
-def _last_line(errors: IO[bytes]) -> str:
+def _last_line(errors: IO[bytes], action: Action) -> str:
     errors.seek(max(0, os.fstat(errors.fileno()).st_size - LAST_WORDS))
     lines = errors.read(LAST_WORDS).decode("utf-8", "replace").strip().splitlines()
-    return f": {error_line(lines[-1], ())}" if lines else ""
+    return f": {error_line(lines[-1], secrets_in(action.command))}" if lines else ""

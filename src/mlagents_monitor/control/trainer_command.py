@@ -1,12 +1,9 @@
 """A command that starts the trainer, taken apart so that it can be given another YAML or made to resume."""
 
-import shlex
-import subprocess
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..results.command_line import TRAINER, flag_of
+from ..command_words import TRAINER, blanked, flag_of, joined
 
 
 class TrainerCommand(NamedTuple):
@@ -33,9 +30,8 @@ class TrainerCommand(NamedTuple):
         return self._replace(flags=(*kept, "--resume"))
 
     def to_paste(self, before: Sequence[str]) -> str:
-        """The game's arguments may be secrets, and are left out."""
-        words = [*before, *self._replace(for_game=("--env-args", "...") if self.for_game else ()).words()]
-        return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+        """With blanks for all that could be a secret."""
+        return joined(blanked([*before, *self.words()]))
 
 
 def trainer_command(command: Sequence[str]) -> TrainerCommand | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from ..command_words import quoted
 from ..config import Destination, Settings
 from ..config.state_dirs import state_root
 from ..console import Console
@@ -137,7 +138,7 @@ class Companion:
         elif unsent:
             self._say(
                 f"{counted(unsent, 'alert')} not sent yet, and kept in the outbox. Any `run` or `watch` "
-                f'with the same destinations and --state-dir "{self.settings.state_dir}" sends what is left.'
+                f"with the same destinations and --state-dir {quoted(str(self.settings.state_dir))} sends what is left."
             )
 
     def _look_at(self, training: Training) -> None:

@@ -1,17 +1,20 @@
 """Opens a monitor's state folder. One `watch` and any number of `run`s share it, if they are on one machine."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import filelock
+import platformdirs
 import structlog
 
+from ..config.state_dirs import APP, shared_folder, state_root
 from ..errors import MonitorError
 from ..store import Database, has_database
 from ..store.database import FILE_NAME, LONGEST_WAIT, inode_of, set_aside
 from ..store.formats import FORMAT_VERSION
 from ..store.presence import Presence
+from ..store.scrub import scrub_file
 from ..watching.registry import running_monitors
 
 
@@ -49,6 +52,7 @@ def opened_state(
                     database.salvage(file)
                     on_damage()
                 database.enter()
+            _scrub_the_others(folder)
         except filelock.Timeout:
             others = [m for m in running_monitors(folder) if not m.under_run and Path(m.state_dir) == folder]
             who = f"pid {others[0].pid} on {others[0].host}" if others else "perhaps of an older release"
@@ -62,6 +66,16 @@ def opened_state(
         except MonitorError as error:
             raise StateFolderError(str(error)) from error
         yield database
+
+
+def _scrub_the_others(own: Path) -> None:
+    """The user's other databases may never be opened for writing again, and would keep their secrets."""
+    with suppress(OSError):
+        for file in {*state_root().glob(f"*/{FILE_NAME}"), *shared_folder().glob(FILE_NAME)} - {own / FILE_NAME}:
+            if not Presence(file.parent).is_used_from_another_host():
+                scrub_file(file)
+        for file in platformdirs.user_cache_path(APP, appauthor=False).glob("runs-*.sqlite3"):
+            scrub_file(file)
 
 
 def _is_of_older_release(folder: Path) -> bool:

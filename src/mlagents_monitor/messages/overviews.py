@@ -1,10 +1,10 @@
 """Messages that have a line for each run, and are always one message: routine news, a digest, a reminder."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..command_words import quoted
 from ..tracking.events import Event, Standing
 from ..tracking.kinds import traits
 from ..tracking.state import ENDED
@@ -93,7 +93,7 @@ def reminder(incidents: list[tuple[Event, Event]], now: float, room: int) -> Mes
     more = f", and {len(incidents) - 1} more" if len(incidents) > 1 else ""
     title = f"Reminder: {wording.subject(first)} {still}{more}"
     lines = [_incident(alarm, present, now) for alarm, present in incidents]
-    run = shlex.quote(plain(first.run)) if len({alarm.path for alarm, _ in incidents}) == 1 else "RUN"
+    run = quoted(plain(first.run)) if len({alarm.path for alarm, _ in incidents}) == 1 else "RUN"
     closing = [f"To hear no more of it for a day: mlagents-monitor mute {clipped(run, 200)} --for 1d"]
     title, body = _fitted(title, lines, room, "mlagents-monitor status", closing=closing)
     fallen = [_behavior_of(alarm, present) for alarm, present in incidents if alarm.behavior]

@@ -6,34 +6,21 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ..errors import ConfigError, without_urls
+from ..command_words import SECRET_NAME, SHORT_SECRET, TRAINER, flag_of, secrets_in, without_secrets
+from ..errors import ConfigError
 from .shell_text import UNKNOWN, Command, commands_in, expanded
 from .trainer_yaml import read_yaml
 
 LONGEST_ERROR = 300
-TRAINER = re.compile(r"(?:.*[\\/])?(?:mlagents-learn(?:\.exe|-script\.py)?|learn\.py|mlagents\.trainers\.learn)", re.I)
 PYTHON = re.compile(r"(?:.*[\\/])?python[\d.]*(?:\.exe)?", re.I)
 SHELL_FLAG = re.compile(r"-[a-z]*c|/[ck]|-command", re.I)  # As in `bash -lc`, `cmd /c` and PowerShell.
-# The flags of mlagents-learn 1.1.0, and `--cpu` of older releases. A switch takes no value.
-SWITCHES = (
-    *("--force", "--resume", "--inference", "--train", "--load", "--debug", "--deterministic"),
-    *("--no-graphics", "--no-graphics-monitor", "--torch", "--tensorflow", "--cpu"),
-)
-FLAGS = (
-    *SWITCHES,
-    *("--env", "--env-args", "--run-id", "--results-dir", "--initialize-from", "--seed", "--base-port", "--num-envs"),
-    *("--num-areas", "--max-lifetime-restarts", "--restarts-rate-limit-n", "--restarts-rate-limit-period-s"),
-    *("--timeout-wait", "--width", "--height", "--quality-level", "--time-scale", "--target-frame-rate"),
-    *("--capture-frame-rate", "--torch-device"),
-)
-ENV_ARGS = re.compile(r"--env-(?:args|(?:a|ar|arg)?(?![\w-]))")  # In full, or in any short form.
-SHORT_SECRET = 4  # A shorter one is hidden only where it stands as a word.
+ASSIGNMENT = re.compile(r"""(?<![\w-])[A-Z_][A-Z\d_]*=(?:"([^"]*)"|'([^']*)'|([^\s;&|]+))""")
 
 
 class Plan(NamedTuple):
     results: str  # Absolute.
     run_id: str | None  # None for a script that shows no sign of which run it trains.
-    secrets: tuple[str, ...]  # The arguments for the game.
+    secrets: tuple[str, ...]  # The values that no quoted error may hold.
     has_game: bool = False  # It names a built game, and so does not train in the Editor.
 
     @property
@@ -44,12 +31,21 @@ class Plan(NamedTuple):
 
 def read_plan(command: Sequence[str], cwd: str) -> Plan:
     """Of the command's own words, or else of a text in it that it gives to a shell."""
+    plan = _read_with_texts(command, cwd)
+    values = [value for name, value in os.environ.items() if re.search(SECRET_NAME, name)]
+    values += ["".join(found) for word in command for found in ASSIGNMENT.findall(word)]
+    secrets = (*plan.secrets, *secrets_in(command), *(value for value in values if len(value) >= SHORT_SECRET))
+    return plan._replace(secrets=secrets)
+
+
+def _read_with_texts(command: Sequence[str], cwd: str) -> Plan:
     plan = _read_words(command, cwd)
     secrets, inner = [*plan.secrets], []
     for before, text in pairwise(command):
         for part in commands_in(text, cwd) if len(text.split()) > 1 else ():
             found = _read_in_shell(part)
             secrets += found.secrets  # Of any text, such as that for `ssh`, whose folders are not ours.
+            secrets += secrets_in([*map(expanded, part.words)]) if _may_train(part.words) else []
             if SHELL_FLAG.fullmatch(before) and _may_train(part.words):
                 inner.append(found)
     if inner and not plan.run_id:
@@ -60,7 +56,7 @@ def read_plan(command: Sequence[str], cwd: str) -> Plan:
 
 def _read_in_shell(part: Command) -> Plan:
     # The command can hold a further text, as in `ssh node 'bash -c "..."'`.
-    plan, written = _read_words([*map(expanded, part.words)], part.cwd), read_plan(part.words, part.cwd)
+    plan, written = _read_words([*map(expanded, part.words)], part.cwd), _read_with_texts(part.words, part.cwd)
     words, _ = _split(part.words)
     # A variable can hold another run id at each turn of a loop, or any flag. `which mlagents-learn` trains no `ppo`.
     named = _value(words, "--run-id")
@@ -103,27 +99,11 @@ def recorded_secrets(run: str) -> list[str]:
     return _env_args(_read_yaml(os.path.join(run, "configuration.yaml"), as_text=True))
 
 
-def without_secrets(text: str, secrets: Iterable[str]) -> str:
-    text, *for_game = ENV_ARGS.split(text, maxsplit=1)
-    parts = {part for secret in secrets for part in (secret, secret.partition("=")[2], repr(secret)[1:-1]) if part}
-    for part in sorted(parts, key=len, reverse=True):
-        pattern = re.escape(part) if len(part) >= SHORT_SECRET else rf"(?<![\w-]){re.escape(part)}(?!\w)"
-        text = re.sub(pattern, "...", text)
-    return without_urls(text) + ("--env-args ..." if for_game else "")
-
-
 def error_line(text: str, secrets: Iterable[str]) -> str:
     """A program's error as one short line. Secrets go first, or the cut could leave the start of one."""
     line = " ".join(without_secrets(text, secrets).split())
     line = "".join(character if character.isprintable() else "?" for character in line[: LONGEST_ERROR + 1])
     return line if len(line) <= LONGEST_ERROR else f"{line[: LONGEST_ERROR - 1]}…"
-
-
-def flag_of(word: str) -> str:
-    """The full name of the flag in a word such as `--run=a`. The trainer takes any start that fits only one flag."""
-    name = word.partition("=")[0]
-    fitting = [flag for flag in FLAGS if flag.startswith(name)]
-    return fitting[0] if len(fitting) == 1 else name
 
 
 def _value(words: Sequence[str], flag: str) -> str | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ..command_words import quoted
 from ..config import Settings
 from ..delivery.send_claims import was_sent_elsewhere
 from ..errors import MonitorError
@@ -90,6 +91,6 @@ def _waiting(state_dir: Path, own: Path) -> Iterator[str]:
     except MonitorError as error:
         yield f"The waiting alerts cannot be counted: {clipped(str(error), 300)}."
         return
-    flag = "" if state_dir == own else f' --state-dir "{plain(str(state_dir))}"'
+    flag = "" if state_dir == own else f" --state-dir {quoted(plain(str(state_dir)))}"
     for name, count in unsent.items():
         yield f"{counted(count, 'alert')} waiting for {clipped(name)}. See `mlagents-monitor log{flag}`."

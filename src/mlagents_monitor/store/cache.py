@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from .scrub import scrub
+
 KEEP_FOR = 30 * 86400.0
 LONGEST_WAIT = 0.5  # For another command that writes. To read a run again is quicker than to wait long.
 
@@ -52,4 +54,5 @@ class Cache:
                 "PRAGMA auto_vacuum = FULL; PRAGMA synchronous = OFF;"
                 "CREATE TABLE IF NOT EXISTS entries (key PRIMARY KEY, stamp, time, crc, value)"
             )
+            scrub(self._connection)
         return self._connection

@@ -17,6 +17,7 @@ from ..errors import MonitorError
 from ..tracking.events import Event
 from .formats import FORMAT_VERSION, MIGRATIONS, STAND_INS
 from .presence import Presence
+from .scrub import scrub
 
 T = TypeVar("T")
 FILE_NAME = "state.sqlite3"
@@ -96,6 +97,7 @@ class Database:
         )
         if self.version < FORMAT_VERSION:
             self._migrate(connection)
+        scrub(connection)
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
         connection.create_function("id_of_event", 1, _id_of_event)
@@ -168,6 +170,9 @@ class Database:
                 self.change(f"{new} WHERE NOT EXISTS (SELECT 1 FROM journal WHERE id = ?3)", noted, event, key)
                 owed = "INSERT OR IGNORE INTO outbox (seq, destination, path, due)"
                 self.change(f"{owed} SELECT seq, ?, ?, 0 FROM journal WHERE id = ?", name, path, key)
+        with self._in_turn() as connection:
+            connection.execute("PRAGMA application_id = 0")  # The damaged file may never have been scrubbed.
+            scrub(connection)
 
 
 def _is_damage(error: sqlite3.Error) -> bool:

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shlex
 from collections.abc import Mapping
 
+from ...command_words import quoted
 from ...tracking.facts import Setting
 from ..figures import plain, setting
 
 RUN = "mlagents-monitor run"
-PLAIN_ON_WINDOWS = re.compile(r"[\w./\\:=+-]+")
 RUN_ID = re.compile(r" --run-id[= ][\w./-]+(?= |$)")
 OPTION = re.compile(r"--(?:set|recover) (?:'[^']*'|\"[^\"]*\"|\S+)")
 
@@ -61,7 +60,4 @@ def _exactly(value: Setting) -> str:
 
 
 def _quoted(word: str) -> str:
-    word = plain(word)
-    if os.sep == "/":
-        return shlex.quote(word)
-    return word if PLAIN_ON_WINDOWS.fullmatch(word) else '"' + word.replace('"', "") + '"'
+    return quoted(plain(word))
