@@ -8,13 +8,15 @@ from collections import deque
 if sys.platform == "win32":
     import ctypes
 
+    from .windows_shutdown import on_shutdown
+
     FORCE_KEY = "Ctrl+Break"
     MEANINGS = {"SIGINT": "ctrl_c", "SIGTERM": "SIGTERM", "SIGBREAK": "force"}
 else:
     FORCE_KEY = "Ctrl+\\"
     MEANINGS = {"SIGINT": "ctrl_c", "SIGTERM": "SIGTERM", "SIGHUP": "SIGHUP", "SIGQUIT": "force", "SIGTSTP": "pause"}
 
-WINDOW_CLOSED = 2  # CTRL_CLOSE_EVENT. The events for a logoff and a shutdown have higher numbers.
+WINDOW_CLOSED = 2  # CTRL_CLOSE_EVENT. Those for a logoff and a shutdown are higher, and reach only services.
 WINDOW_CLOSES_IN = 4.0
 
 
@@ -30,6 +32,7 @@ class Signals:
             self._handler = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint32)(self._on_console_event)
             ctypes.windll.kernel32.SetConsoleCtrlHandler(None, 0)  # Ignoring Ctrl+C is inherited here too.
             ctypes.windll.kernel32.SetConsoleCtrlHandler(self._handler, 1)
+            on_shutdown(lambda: self.received.append("shutdown"))
 
     def _on_console_event(self, event: int) -> bool:
         """Windows ends this process when the handler returns, so it lingers while the trainer is asked to save."""

@@ -11,6 +11,7 @@ STOPPERS = {
     "SIGTERM": "SIGTERM came, as at a job's time limit or a shutdown, and the monitor asked it to save and exit",
     "editor": "It was stopped with the Editor's Stop button, and Play was not pressed again",
     "force": "It was killed from its terminal, with no time to save",
+    "shutdown": "Windows began to shut down or log off, and the monitor asked it to save and exit",
     "SIGHUP": "Its terminal was closed, and the monitor asked it to save and exit",
 }
 REASONS = {
