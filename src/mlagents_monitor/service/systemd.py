@@ -28,8 +28,8 @@ Restart=on-failure
 RestartSec=10
 # Exit 2 is a fault in the config, which a restart does not mend.
 RestartPreventExitStatus=2
-# Only the monitor gets SIGTERM, so that it can finish a send.
-KillMode=mixed
+# Only the monitor gets SIGTERM, so that it can finish a send. A training that an action began goes on.
+KillMode=process
 TimeoutStopSec=10
 UMask=0077
 # Not PrivateTmp, ProtectHome=yes or ProtectProc: they would hide the runs or the trainer.
