@@ -63,6 +63,10 @@ class Launches:
         for launch in self.under_way:
             self._write(launch, may_restart=True)
 
+    def note_dead_thread(self, error: str, now: float) -> None:
+        for launch in self.under_way:
+            self._write(launch, thread_error=error, thread_ended=now)
+
     def close(self, launch: Launch, outcome: Cause, now: float) -> None:
         self._write(launch, ended=now, outcome=outcome)
 

@@ -58,6 +58,12 @@ def outcome(
     return Cause("unknown" if sys.platform == "win32" else "crashed", f"exit code {code}", by, trigger)
 
 
+def thread_exception(output: str) -> str | None:
+    """The last exception that ended a thread. Python prints it, and the process lives on."""
+    _, found, after = output.rpartition("Exception in thread ")
+    return last_exception(COLOUR.sub("", after).splitlines()) if found else None
+
+
 def last_exception(lines: list[str]) -> str | None:
     """The line that ends Python's last traceback, with the indented lines that continue it."""
     found: list[str] = []

@@ -8,8 +8,9 @@ games inherit the block, so `run` carries out a SIGTERM that is meant for one of
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
 
 import psutil
 
@@ -39,19 +40,26 @@ def new_mark() -> dict[str, str]:
 class Shield:
     def __init__(self, pid: int, mark: dict[str, str]) -> None:
         self._pid, self._mark, self._hit = pid, mark[MARK], False
+        self._spared = {pid}  # The trainer, and the launchers above it.
         self._terminated: dict[psutil.Process, float | None] = {}  # Its descendants, and since when each has been.
 
     def was_hit(self) -> bool:
         """True only once, though the signal stays pending."""
-        before, self._hit = self._hit, self._hit or in_signal_set(self._pid, "ShdPnd", signal.SIGTERM)
+        before = self._hit
+        self._hit = before or any(in_signal_set(pid, "ShdPnd", signal.SIGTERM) for pid in self._spared)
         return self._hit and not before
 
-    def look(self, now: float) -> None:
+    def look(self, now: float, trainers: Collection[int]) -> None:
         with suppress(psutil.Error):
+            for pid in set(trainers) - self._spared:
+                line = [pid, *(parent.pid for parent in psutil.Process(pid).parents())]
+                self._spared.update(takewhile(lambda each: each != os.getpid(), line))
             descendants = psutil.Process(self._pid).children(recursive=True)
             known = {process: since for process, since in self._terminated.items() if process.is_running()}
             self._terminated = dict.fromkeys(descendants) | known
         for process, since in self._terminated.items():
+            if process.pid in self._spared:
+                continue
             if since is None and in_signal_set(process.pid, "ShdPnd", signal.SIGTERM):
                 self._terminated[process] = now
             elif since is not None and now - since > GRACE:

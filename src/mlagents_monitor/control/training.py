@@ -12,13 +12,14 @@ from contextlib import contextmanager, nullcontext, suppress
 import psutil
 from msgspec import structs
 
-from ..results.command_line import Plan, error_line, is_the_trainer
+from ..command_words import TRAINER, flag_of, secrets_in
+from ..results.command_line import Plan, error_line, is_the_trainer, recorded_secrets
 from ..results.process import Trainer
 from ..tracking.facts import Recovery
 from ..watching.launch_claims import Attended, Cause, request_to
 from .identity import NotStopped
 from .launches import Launch, Launches
-from .outcome import outcome, shell_code
+from .outcome import outcome, shell_code, thread_exception
 from .relay import APART, Relay
 from .shield import Shield, new_mark, sigterm_blocked
 from .signals import FORCE_KEY, Signals
@@ -49,6 +50,8 @@ class Training:
         self._resume, self._tail = resume, ""
         self._forced = False
         self._last_fault = ""
+        self._thread_error: str | None = None
+        self._secrets = set(plan.secrets)
         self.began = time.time()
         self.cause = Cause()
         self.owner: str | None = None  # How its owner asked it to end, if they did.
@@ -148,7 +151,7 @@ class Training:
                 self.cause = structs.replace(self.cause, stopped_by=cause.stopped_by, trigger=cause.trigger)
 
     def _start(self, *, recovers: bool) -> "subprocess.Popen[bytes]":
-        shielded = sys.platform == "linux" and is_the_trainer(self._command)
+        shielded = sys.platform == "linux" and any(map(TRAINER.fullmatch, self._command))
         env = {"PYTHONUNBUFFERED": "1", **os.environ}  # Through a pipe, Python would hold its output back.
         mark = new_mark() if shielded or recovers else {}
         command, stdin = [*self._command], None
@@ -166,10 +169,18 @@ class Training:
         return child
 
     def _look(self) -> None:
+        if self._child and not is_the_trainer(self._command):
+            self._secrets.update(_secrets_below(self._child.pid))
         if self._launches:
+            if (error := thread_exception(self._relay.recent_errors())) and error != self._thread_error:
+                self._launches.note_dead_thread(error_line(error, self._all_secrets()), time.time())
+            self._thread_error = error
             self._launches.look(time.time(), lambda launch: self._outcome(None, self._relay.take_tail(), launch))
         if self._shield:
-            self._shield.look(time.monotonic())
+            self._shield.look(time.monotonic(), [launch.trainer.pid for launch in self.launches if launch.trainer])
+
+    def _all_secrets(self) -> tuple[str, ...]:
+        return (*self._secrets, *(secret for launch in self.launches for secret in recorded_secrets(launch.run)))
 
     def _answer_signals(self, child: "subprocess.Popen[bytes]", stopping: Stopping) -> None:
         received = self._signals.received
@@ -207,7 +218,7 @@ class Training:
         )
         in_editor = is_the_trainer(self._command) and not self._plan.has_game
         # A script can succeed though its trainer failed, so its success tells nothing.
-        return outcome(None if by_script and code == 0 else code, tail, asked, self._plan.secrets, in_editor=in_editor)
+        return outcome(None if by_script and code == 0 else code, tail, asked, self._all_secrets(), in_editor=in_editor)
 
     @contextmanager
     def _harmless(self) -> Iterator[None]:
@@ -220,6 +231,16 @@ class Training:
             if (fault := error_line(repr(error), self._plan.secrets)) != self._last_fault:
                 self._last_fault = fault
                 self._say(f"A fault of the monitor, which does not affect training: {fault}")
+
+
+def _secrets_below(pid: int) -> Iterator[str]:
+    """Those that a script has given to the trainers that it started."""
+    with suppress(psutil.Error):
+        for process in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error, OSError):
+                words = process.cmdline()
+                if any(TRAINER.fullmatch(word) or flag_of(word) == "--env-args" for word in words):
+                    yield from secrets_in(words)
 
 
 def _pause(child: "subprocess.Popen[bytes]") -> None:

@@ -19,6 +19,7 @@ from .launch_claims import Attended, Cause, launches_of, request_to
 LONGEST_WAIT = 15.0  # The trainer's process ends after its exit files are written: seconds after, on a GPU.
 SLACK = 2.0  # An event file's name, and the end of a launch in timers.json, hold whole seconds.
 LOG_CLOSES = 60.0  # A game writes its last lines within this time of the exit files.
+NOTICED_WITHIN = 60.0  # The files that a trainer wrote last are read within this time.
 FAILED_START = 600.0  # A launch that never made an event file has lasted no longer than this.
 
 
@@ -53,6 +54,14 @@ class Causes:
         command = (own and own.resume) or resume_command(command_line(trainer), self._run) or event.command
         details = event.details | ({"goes_back": True} if own and own.goes_back else {})
         return structs.replace(event, command=command, details=details)
+
+    def with_dead_thread(self, stall: Event) -> Event:
+        """Adds the exception that ended a thread, unless training went on after it."""
+        last_progress = stall.time - (stall.seconds or 0.0)
+        for launch in launches_of(self._run):
+            if launch.ended is None and launch.thread_error and launch.thread_ended > last_progress - NOTICED_WITHIN:
+                return structs.replace(stall, error=launch.thread_error)
+        return stall
 
     def unseen_death(self, run: Run) -> Gone | None:
         """`run` can see a trainer fail whose process no monitor sees, as one in a container."""

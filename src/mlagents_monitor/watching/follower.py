@@ -176,7 +176,7 @@ class Follower:
         trainer = self.record.cursor.trainer
         if trainer and event.event in ("regression", "non_finite"):
             return self._causes.with_way_back(event, trainer)
-        return event
+        return self._causes.with_dead_thread(event) if event.event == "stalled" else event
 
     def _drain(self, listing: Listing, now: float) -> list[Event]:
         facts = (self._causes.explained(fact, listing) for fact in self.reader.drain(FACTS_A_LOOK))

@@ -35,6 +35,8 @@ class Attended(Struct, frozen=True):
     may_restart: bool = False  # Its trainer is going or has gone, and `--recover` has yet to say what follows.
     resume: str | None = None  # The command that resumes it, if its trainer's own record would not do.
     goes_back: bool = False  # `--recover` will stop it after a collapse or NaN, which it does not do in the Editor.
+    thread_error: str | None = None  # The last exception that ended one of its threads, while the process lived on.
+    thread_ended: float = 0.0
 
 
 class Asked(Struct, frozen=True):

@@ -106,6 +106,8 @@ def _no_episodes(event: Event) -> str:
 
 
 def _stalled(event: Event) -> str:
+    if event.error:
+        return f"No progress for {duration(event.seconds or 0)}. A thread of the trainer ended with: {event.error}"
     return f"No progress for {duration(event.seconds or 0)}. It may hang, be paused, or have been killed."
 
 
