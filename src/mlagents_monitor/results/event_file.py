@@ -62,6 +62,7 @@ class Tail(Struct, omit_defaults=True):
     seal: int | None = None
     opened: bool = False
     caught_up: bool = False
+    alive: bool = False  # As in an Opened.
 
 
 @lru_cache(maxsize=4096)
@@ -198,6 +199,7 @@ def _opened(tail: Tail, time: float, settings: dict[str, Setting]) -> Opened:
         self_play=any(name.startswith("self_play") for name in settings),
         init_path="init_path" in settings,
         settings=settings,
+        alive=tail.alive,
     )
 
 

@@ -9,6 +9,7 @@ from operator import attrgetter
 from msgspec import Struct, field, structs
 
 from ..tracking.facts import Exited, Fact, Gone, Listed, Saved
+from .clock import set_back
 from .discovery import Listing, Location
 from .event_file import Tail, origin, read_facts
 from .exits import SeenStatus
@@ -64,18 +65,19 @@ class Reader:
         """
         cursor, stamp, self.blind, self.problem = self.cursor, self.cursor.status.stamp, False, None
         changed, fresh = self._survey_event_files(listing)
-        cursor.queue += [] if history else self._models.new(listing, now)
+        self._enqueue([] if history else self._models.new(listing, now), listing, now)
         if not self.holds_ending:
             alive = cursor.trainer is not None and not trainer_gone and not fresh
-            for fact in self._survey_status(listing, now, history=history):
-                cursor.queue.append(structs.replace(fact, trainer_alive=alive) if isinstance(fact, Exited) else fact)
+            facts = self._survey_status(listing, now, history=history)
+            facts = [structs.replace(f, trainer_alive=alive) if isinstance(f, Exited) else f for f in facts]
+            self._enqueue(facts, listing, now)
             self._drop_cut_models()
         self._survey_process(max(fresh, default=None), trainer_gone)
         cursor.queue.sort(key=BY_TIME)
         return changed or stamp not in (None, cursor.status.stamp)
 
     def survey_old_models(self, listing: Listing, until: float) -> None:
-        self.cursor.queue += self._models.up_to(listing, until)
+        self._enqueue(self._models.up_to(listing, until), listing, until)
         self._drop_cut_models()
         self.cursor.queue.sort(key=BY_TIME)
 
@@ -95,6 +97,10 @@ class Reader:
             unread = Tail(tail.behavior, tail.file, tail.first, tail.size, tail.modified)
             facts += islice(self._read(unread, chunk=4096), 1)
         return sorted(facts, key=BY_TIME)
+
+    def _enqueue(self, facts: Sequence[Saved | Listed | Exited], listing: Listing, now: float) -> None:
+        clock = set_back(listing, self.cursor.trainer, now) if facts else None
+        self.cursor.queue += map(clock.dated, facts) if clock else facts
 
     def _drop_cut_models(self) -> None:
         """The status file lists a model that was cut short like any other, and the final model is a copy of it."""
@@ -132,7 +138,7 @@ class Reader:
         for (behavior, name), file in listing.event_files.items():
             key = f"{behavior}/{name}"
             if key not in tails:
-                tails[key] = Tail(behavior, name, first=behavior not in seen)
+                tails[key] = self._new_tail(listing, behavior, name, first=behavior not in seen)
                 fresh.append(name)
             tail = tails[key]
             seen.add(behavior)
@@ -145,6 +151,14 @@ class Reader:
                 if fresh:  # Deleted by --force. Until a new one shows, a sync tool may yet put it back.
                     del tails[key]
         return changed, fresh
+
+    def _new_tail(self, listing: Listing, behavior: str, name: str, *, first: bool) -> Tail:
+        """A live trainer's file is the newest, even if a clock that was set back has given it an earlier name."""
+        later = [tail for tail in self.cursor.tails.values() if tail.behavior == behavior and tail.file > name]
+        if later and find_trainer(name, self.location.path):
+            first = not any((behavior, tail.file) in listing.event_files for tail in later) and first
+            return Tail(behavior, name, first, alive=True)
+        return Tail(behavior, name, first)
 
     def _survey_status(self, listing: Listing, now: float, *, history: bool) -> Sequence[Listed | Exited]:
         seen, since, self._unparsed_since = self.cursor.status, self._unparsed_since or now, None

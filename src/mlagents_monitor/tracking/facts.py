@@ -26,6 +26,7 @@ class Opened(_Fact, frozen=True):
     self_play: bool = False
     init_path: bool = False  # It began from another model's weights.
     settings: dict[str, Setting] = {}  # By names such as `batch_size` and `curiosity.strength`.
+    alive: bool = False  # Its trainer runs, so it is of the newest launch, though its time is earlier.
 
 
 class Scalar(_Fact, frozen=True):

@@ -117,5 +117,6 @@ def _origins(listing: Listing) -> list[Origin]:
 
 def _is_of(launch: Attended, source: Origin) -> bool:
     """A container's trainer has the same pid at each launch, so the time counts too."""
-    in_time = launch.began - SLACK <= source.time <= (launch.ended or math.inf) + SLACK
+    ended = launch.ended if launch.ended and launch.ended >= launch.began else math.inf  # Or its clock was set back.
+    in_time = launch.began - SLACK <= source.time <= ended + SLACK
     return in_time and (launch.host, launch.pid) == (source.host, source.pid)

@@ -18,7 +18,7 @@ RESUMES_KEPT = 50
 def opened(run: Run, fact: Opened, now: float) -> list[Event]:
     joins, is_new = _joins(run, fact), False
     if not joins:
-        if run.launch.files and fact.time < run.launch.began:
+        if run.launch.files and fact.time < run.launch.began and not fact.alive:
             return []  # An earlier launch's file, which came late.
         idle = run.state == "completed" and not fact.first
         before = run.state if run.launch.id and not fact.first else None
