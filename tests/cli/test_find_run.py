@@ -45,3 +45,14 @@ def test_a_linked_run_is_named_by_its_link(find, tmp_path):
 def test_a_name_that_fits_no_one_run_is_refused(find, typed, words):
     with pytest.raises(ConfigError, match=words):
         find(typed)
+
+
+def test_a_name_never_means_another_projects_run(find, tmp_path, monkeypatch):
+    for name in ("worm-3", "own"):
+        Trainer(tmp_path / "project/results" / name, Clock()).launch()
+    (tmp_path / "project/Assets").mkdir()
+    monkeypatch.chdir(tmp_path / "project/Assets")
+    settings = load(str(tmp_path / "config.toml"))
+    with pytest.raises(ConfigError, match=r"could be .*a.worm-3 or .*results.worm-3"):
+        find_run(settings, "worm-3")
+    assert find_run(settings, "own")[0].path == str((tmp_path / "project/results/own").resolve())

@@ -48,12 +48,22 @@ def runs_under(settings: Settings, warn: Warn) -> list[tuple[Location, Listing]]
     return [run for path, run in runs.items() if path in named or not settings.excludes(run[0].name)]
 
 
-def find_run(settings: Settings, name: str) -> tuple[Location, Listing]:
-    """RUN is a run's folder, or its name below the config's paths. Either way it is named as in `watch`."""
+def find_run(settings: Settings, name: str, *, nearby: bool = True) -> tuple[Location, Listing]:
+    """Find the run with this folder, or with this name below the config's paths. It is named as in `watch`.
+
+    Projects share run ids. So a name is also looked for in the `nearby` project, and must fit only one run.
+    """
     if not name.strip():
         raise ConfigError("RUN is empty. Give a run's folder or its name")
     folder = values.path(name, "RUN", Path.cwd())
-    return _in_folder(settings, str(folder)) or _by_name(settings, name, folder)
+    return _in_folder(settings, str(folder)) or _by_name(settings, name, folder, _nearby_results() if nearby else [])
+
+
+def _nearby_results() -> list[str]:
+    """The results folder of the project in which the command is given: in this folder, or else above it."""
+    here = Path.cwd()
+    folders = [here / "results", *(parent / "results" for parent in here.parents)]
+    return [str(folder) for folder in folders if os.path.isdir(folder)][:1]
 
 
 def _in_folder(settings: Settings, folder: str) -> tuple[Location, Listing] | None:
@@ -76,10 +86,10 @@ def _in_folder(settings: Settings, folder: str) -> tuple[Location, Listing] | No
     return location, listing
 
 
-def _by_name(settings: Settings, name: str, folder: Path) -> tuple[Location, Listing]:
+def _by_name(settings: Settings, name: str, folder: Path, nearby: list[str]) -> tuple[Location, Listing]:
     wanted = name.replace("\\", "/").strip("/")
     runs: dict[str, tuple[Location, Listing]] = {}
-    for root in map(locate, settings.paths):
+    for root in map(locate, [*settings.paths, *nearby]):
         runs |= {run[0].path: run for run in scan(root, root.path, runs, lambda _path, _problem: None)}
     named = [run for run in runs.values() if run[0].name == wanted]
     named = named or [run for run in runs.values() if run[0].name.casefold() == wanted.casefold()]

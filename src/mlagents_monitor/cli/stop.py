@@ -112,7 +112,7 @@ def _found_in(settings: "Settings", paths: tuple[str, ...], name: str) -> "tuple
     from .runs import find_run
 
     try:
-        return find_run(structs.replace(settings, paths=paths), name)
+        return find_run(structs.replace(settings, paths=paths), name, nearby=False)
     except ConfigError:
         return None
 
