@@ -36,7 +36,7 @@ def judge(behavior: Behavior, *, training: bool) -> Judgement:
     if behavior.dry_told and behavior.metric != "elo" and not behavior.tag:
         return Judgement("no_episodes", steps[-1] if steps else None)
     # That the environment was changed is only a guess, until the curve rises from its new baseline.
-    if trend.baseline_step and not plateau.learned:
+    if trend.baseline_step and not learns_again(behavior):
         return Judgement("collapsed", behavior.fell_at)
     if not steps or (plateau.all_zero and len(steps) > 1):
         return Judgement(None)
@@ -54,6 +54,12 @@ def judge(behavior: Behavior, *, training: bool) -> Judgement:
     if verdict != "improving" and not plateau.open and (waits or (trend.falling and verdict == "level")):
         return Judgement(None)
     return Judgement(verdict, since if verdict == "level" else None)
+
+
+def learns_again(behavior: Behavior) -> bool:
+    """Whether it has risen from the low level to which it fell at a resume, by more than a few points do by chance."""
+    plateau = behavior.plateau
+    return plateau.learned and plateau.gain > SHARE_OF_SIZE * abs(plateau.level)
 
 
 def has_learned(behavior: Behavior) -> bool:

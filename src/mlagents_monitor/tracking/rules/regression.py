@@ -5,6 +5,7 @@ from ..facts import Scalar
 from ..measure import series
 from ..measure.plateau import Plateau
 from ..measure.ranking import choose
+from ..measure.verdict import learns_again
 from ..state import Behavior, Run
 from .rule import Finding, Rule
 
@@ -15,7 +16,7 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     turn = trend.judge(fact.step, fact.value, criteria, behavior.metric == "elo", behavior.density)
     if trend.baseline_step != baseline:
         behavior.fell_at, behavior.plateau = since, Plateau()
-    elif baseline and baseline > behavior.curve.start and behavior.plateau.learned:
+    elif baseline and baseline > behavior.curve.start and learns_again(behavior) and not behavior.unloaded:
         # It learns again after a fall at a resume. So the environment was changed, and the old scores do not compare.
         behavior.before_fall = choose([behavior.before_fall, *(c for c in behavior.at_hand if c.step < baseline)])
         series.forget_scores(behavior, shelve=True)
