@@ -108,3 +108,12 @@ def test_what_cannot_work_is_refused_before_anything_starts(home, flags, command
     (home.folder / "c.yaml").write_text(YAML)
     assert words in home.run("run", *flags, "--", *command, code=code).err
     assert not (home.folder / "starts").exists()
+
+
+def test_the_ending_says_that_the_trainer_warned_of_weights_that_did_not_load(home):
+    plans = ["train(rising(20))", "print('[WARNING] Failed to load for module Policy. Initializing'); train([9] * 2)"]
+    start(home, plans).ended()
+    running = start(home, plans, train=["--resume"])
+    running.ended()
+    [behavior] = running.of("ended_early")[0]["behaviors"]
+    assert behavior["weights_not_loaded"] and behavior["best_model"]["step"] == 20000

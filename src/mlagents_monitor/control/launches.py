@@ -67,6 +67,10 @@ class Launches:
         for launch in self.under_way:
             self._write(launch, thread_error=error, thread_ended=now)
 
+    def note_unloaded(self) -> None:
+        for launch in self.under_way:
+            self._write(launch, unloaded=True)
+
     def close(self, launch: Launch, outcome: Cause, now: float) -> None:
         self._write(launch, ended=now, outcome=outcome)
 

@@ -23,6 +23,7 @@ CHUNK = 1 << 16
 TAIL_BYTES = 1 << 16
 TAIL_SECONDS = 60.0  # What it printed earlier than this before its end is not why it ended.
 # What the trainer says of its game, on standard output. It can explain an error that comes minutes later.
+NOT_LOADED = b"Failed to load for module Policy"
 NOTICE = re.compile(rb"Restarting worker\[\d+\] after '.{0,40}|exceeded the allowed number of restarts|the Play button")
 MOST_HELD = 1000
 MOST_UNREAD = 8 << 20  # Beyond this, the oldest output that nobody has read is left out.
@@ -164,6 +165,8 @@ class Relay:
         self._standbys: list[tuple[subprocess.Popen[bytes], int]] = []  # Each with our end of its lifeline.
         self._silent_since: dict[threading.Thread, float] = {}
         self._notices: deque[bytes] = deque(maxlen=4)
+        self.weights_did_not_fit = False  # The trainer has warned of that. Whoever takes note sets it back.
+
         atexit.register(self._close_outlets)  # Also where `run` ends with an error.
 
     def open(self) -> tuple[int, int]:
@@ -241,6 +244,7 @@ class Relay:
                 if notices := NOTICE.findall(line + data):
                     with self._tail_lock:
                         self._notices += notices
+                self.weights_did_not_fit |= NOT_LOADED in line + data
                 line = (line + data).rpartition(b"\n")[2][-200:]  # A line can come in two parts.
                 if outlet is self.err:
                     self._remember(data)

@@ -105,6 +105,7 @@ class Training:
             self._tail = self._relay.take_tail()
             self.cause = self._ending(None)
             if self._launches:
+                self._note_unloaded(self._launches)
                 self._launches.look(time.time(), self._ending)
                 if recover:
                     self._launches.hold_endings()
@@ -175,9 +176,15 @@ class Training:
             if (error := thread_exception(self._relay.recent_errors())) and error != self._thread_error:
                 self._launches.note_dead_thread(error_line(error, self._all_secrets()), time.time())
             self._thread_error = error
+            self._note_unloaded(self._launches)
             self._launches.look(time.time(), lambda launch: self._outcome(None, self._relay.take_tail(), launch))
         if self._shield:
             self._shield.look(time.monotonic(), [launch.trainer.pid for launch in self.launches if launch.trainer])
+
+    def _note_unloaded(self, launches: Launches) -> None:
+        if self._relay.weights_did_not_fit:
+            self._relay.weights_did_not_fit = False
+            launches.note_unloaded()
 
     def _all_secrets(self) -> tuple[str, ...]:
         return (*self._secrets, *(secret for launch in self.launches for secret in recorded_secrets(launch.run)))

@@ -11,8 +11,9 @@ from ..results.event_file import Origin, origin
 from ..results.player_log import last_fault
 from ..results.process import Trainer, command_line
 from ..results.resume import resume_command
-from ..tracking.events import Event
+from ..tracking.events import Event, with_standings
 from ..tracking.facts import Exited, Fact, Gone
+from ..tracking.lifecycle.loading import AT_ALL
 from ..tracking.state import Run
 from .launch_claims import Attended, Cause, launches_of, request_to
 
@@ -54,6 +55,13 @@ class Causes:
         command = (own and own.resume) or resume_command(command_line(trainer), self._run) or event.command
         details = event.details | ({"goes_back": True} if own and own.goes_back else {})
         return structs.replace(event, command=command, details=details)
+
+    def with_unloaded(self, event: Event) -> Event:
+        """Adds that the weights did not load, if the trainer said so. No file shows a change of the observations."""
+        own = self._attended(origin(event.launch))
+        if not (own and own.unloaded and len(event.standings) == 1):  # Its warning names no behavior.
+            return event
+        return with_standings(event, lambda each: structs.replace(each, unloaded=each.unloaded or AT_ALL))
 
     def with_dead_thread(self, stall: Event) -> Event:
         """Adds the exception that ended a thread, unless training went on after it."""

@@ -24,7 +24,7 @@ from ..tracking.lifecycle import stall
 from ..tracking.measure.checkpoints import note_which_exist
 from ..tracking.rules import RULES
 from ..tracking.rules.rule import Rule
-from ..tracking.state import Behavior, Run
+from ..tracking.state import ENDED, Behavior, Run
 from ..tracking.tracker import Tracker
 from .causes import Causes
 from .news import Decision, Moment, Phase, Signs, advances, decide
@@ -174,6 +174,8 @@ class Follower:
 
     def _with_command(self, event: Event) -> Event:
         trainer = self.record.cursor.trainer
+        if self.run.launch.before and event.event in ("resumed", "regression", *ENDED):
+            event = self._causes.with_unloaded(event)
         if trainer and event.event in ("regression", "non_finite"):
             return self._causes.with_way_back(event, trainer)
         return self._causes.with_dead_thread(event) if event.event == "stalled" else event

@@ -34,7 +34,7 @@ AT_CAP = "the kept models are at their cap. Delete old ones there, or raise best
 class Job(NamedTuple):
     source: Path
     files: list[str]  # The best first.
-    descriptions: tuple[Description, ...]  # Of those files.
+    descriptions: tuple[Description, ...] = ()  # Of those files.
     beaten: tuple[tuple[str, Description | None], ...] = ()  # The copies that the best one is known to be better than.
 
 
@@ -132,6 +132,12 @@ class Keeper:
             # Of a behavior with no model at all, only the other files are in sight here.
             own = Path(run, standing.name)
             is_gone = not os.path.isfile(own / model.file) and _has_models(own)
+            kept = kept_in(Path(standing.kept_at)) if is_gone and standing.kept_at else {}
+            for file, about in kept.items():  # A better one has taken its place while the alert waited.
+                if about and about.sure:
+                    return structs.replace(
+                        standing, best_model=Checkpoint(about.saved, about.step, file, about.value, about.score)
+                    )
             return structs.replace(standing, kept_at=None, best_model=structs.replace(model, gone=is_gone))
 
         if any(standing.kept_at for event in events for standing in event.standings):

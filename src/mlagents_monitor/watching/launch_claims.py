@@ -37,6 +37,7 @@ class Attended(Struct, frozen=True):
     goes_back: bool = False  # `--recover` will stop it after a collapse or NaN, which it does not do in the Editor.
     thread_error: str | None = None  # The last exception that ended one of its threads, while the process lived on.
     thread_ended: float = 0.0
+    unloaded: bool = False  # The trainer has warned that its weights did not load.
 
 
 class Asked(Struct, frozen=True):

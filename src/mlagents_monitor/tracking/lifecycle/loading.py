@@ -5,7 +5,7 @@ from ..state import Behavior
 
 # Saved weights do not fit a network in which one of these differs. The trainer only warns, and draws new ones.
 DECIDE_SHAPE = ("hidden_units", "num_layers", "memory.memory_size", "normalize")
-AT_ALL = "at all"  # As `Behavior.unloaded`, for a launch that could not read its checkpoint.
+AT_ALL = "at all"  # As `Behavior.unloaded`, where no changed setting is the cause.
 
 
 def changed_shape(behavior: Behavior, fact: Opened) -> str | None:
