@@ -111,7 +111,8 @@ def test_what_cannot_work_is_refused_before_anything_starts(home, flags, command
 
 
 def test_the_ending_says_that_the_trainer_warned_of_weights_that_did_not_load(home):
-    plans = ["train(rising(20))", "print('[WARNING] Failed to load for module Policy. Initializing'); train([9] * 2)"]
+    warn = "print('[WARNING] Failed to load for module Policy. Initializing', file=sys.stderr)"
+    plans = ["train(rising(20))", f"{warn}; train([9] * 2)"]
     start(home, plans).ended()
     running = start(home, plans, train=["--resume"])
     running.ended()
