@@ -30,9 +30,9 @@ def table(on, code=NOTE, **more):
     )
 
 
-def actors_of(watcher, before=()):
+def actors_of(watcher, is_reloaded=False):
     context = Context(watcher.settings, watcher.destinations, watcher.database, watcher.monitor)
-    return [*actors(context, watcher.clock.now, before)]
+    return [*actors(context, watcher.clock.now, is_reloaded)]
 
 
 def start(watcher, config=None):
@@ -101,7 +101,8 @@ def test_events_that_queue_behind_a_slow_command_stay_fresh_while_the_monitor_li
     if meanwhile == "a restart":
         start(watcher)
     elif meanwhile == "a new config":
-        watcher.actors = actors_of(watcher, watcher.actors)
+        watcher.actors[0].finish(lambda: watcher.clock.now, lambda: False)
+        watcher.actors = actors_of(watcher, is_reloaded=True)
     act(watcher)
     assert "".join(event["run"] for event in got(watcher)) == done
 

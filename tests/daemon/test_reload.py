@@ -93,14 +93,15 @@ def test_a_wildcard_takes_in_new_folders_and_drops_none(tmp_path):
 
 
 def test_a_new_worker_waits_for_the_one_that_it_replaces():
-    workers, done, may_end = Workers(60), [], threading.Event()
-    workers.start("sender", lambda: (may_end.wait(), done.append(("old", workers.beat()))))
-    workers.dismiss(60)
-    workers.start("sender", lambda: (done.append(("new", workers.beat())), workers.rest(60)))
+    turns, done, has_begun, may_end = {}, [], threading.Event(), threading.Event()
+    old, new = Workers(60, turns), Workers(60, turns)
+    old.start("sender", lambda: (has_begun.set(), may_end.wait(), done.append(("old", old.beat()))))
+    has_begun.wait()
+    old.stopping.set()
+    new.start("sender", lambda: done.append(("new", new.beat())))
+    new.supervise()
     may_end.set()
-    wait_for(lambda: len(done) == 2)
-    workers.supervise()
-    assert done == [("old", False), ("new", True)] and workers.join(10)
+    assert new.join(10) and done == [("old", False), ("new", True)]
 
 
 def test_no_alert_is_lost_or_repeated_though_a_send_is_under_way(home, hook):

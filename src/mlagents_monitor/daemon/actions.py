@@ -4,9 +4,8 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import structlog
 from msgspec import structs
@@ -40,32 +39,19 @@ KEEP_SHARED_FOR = 30 * 86400.0
 LEFT_RUNNING = "it was still running when the monitor exited, and goes on with no time limit"
 
 
-@dataclass
-class Backlog:
-    """How far an action has come in the journal, and what it has still to do."""
-
-    seq: int
-    read_at: float  # When it last read the journal, or when it began to follow it.
-    pending: dict[int, Event] = field(default_factory=dict)  # Fresh news, by its numbers in the journal.
-    put_off: list[tuple[Trainer, Event]] = field(default_factory=list)  # They seemed to be exiting, and got no signal.
-
-
-def actors(context: Context, now: float, before: Iterable[object] = ()) -> Iterator["Actor"]:
-    """Each has a thread, so that a slow command holds up no stop. They go on from the tasks `before` a reload."""
+def actors(context: Context, now: float, is_reloaded: bool = False) -> Iterator["Actor"]:
+    """Make an actor for each action. Each gets a thread, so that a slow command holds up no stop."""
     settings, distinct = context.settings, {action.key: action for action in context.settings.actions}
-    kept = {task.action.key: task.backlog for task in before if isinstance(task, Actor)}
     written = now
     with suppress(OSError):  # What came between an edit and this reload was left for the new action.
-        written = min(now, os.path.getmtime(settings.file)) if before and settings.file else now
+        written = min(now, os.path.getmtime(settings.file)) if is_reloaded and settings.file else now
     since = dict.fromkeys(distinct, now)
     with suppress(StoreError):  # With a full disk, each begins with what comes next.
         since = _configured_since(Claims(context.database), settings, written, now)
         shared_claims().prune("action ", now - KEEP_SHARED_FOR)
     for key, action in distinct.items():
         # What was told before an action came into the config is not its business.
-        yield Actor(
-            action, context, kept.get(key) or Backlog(Journal(context.database).last_seq_before(since[key]), now)
-        )
+        yield Actor(action, context, Journal(context.database).last_seq_before(since[key]), now)
 
 
 def _configured_since(claims: Claims, settings: Settings, written: float, now: float) -> dict[str, float]:
@@ -85,9 +71,19 @@ def _configured_since(claims: Claims, settings: Settings, written: float, now: f
     return since
 
 
+def _stop_of(event: Event) -> str:
+    """Name the claim on stopping the launch of an event."""
+    return f"action {(event.path, event.launch)!a} stop"
+
+
 class Actor:
-    def __init__(self, action: Action, context: Context, backlog: Backlog) -> None:
-        self.action, self.backlog, self._context, self._tell = action, backlog, context, context.monitor.tell
+    """Carries out one action for the events that come `after` a number in the journal."""
+
+    def __init__(self, action: Action, context: Context, after: int, now: float) -> None:
+        self.action, self._context, self._tell = action, context, context.monitor.tell
+        self._seq, self._read_at = after, now  # How far it has read the journal, and when.
+        self._pending: dict[int, Event] = {}  # Fresh news, by its numbers in the journal.
+        self._put_off: list[tuple[Trainer, Event]] = []  # They seemed to be exiting, and got no signal.
         database = context.database
         self._journal, self._runs, self._claims = Journal(database), Runs(database), Claims(database)
         # A command is known by its words, so that it does not run again when the rest of its table is edited.
@@ -95,19 +91,19 @@ class Actor:
         self._untold: list[Event] = []
         self._running: list[Event] = []  # The event whose command is under way. The thread that takes it tells of it.
         self._stopping: list[tuple[Trainer, Event]] = []  # Asked to stop, and not yet gone.
-        self.done = backlog.seq  # The journal's number up to which nothing is under way.
+        self.done = after  # The journal's number up to which nothing is under way.
         self._waits_for_config_or_watch = False
         self.wake = threading.Event()
 
     def step(self, now: float) -> float:
-        backlog, self._waits_for_config_or_watch = self.backlog, False
+        self._waits_for_config_or_watch = False
         try:
             self._tell_all()
             self._read_on(now)
             self._follow_up(now)
-            for seq, event in list(backlog.pending.items()):
+            for seq, event in list(self._pending.items()):
                 if self._settle(seq, event, now):
-                    del backlog.pending[seq]
+                    del self._pending[seq]
                 if self._untold:
                     self._tell_all()
                     return 0  # A command takes time, so the next event needs a new `now`.
@@ -115,9 +111,14 @@ class Actor:
         except StoreError:  # The disk is full, of which the watching loop tells. With no claim, nothing is done.
             return LOOK_AGAIN
         if not self._waits_for_config_or_watch:
-            self.done = backlog.seq
-            return LOOK_AGAIN if backlog.pending or backlog.put_off or self._stopping else IDLE
+            self.done = self._seq
+            return LOOK_AGAIN if self._pending or self._put_off or self._stopping else IDLE
         return SOON
+
+    def finish(self, clock: Callable[[], float], is_exiting: Callable[[], bool]) -> None:
+        """Do what has queued behind a slow command. It would be too old for the next config's actor."""
+        while not is_exiting() and self.step(clock()) == 0:
+            pass
 
     def leave(self, now: float) -> None:
         """The monitor is about to exit, and will not see how a command ends. Any thread may call this."""
@@ -125,22 +126,22 @@ class Actor:
             self._tell(structs.replace(action_event(self.action, self._running.pop(), now, None), error=LEFT_RUNNING))
 
     def _read_on(self, now: float) -> None:
-        backlog, last = self.backlog, self._journal.last_seq()
-        for seq, event in self._events_after(backlog.seq, self.action.on).items():
+        last = self._journal.last_seq()
+        for seq, event in self._events_after(self._seq, self.action.on).items():
             if (
                 seq <= last
                 and self.action.applies_to(event)
                 and (not event.run or self._context.monitor.watches(event.path))
             ):
                 if self._is_fresh(seq, event):
-                    backlog.pending[seq] = event
+                    self._pending[seq] = event
                 else:
                     self._pass_over(event, "too_old")
-        backlog.seq, backlog.read_at = last, now
+        self._seq, self._read_at = last, now
 
     def _is_fresh(self, seq: int, event: Event) -> bool:
         """By when it could first have been seen here. The time that earlier commands took does not count."""
-        in_sight = max(self._journal.noted(seq), self.backlog.read_at)
+        in_sight = max(self._journal.noted(seq), self._read_at)
         # One that waits was fresh when it began to wait, before a restart.
         return in_sight - event.time <= FRESH or bool(self._claims.get(self._waits(event)))
 
@@ -207,7 +208,7 @@ class Actor:
 
     def _stop(self, event: Event, now: float) -> None:
         # A launch is stopped once, however many events and tables call for it.
-        if self._claims.once(f"action {(event.path, event.launch)!a} stop", now):
+        if self._claims.once(_stop_of(event), now):
             self._ask(event, now)
 
     def _ask(self, event: Event, now: float) -> None:
@@ -218,7 +219,8 @@ class Actor:
                 event.path, listing, trainer, now, "action", event.event, own_child=self._context.settings.under_run
             )
             if answer == "exiting":
-                self.backlog.put_off.append((trainer, event))
+                self._claims.forget(_stop_of(event))  # So that it is asked again after a reload or a restart too.
+                self._put_off.append((trainer, event))
             elif answer == "asked":
                 self._untold.append(told := action_event(self.action, event, now, None))
                 self._stopping.append((trainer, told))
@@ -226,10 +228,10 @@ class Actor:
             self._untold.append(action_event(self.action, event, now, cause(error)))
 
     def _follow_up(self, now: float) -> None:
-        put_off, self.backlog.put_off = self.backlog.put_off, []
+        put_off, self._put_off = self._put_off, []
         for trainer, event in put_off:
             if not trainer.is_gone():
-                self._ask(event, now)
+                self._stop(event, now)
         self._stopping = [(trainer, told) for trainer, told in self._stopping if not trainer.is_gone()]
         for entry in [entry for entry in self._stopping if now - entry[1].time > SAVES_WITHIN]:
             error = f"pid {entry[0].pid} was asked {SAVES_WITHIN / 60:g} min ago, and has not exited. It is not killed"

@@ -39,7 +39,7 @@ class Setup(NamedTuple):
 
 
 class Reloader:
-    """A task that makes the next setup ready. The watching loop takes it between two of its steps."""
+    """A task that makes the next setup ready. The daemon then stops, and starts again with it."""
 
     def __init__(self, settings: Settings, load: Callable[..., Settings], notify: Sequence[str] = ()) -> None:
         """`load` reads the config with the command's flags over it, and takes a `state_dir` in place of theirs."""

@@ -33,5 +33,8 @@ class Task(Protocol):
 class Leaving(Protocol):
     """A task whose work can outlast the monitor."""
 
+    def finish(self, clock: Callable[[], float], is_exiting: Callable[[], bool]) -> None:
+        """Do the work that has queued up, unless the monitor exits. Its thread calls this last."""
+
     def leave(self, now: float) -> None:
         """Tell of what is still under way. The main thread calls this just before the monitor exits."""

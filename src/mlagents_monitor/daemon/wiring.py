@@ -31,7 +31,7 @@ from .optional_tasks import optional_tasks
 from .reload import Reloader, date_matches
 from .state_folder import opened_state
 from .tasks import Context, Leaving, Task
-from .workers import Workers
+from .workers import Worker, Workers
 
 JUMP_IN_A_WAIT = 2.0
 JUMP_IN_A_STEP = 30.0
@@ -46,6 +46,12 @@ log = structlog.get_logger()
 
 
 class Daemon:
+    """Watches and alerts until it is told to stop.
+
+    For a new config, it stops its threads and builds everything anew from the database, as a restart would. Only the
+    console and the state folder stay open.
+    """
+
     def __init__(
         self,
         settings: Settings,
@@ -56,14 +62,10 @@ class Daemon:
     ) -> None:
         self._reloader = reloader
         self._settings, self._destinations, self._heartbeat, self._console = settings, destinations, heartbeat, console
-        self._workers = Workers(settings.stuck_after)
         self._warn = warn_once()
-        self._keeper = Keeper(settings.best_folder, settings.best_max_size, self._warn)
-        self._couriers: list[Courier] = []
-        self._wakes: list[threading.Event] = []
-        self.tasks: list[Task] = []
-        self._former: list[Task] = []  # The tasks under the config before.
-        self._has_tasks = False
+        self._turns: dict[str, threading.Lock] = {}
+        self._is_reloaded = self._is_exiting = False
+        self._clear()
         self._hints = Hints()
         self._signalled = False
         self._damaged: Database | None = None  # The last database that was found damaged while in use.
@@ -91,11 +93,20 @@ class Daemon:
             damaged_at = time.monotonic()
             self._seen_until = self.monitor.last_look if self.watching.is_set() else 0.0
             self.watching.clear()
-            self._workers, self._wakes, self.tasks = Workers(self._settings.stuck_after), [], []
+            self._is_exiting = False
+            self._clear()
+
+    def _clear(self) -> None:
+        """Forget all that was built for a config."""
+        self._workers = Workers(self._settings.stuck_after, self._turns)
+        self._keeper = Keeper(self._settings.best_folder, self._settings.best_max_size, self._warn)
+        self._couriers: list[Courier] = []
+        self.tasks: list[Task] = []
+        self._has_tasks = False
 
     def _serve(self, until: Callable[[Database], bool]) -> None:
-        """With one database. Raises DamageError."""
-        self._workers.start("the console", self._console.drain, patience=None)
+        """Serve with one database. Raises DamageError."""
+        (console := Worker("the console", self._console.drain)).start()
         database = None
         with ExitStack() as state:
             try:
@@ -110,14 +121,17 @@ class Daemon:
                 if damage := self._damage:
                     self._damage = None
                     self.monitor.troubles.tell("state_damaged", str(folder), damage, time.time())
-                self._workers.start("the watching loop", partial(self._watch_and_reload, database))
+                self._workers.start("the watching loop", partial(self._watch, self.monitor, database))
                 # With nobody to read and nobody to tell, there is nothing left to do.
                 while not (self._signalled or until(database) or (self._console.closed and not self._destinations)):
                     self._workers.supervise()
+                    console.check()
                     database.check()
+                    if self._reloader and self._workers.stopping.is_set():
+                        self._restart(self._reloader, database)
             finally:
                 self._damaged = database if database and database.damage else None
-                has_stopped = self._stop()
+                has_stopped = self._stop(console)
                 if database:
                     unregister(database)
                 if database and has_stopped:
@@ -135,8 +149,8 @@ class Daemon:
         for event in events:
             self._console.event(event)
         if any(traits(event.event).sent for event in events):
-            for wake in self._wakes:
-                wake.set()
+            for task in self.tasks:
+                task.wake.set()
 
     def store_failed(self, error: StoreError) -> None:
         if isinstance(error, DamageError):  # `serve` starts again with a new database.
@@ -186,26 +200,19 @@ class Daemon:
         context = Context(self._settings, self._destinations, database, self.monitor)
         self._couriers = [courier_for(d, context, self._keeper.confirm) for d in self._destinations]
 
-    def _watch_and_reload(self, database: Database) -> None:
-        """A new config is like a restart, except that the lock is held, and a send that is under way is finished."""
-        self._watch(self.monitor, database)
-        while self._reloader and self._workers.beat():
-            old = self._settings
-            self._settings, self._destinations, self._heartbeat = new, _, _ = self._reloader.take()
-            self._workers.dismiss(new.stuck_after, "the console", "the watching loop")
-            # A second reload can come before the optional tasks have started.
-            self._former = self.tasks if self.monitor.settled else self._former
-            wakes, self._wakes, self.tasks, self._has_tasks = self._wakes, [], [], False
-            for wake in (self._keeper.wake, *wakes):
-                wake.set()
-            if (new.best_folder, new.best_max_size) != (old.best_folder, old.best_max_size):
-                self._keeper = Keeper(new.best_folder, new.best_max_size, self._warn)
-            self._set_up(database, after=self.monitor.publisher.seq)
-            self._watch(self.monitor, database)
+    def _restart(self, reloader: Reloader, database: Database) -> None:
+        """Start again with the new config, once the watching loop has ended."""
+        self._stop_threads()
+        self._settings, self._destinations, self._heartbeat = reloader.take()
+        self._is_reloaded = True
+        self._clear()
+        self._set_up(database, after=self.monitor.publisher.seq)
+        self._workers.start("the watching loop", partial(self._watch, self.monitor, database))
 
     def _watch(self, monitor: Monitor, database: Database) -> None:
+        """Start the other threads, and look at the runs until a stop or a new config."""
         settings, workers = self._settings, self._workers
-        workers.start("the keeper of models", self._keep)
+        workers.start("the keeper of models", partial(self._keep, workers, self._keeper))
         observed = () if settings.poll else settings.paths[-MOST_OBSERVERS:]
         wakeups = [Wakeup(path, self._hints, self._warn) for path in observed]
         now, mended = time.time(), 0.0
@@ -217,10 +224,10 @@ class Daemon:
         # These wait for the first look's last portion, since some need to know every run.
         context = Context(settings, self._destinations, database, monitor)
         optional = optional_tasks(
-            context._replace(is_configured=self._reloader.has) if self._reloader else context, self._former
+            context._replace(is_configured=self._reloader.has) if self._reloader else context, self._is_reloaded
         )
         if self._heartbeat:
-            workers.start("the heartbeat", partial(self._ping, self._heartbeat, monitor), patience=None)
+            workers.start("the heartbeat", partial(self._ping, workers, self._heartbeat, monitor), patience=None)
         if reloader := self._reloader:
             reloader.tell = monitor.tell
             self._start("the reader of the config", reloader, SEND_TIMEOUT)
@@ -241,38 +248,40 @@ class Daemon:
             wait = monitor.step(now, hints)
         for wakeup in wakeups:
             wakeup.stop()
+        workers.stopping.set()
 
     def _start(self, name: str, task: Task, patience: float | None) -> None:
-        self._wakes.append(task.wake)
         self.tasks.append(task)
-        self._workers.start(name, partial(self._do, task), patience)
+        self._workers.start(name, partial(self._do, self._workers, task), patience)
 
-    def _do(self, task: Task) -> None:
-        while self._workers.beat():
+    def _do(self, workers: Workers, task: Task) -> None:
+        while workers.beat():
             if task.wake.wait(min(LONGEST_REST, task.step(time.time()))):
-                self._workers.stopping.wait(GATHER)
+                workers.stopping.wait(GATHER)
                 task.wake.clear()
         if isinstance(task, Courier):  # The next config may not have its destination.
             task.release()
+        if isinstance(task, Leaving):
+            task.finish(time.time, lambda: self._is_exiting)
 
-    def _keep(self) -> None:
-        keeper = self._keeper
-        while self._workers.beat():
-            if not keeper.step() and keeper.wake.wait(min(30, self._settings.stuck_after / 2)):
+    def _keep(self, workers: Workers, keeper: Keeper) -> None:
+        """Copy models. Those that were asked for before a new config are still copied."""
+        while workers.beat() or (keeper.is_busy and not self._is_exiting):
+            if not keeper.step() and workers.beat() and keeper.wake.wait(min(30, self._settings.stuck_after / 2)):
                 keeper.wake.clear()
 
-    def _ping(self, url: str, monitor: Monitor) -> None:
+    def _ping(self, workers: Workers, url: str, monitor: Monitor) -> None:
         from ..delivery.heartbeat import ping
 
         every, reason = self._settings.heartbeat_every, None
-        while self._workers.beat():
+        while workers.beat():
             # The heartbeat of a `watch` must stop if that dies, so a `run` beside it has none.
             is_needed = not (self._settings.under_run and watches_of(self._settings.paths[0]))
-            if is_needed and monitor.healthy and self._workers.silence("the watching loop") < max(every, 2):
+            if is_needed and monitor.healthy and workers.silence("the watching loop") < max(every, 2):
                 before, reason = reason, ping(url)
                 if reason and reason != before:
                     log.warning("heartbeat_failed", problem=reason)
-            self._workers.rest(every)
+            workers.stopping.wait(every)
 
     def _warn_of_orphans(self, outbox: Outbox) -> None:
         for name, count in outbox.unsent().items():
@@ -280,17 +289,23 @@ class Daemon:
                 problem = f"{counted(count, 'alert')} wait for it, and go out once a destination has this name again"
                 log.warning("destination_gone", problem=problem, destination=name)
 
-    def _stop(self) -> bool:
-        """Says whether every thread ended. One that hangs is left behind."""
+    def _stop_threads(self) -> None:
+        """Ask each thread to end after the step that it is in."""
         self._workers.stopping.set()
-        self._hints.add("", None)
-        for wake in (self._keeper.wake, *self._wakes):
+        for wake in (self._keeper.wake, *(task.wake for task in self.tasks)):
             wake.set()
-        self._workers.join(LAST_SEND, but="the console")
+
+    def _stop(self, console: Worker) -> bool:
+        """Stop for good. Says whether every thread ended. One that hangs is left behind."""
+        self._is_exiting = True
+        self._stop_threads()
+        self._hints.add("", None)
+        self._workers.join(LAST_SEND)
         for task in self.tasks:
             if isinstance(task, Leaving):
                 task.leave(time.time())
         for courier in self._couriers:
             courier.transport.abort()
         self._console.close()
+        console.join(1.0)
         return self._workers.join(1.0)
