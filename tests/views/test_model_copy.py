@@ -97,7 +97,6 @@ def test_a_damaged_graph_is_refused_or_has_only_bytes_that_exist(tmp_path):
     def check(at, byte):
         model.write_bytes(GRAPH[:at] + bytes([byte]) + GRAPH[at + 1 :])
         with suppress(Unreadable):
-            pieces = onnx_weights.mended(str(model)) or []
-            assert len(b"".join(onnx_weights.content(str(model), pieces))) <= len(GRAPH) + 2 * len(WEIGHTS)
+            assert len(onnx_weights.mended(str(model)) or b"") <= len(GRAPH) + 2 * len(WEIGHTS)
 
     check()

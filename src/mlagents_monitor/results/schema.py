@@ -1,36 +1,38 @@
-"""The few fields of TensorFlow's Event message that matter here, without TensorFlow."""
+"""Makes protobuf classes from a table, and has the few fields of TensorFlow's Event message that matter here."""
 
 from typing import Any
 
 from google.protobuf import descriptor_pb2, message_factory
 
-_Field = descriptor_pb2.FieldDescriptorProto
-_MESSAGES: dict[str, list[tuple[str, int, Any]]] = {  # A field's name, number and type; a list repeats.
-    "Tensor": [("string_val", 8, [_Field.TYPE_BYTES])],
-    "Head": [(name, at, _Field.TYPE_DOUBLE) for at, name in enumerate(("min", "max", "num", "sum", "squares"), 1)],
+Field = descriptor_pb2.FieldDescriptorProto
+_MESSAGES: dict[str, list[tuple[str, int, Any]]] = {
+    "Tensor": [("string_val", 8, [Field.TYPE_BYTES])],
+    "Head": [(name, at, Field.TYPE_DOUBLE) for at, name in enumerate(("min", "max", "num", "sum", "squares"), 1)],
     "Value": [
-        ("tag", 1, _Field.TYPE_BYTES),
-        ("simple_value", 2, _Field.TYPE_FLOAT),
+        ("tag", 1, Field.TYPE_BYTES),
+        ("simple_value", 2, Field.TYPE_FLOAT),
         ("histo", 5, "Head"),
         ("tensor", 8, "Tensor"),
     ],
     "Summary": [("value", 1, ["Value"])],
-    "Event": [("wall_time", 1, _Field.TYPE_DOUBLE), ("step", 2, _Field.TYPE_INT64), ("summary", 5, "Summary")],
+    "Event": [("wall_time", 1, Field.TYPE_DOUBLE), ("step", 2, Field.TYPE_INT64), ("summary", 5, "Summary")],
 }
 
 
-def _event_class() -> Any:
-    file = descriptor_pb2.FileDescriptorProto(name="mlagents_monitor.proto", package="mlagents_monitor")
-    for name, fields in _MESSAGES.items():
+def message_class(top: str, messages: dict[str, list[tuple[str, int, Any]]]) -> Any:
+    """Make the class of the message `top`. Each field is a name, a number and a type, and a type in a list repeats."""
+    package = f"mlagents_monitor.{top.lower()}"
+    file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package)
+    for name, fields in messages.items():
         message = file.message_type.add(name=name)
         for field_name, number, kind in fields:
-            field = message.field.add(name=field_name, number=number, label=_Field.LABEL_OPTIONAL)
+            field = message.field.add(name=field_name, number=number, label=Field.LABEL_OPTIONAL)
             if isinstance(kind, list):
-                field.label, kind = _Field.LABEL_REPEATED, kind[0]
+                field.label, kind = Field.LABEL_REPEATED, kind[0]
             if isinstance(kind, str):
-                field.type_name, kind = f".mlagents_monitor.{kind}", _Field.TYPE_MESSAGE
+                field.type_name, kind = f".{package}.{kind}", Field.TYPE_MESSAGE
             field.type = kind
-    return message_factory.GetMessages([file])["mlagents_monitor.Event"]
+    return message_factory.GetMessages([file])[f"{package}.{top}"]
 
 
-EventMessage = _event_class()
+EventMessage = message_class("Event", _MESSAGES)

@@ -14,6 +14,7 @@ from ..watching.keeper import UNSAFE
 from . import onnx_weights
 from .best_model import Model
 
+CHUNK = 1 << 20
 Content = Callable[[], Iterable[bytes]]
 
 
@@ -37,20 +38,16 @@ def copy_model(model: Model, run_name: str, folder: Path) -> Path:
 def unity_warning(model: Model) -> str | None:
     """What to tell someone who would put the model's own files into Unity, if Unity would get them wrong."""
     try:
-        if _mended(model):
+        if len(model.files) > 1 and onnx_weights.is_misread(model.path):
             return "Unity would read its weights in the wrong order. Add --copy-to DIR, for a copy that it reads right."
     except (OSError, Unreadable) as error:
         return f"Unity may read this model wrongly: {cause(error)}."
     return None
 
 
-def _mended(model: Model) -> list[onnx_weights.Piece] | None:
-    return onnx_weights.mended(model.path) if len(model.files) > 1 else None
-
-
 def _files_for_unity(model: Model) -> dict[str, Content]:
-    if pieces := _mended(model):
-        return {model.checkpoint.file: partial(onnx_weights.content, model.path, pieces)}
+    if len(model.files) > 1 and (whole := onnx_weights.mended(model.path)):
+        return {model.checkpoint.file: lambda: [whole]}
     return {name: partial(_chunks, Path(model.folder, name)) for name in model.files}
 
 
@@ -81,7 +78,7 @@ def _write_all(place: Path, files: dict[str, Content]) -> None:
 
 def _chunks(path: Path) -> Iterator[bytes]:
     with open_shared(str(path)) as file:
-        while chunk := file.read(onnx_weights.CHUNK):
+        while chunk := file.read(CHUNK):
             yield chunk
 
 

@@ -1,164 +1,131 @@
 """Puts a model's weights inside its .onnx file, where Unity would misread the file that lies beside it.
 
 Unity's importer reads an .onnx.data file from its start, in the order of the graph's tensors, and ignores the offset
-that each gives. torch sorts that file by size. The model is never loaded: its protobuf fields are only copied.
+that each gives. torch sorts that file by size. To tell, only the graph is read. The weights are read for a copy.
 """
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
 
 from ..results.files import Unreadable, read_at
 from ..results.model_files import WEIGHTS
+from ..results.schema import Field, message_class
 
 LARGEST_GRAPH = 16 << 20
 LARGEST_ONNX = (1 << 31) - 1  # The limit of protobuf.
-DEEPEST = 100
-CHUNK = 1 << 20
 LOCATION_ENTRY = b"\n\x08location\x12"
-# The fields of onnx.proto that lead to a tensor: by kind of message, their numbers and the kinds that they hold.
-HOLDS = {
-    "model": {7: "graph", 25: "function"},
-    "function": {7: "node"},
-    "graph": {1: "node", 5: "initializer", 15: "sparse"},
-    "node": {5: "attribute"},
-    "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
-    "sparse": {1: "tensor", 2: "tensor"},
+NUMBER, FLOAT, LAST_FIELD = Field.TYPE_INT64, Field.TYPE_FLOAT, 25
+# By message of onnx.proto, the fields that lead to a tensor's place or hold numbers. All others are copied as bytes.
+MESSAGES: dict[str, dict[int, Any]] = {
+    "Model": {1: NUMBER, 5: NUMBER, 7: "Graph", 25: "Function"},
+    "Function": {7: "Node"},
+    "Graph": {1: "Node", 5: "Tensor", 15: "Sparse"},
+    "Node": {5: "Attribute"},
+    "Attribute": {2: FLOAT, 3: NUMBER, 7: FLOAT, 8: NUMBER, 20: NUMBER}
+    | {5: "Tensor", 6: "Graph", 10: "Tensor", 11: "Graph", 22: "Sparse", 23: "Sparse"},
+    "Sparse": {1: "Tensor", 2: "Tensor", 3: NUMBER},
+    "Tensor": {1: NUMBER, 2: NUMBER, 13: "Entry", 14: NUMBER},
+    "Entry": {},
 }
-RAW_DATA, EXTERNAL_DATA, DATA_LOCATION = 9, 13, 14
-VARINT, FIXED_64, WITH_LENGTH, FIXED_32 = 0, 1, 2, 5
+NAMES = {
+    "Tensor": {9: "raw_data", 13: "external_data", 14: "data_location"},
+    "Entry": {1: "key", 2: "value"},
+}
 
 
-class Span(NamedTuple):
-    """One tensor's bytes in the file of weights."""
+class _Apart(NamedTuple):
+    """A tensor whose bytes are in the file of weights."""
 
+    tensor: Any
     offset: int
     length: int
     is_initializer: bool
 
 
-Piece = bytes | Span
+def is_misread(model: str) -> bool:
+    """Say whether Unity would misread a model's weights. Raises Unreadable if it cannot be mended, and OSError."""
+    return _misread(model) is not None
 
 
-def mended(model: str) -> list[Piece] | None:
-    """The pieces of one file that holds the whole model, or None if Unity reads it right as it is.
+def mended(model: str) -> bytes | None:
+    """Give the model as one file, or None if Unity reads it right as it is. Raises as `is_misread` does."""
+    if not (found := _misread(model)):
+        return None
+    message, tensors = found
+    for tensor, offset, length, _ in tensors:
+        if len(data := read_at(model + WEIGHTS, offset, length)) < length:
+            raise Unreadable("its file of weights is cut short")
+        tensor.raw_data[:] = [data]
+        del tensor.external_data[:], tensor.data_location[:]
+    return bytes(message.SerializeToString())
 
-    Raises Unreadable if it needs mending and cannot be mended, and OSError.
-    """
+
+def _misread(model: str) -> tuple[Any, list[_Apart]] | None:
+    """Parse the graph, and give it with the tensors that lie apart, unless they are in Unity's order."""
     graph = read_at(model, 0, LARGEST_GRAPH + 1)
     if LOCATION_ENTRY not in graph:
         return None
     if len(graph) > LARGEST_GRAPH:
         raise Unreadable(f"it has weights in another file, and its graph is larger than {LARGEST_GRAPH >> 20} MiB")
-    weights = model + WEIGHTS
-    pieces = _inlined(graph, "model", os.path.basename(weights), os.path.getsize(weights))
-    if _is_in_unitys_order([piece for piece in pieces if isinstance(piece, Span)]):
+    try:
+        message = _model_class().FromString(graph)
+        tensors = list(_tensors_apart(message, model + WEIGHTS))
+    except (DecodeError, RecursionError):
+        raise Unreadable("it is cut short, or no ONNX file") from None
+    if _is_in_unitys_order(tensors):
         return None
-    if _size(pieces) > LARGEST_ONNX:
+    if len(graph) + sum(tensor.length for tensor in tensors) > LARGEST_ONNX:
         raise Unreadable("its weights lie in an order that Unity misreads, and they are too large for one file")
-    return pieces
+    return message, tensors
 
 
-def content(model: str, pieces: list[Piece]) -> Iterator[bytes]:
-    """The mended model's bytes, a little at a time."""
-    for piece in pieces:
-        if isinstance(piece, bytes):
-            yield piece
-            continue
-        for start in range(0, piece.length, CHUNK):
-            wanted = min(CHUNK, piece.length - start)
-            chunk = read_at(model + WEIGHTS, piece.offset + start, wanted)
-            if len(chunk) < wanted:
-                raise Unreadable("its file of weights is cut short")
-            yield chunk
-
-
-def _is_in_unitys_order(spans: list[Span]) -> bool:
-    """The initializers share one stream. For any other tensor, Unity opens the file anew."""
+def _is_in_unitys_order(tensors: list[_Apart]) -> bool:
+    """Say whether each lies where Unity reads it: initializers one after another, and any other at the start."""
     position = 0
-    for span in spans:
-        if span.length and span.offset != (position if span.is_initializer else 0):
+    for tensor in tensors:
+        if tensor.length and tensor.offset != (position if tensor.is_initializer else 0):
             return False
-        position += span.length if span.is_initializer else 0
+        position += tensor.length if tensor.is_initializer else 0
     return True
 
 
-def _inlined(message: bytes, kind: str, file: str, size: int, depth: int = 0) -> list[Piece]:
-    if LOCATION_ENTRY not in message:
-        return [message]
-    if depth > DEEPEST:
-        raise Unreadable("its graphs are nested too deeply")
-    if kind not in HOLDS:
-        return _inlined_tensor(message, file, size, is_initializer=kind == "initializer")
-    pieces: list[Piece] = []
-    for number, whole, inside in _fields(message):
-        if inside and number in HOLDS[kind]:
-            pieces += _as_field(number, _inlined(inside, HOLDS[kind][number], file, size, depth + 1))
-        else:
-            pieces.append(whole)
-    return pieces
+def _tensors_apart(message: Any, weights: str) -> Iterator[_Apart]:
+    for field, parts in message.ListFields():
+        for part in parts if field.message_type else ():
+            if field.message_type.name != "Tensor":
+                yield from _tensors_apart(part, weights)
+            elif place := _place(part, weights):
+                yield _Apart(part, *place, is_initializer=message.DESCRIPTOR.name == "Graph")
 
 
-def _inlined_tensor(tensor: bytes, file: str, size: int, *, is_initializer: bool) -> list[Piece]:
-    kept: list[Piece] = []
-    entries = {}
-    for number, whole, inside in _fields(tensor):
-        if number == EXTERNAL_DATA:
-            pair = {part: text.decode(errors="replace") for part, _, text in _fields(inside)}
-            entries[pair.get(1)] = pair.get(2, "")
-        elif number != DATA_LOCATION:
-            kept.append(whole)
-    if "location" not in entries:
-        return [tensor]
-    if entries["location"] != file:
-        raise Unreadable(f"it names {entries['location'][:100]!r} as its file of weights, and not {file}")
+def _place(tensor: Any, weights: str) -> tuple[int, int] | None:
+    """Give a tensor's offset and length in the file of weights, or None if its bytes are in the graph."""
+    entries = {b"".join(e.key): b"".join(e.value).decode(errors="replace") for e in tensor.external_data}
+    if b"location" not in entries:
+        return None
+    file, size = os.path.basename(weights), os.path.getsize(weights)
+    if entries[b"location"] != file:
+        raise Unreadable(f"it names {entries[b'location'][:100]!r} as its file of weights, and not {file}")
     try:
-        offset = int(entries.get("offset", 0))
-        length = int(entries.get("length", size - offset))
+        offset = int(entries.get(b"offset", 0))
+        length = int(entries.get(b"length", size - offset))
     except ValueError as error:
         raise Unreadable("the place of a tensor is no number") from error
     if not 0 <= offset <= offset + length <= size:
         raise Unreadable("its file of weights is cut short")
-    return [*kept, *_as_field(RAW_DATA, [Span(offset, length, is_initializer)])]
+    return offset, length
 
 
-def _fields(message: bytes) -> Iterator[tuple[int, bytes, bytes]]:
-    """Each field's number, all of its bytes, and what it holds if that is text or a message."""
-    start = 0
-    while start < len(message):
-        key, after_key = _read_varint(message, start)
-        if key & 7 == WITH_LENGTH:
-            length, inside = _read_varint(message, after_key)
-            end = inside + length
-        elif key & 7 == VARINT:
-            inside = end = _read_varint(message, after_key)[1]
-        elif key & 7 in (FIXED_64, FIXED_32):
-            inside = end = after_key + (8 if key & 7 == FIXED_64 else 4)
-        else:
-            raise Unreadable("it is no ONNX file")
-        if end > len(message):
-            raise Unreadable("it is cut short, or no ONNX file")
-        yield key >> 3, message[start:end], message[inside:end]
-        start = end
+@cache
+def _model_class() -> Any:
+    """Make ONNX's message. Every field is declared, and repeats, so that protobuf writes each back as it came."""
 
+    def field(message: str, number: int) -> tuple[str, int, Any]:
+        name = NAMES.get(message, {}).get(number, f"field_{number}")
+        return name, number, [MESSAGES[message].get(number, Field.TYPE_BYTES)]
 
-def _as_field(number: int, pieces: list[Piece]) -> list[Piece]:
-    return [_as_varint(number << 3 | WITH_LENGTH) + _as_varint(_size(pieces)), *pieces]
-
-
-def _size(pieces: list[Piece]) -> int:
-    return sum(piece.length if isinstance(piece, Span) else len(piece) for piece in pieces)
-
-
-def _read_varint(message: bytes, start: int) -> tuple[int, int]:
-    """The number, and where it ends."""
-    number = 0
-    for count, byte in enumerate(message[start : start + 10]):
-        number |= (byte & 127) << 7 * count
-        if byte < 128:
-            return number, start + count + 1
-    raise Unreadable("it is cut short, or no ONNX file")
-
-
-def _as_varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _as_varint(number >> 7)
+    return message_class("Model", {name: [field(name, n) for n in range(1, LAST_FIELD + 1)] for name in MESSAGES})
