@@ -12,8 +12,9 @@ from support.training import rising
 
 from mlagents_monitor.config import load
 from mlagents_monitor.results.discovery import locate, scan
-from mlagents_monitor.views.cached_runs import CachedRuns, resumed
+from mlagents_monitor.views.cached_runs import CachedRuns
 from mlagents_monitor.views.overview import read_runs
+from mlagents_monitor.views.stored_runs import stored_records
 from mlagents_monitor.views.summary import Summarizer
 
 NOW = time.time() + 3600
@@ -40,11 +41,12 @@ def fresh_answer(settings, depth="figures"):
     return ascii(to_builtins(summary, enc_hook=str))
 
 
-def ready(settings):
-    """Whether its summary is cached, and whether its follower can go on."""
+def ready(settings, run=None):
+    """Whether a run's summary is cached."""
+    location, listing = run or only_run(settings)
     cached = CachedRuns(settings, "figures", NOW)
-    stamps = cached.stamps(*only_run(settings), [])
-    found = bool(cached.summary(stamps)), bool(resumed(cached.progress(stamps), stamps, only_run(settings)[1]))
+    records = stored_records({location.path: listing.marks}, settings)[location.path]
+    found = bool(cached.summary(cached.stamp(location, listing, records)))
     cached.close()
     return found
 
@@ -54,16 +56,16 @@ def settings(unstarted):
     return load(None, [str(unstarted.results)], str(unstarted.state), use_file=False)
 
 
-def test_an_unchanged_run_is_not_read_again_and_a_grown_one_is_read_on(unstarted, settings):
+def test_an_unchanged_run_is_not_read_again_and_a_grown_one_is(unstarted, settings):
     trainer = unstarted.trainer().launch().train(rising(20), 5)
-    assert ready(settings) == (False, False)
+    assert not ready(settings)
     answer(settings)
-    assert ready(settings) == (True, True)
+    assert ready(settings)
     trainer.train([100.0] * 3)
-    assert ready(settings) == (False, True)
+    assert not ready(settings)
     assert answer(settings) == fresh_answer(settings)
     trainer.exit()
-    assert ready(settings) == (False, False)
+    assert not ready(settings)
 
 
 @pytest.mark.parametrize(("seed", "depth"), [(1, "standing"), (2, "figures"), (3, "figures"), (4, "curves")])
@@ -118,6 +120,23 @@ def test_a_kept_model_that_is_deleted_is_missed(watcher, ask):
     assert not ask.json("best", "run")[0]["kept_at"]
 
 
+@pytest.mark.parametrize("moved", [False, True])
+def test_a_change_in_one_runs_kept_models_leaves_the_others_cached(watcher, moved):
+    for name in "ab":
+        watcher.trainer(name).launch().train(rising(30), 5, after=watcher.look).exit()
+        watcher.look()
+    settings, root = watcher.settings, locate(str(watcher.results))
+    runs = sorted(scan(root, root.path, (), print), key=lambda run: run[0].name)
+    model = next((settings.best_folder / "b").rglob("*.onnx"))
+    if moved:  # Only its description says whose it is.
+        (settings.best_folder / "other").mkdir()
+        model = model.parent.rename(settings.best_folder / "other" / model.parent.name) / model.name
+    list(read_runs(runs, settings, NOW, "figures"))
+    assert [ready(settings, run) for run in runs] == [True, True]
+    model.unlink()
+    assert [ready(settings, run) for run in runs] == [True, False]
+
+
 @pytest.mark.parametrize("harm", ["garbage", "cut", "a changed name", "no folder"])
 def test_a_damaged_or_unwritable_cache_changes_nothing(unstarted, settings, harm):
     unstarted.trainer().launch().train(rising(20), 5).exit()
@@ -131,7 +150,7 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(unstarted, settings, harm
         damaged = {"garbage": b"x" * 9000, "cut": data[:5000], "a changed name": data.replace(b"Walker", b"Talker")}
         file.write_bytes(damaged[harm])
     assert [answer(settings) for _ in range(2)] == [right, right]
-    assert ready(settings) == ((False, False) if harm == "no folder" else (True, True))
+    assert ready(settings) == (harm != "no folder")
 
 
 def test_no_cache_is_written_under_a_path(unstarted, settings, monkeypatch):

@@ -1,8 +1,7 @@
-"""Decides what of an earlier command's reading still holds for a run, so that the answer is that of a fresh reading.
+"""Keeps the summaries of runs that are over, and gives one out only if a fresh reading would give the same.
 
-A run that is over, and whose files and records are unchanged, has its summary ready. If only its event files have
-grown, or what monitors know of it has changed, its follower goes on from where it was. After any other change the run
-is read from its start, since a deleted model or an overwritten status file must be forgotten.
+A summary is stamped with all that it was made from: the run's files, what monitors know of it, its own kept models,
+the config's rules and the program's build. After a change to any of them, the run is read from its start.
 """
 
 import hashlib
@@ -11,7 +10,7 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import platformdirs
 from msgspec import MsgspecError, Struct, msgpack, structs
@@ -19,33 +18,50 @@ from msgspec import MsgspecError, Struct, msgpack, structs
 from ..config import Settings
 from ..config.state_dirs import APP
 from ..results.discovery import LOGS, Listing, Location
-from ..results.event_file import origin, read_facts
+from ..results.event_file import origin
 from ..store import Claim
 from ..store.cache import Cache
 from ..store.presence import host_id
 from ..store.shared import shared_starting_with
+from ..watching.keeper import Keeper
+from ..watching.kept_models import KeptModels
 from ..watching.launch_claims import run_key, signal_work
 from .stored_runs import Stored
-from .summary import Depth, Progress, RunSummary
+from .summary import Depth, RunSummary
 
-T = TypeVar("T")
 Stat = tuple[int, int, int, int]  # A file's inode, size, and the times at which its content and its entry changed.
 
 
-class Stamps(NamedTuple):
+class _Shelf:
+    """A folder of kept models, as it was before any run was read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._by_run: dict[Path, list[tuple[str, Stat]]] = defaultdict(list)
+        for path, stat in _tree(str(folder)):
+            self._by_run[Path(path).parents[1]].append((path, stat))
+        self._keeper, self._described = Keeper(folder, 0, lambda *_: None), KeptModels(folder)
+
+    def files_of(self, run: RunSummary) -> list[list[tuple[str, Stat]] | None]:
+        """List the files in the folders that a run's records name, and in those with a model that may be its own."""
+        places = [self._keeper.place(lineage, "") for lineage in run.lineages]
+        places += [kept.folder for b in run.behaviors for kept in self._described.begun_at(run.began, b.standing.name)]
+        return [self._by_run.get(folder) for folder in sorted({place.parent for place in places if place})]
+
+
+class Stamp(NamedTuple):
     """What a run's reading depends on, taken before it is read."""
 
     key: str
-    of_summary: bytes
-    of_progress: bytes  # It leaves out the event files, which may grow.
-    event_files: list[Stat]
+    of_run: bytes
+    shelves: list[_Shelf]  # Which of their models are the run's is known only from its summary.
+
+    def of_kept_models(self, summary: RunSummary) -> bytes:
+        return _digest([shelf.files_of(summary) for shelf in self.shelves])
 
 
-class _Resumable(Struct):
-    event_files: list[Stat]
-    # It has not ended, and is no copy, whose models are dated by where its event file ends.
-    may_grow: bool
-    progress: Progress
+class _Entry(Struct):
+    summary: RunSummary
+    of_kept_models: bytes
 
 
 class CachedRuns:
@@ -55,7 +71,7 @@ class CachedRuns:
         file = platformdirs.user_cache_path(APP, appauthor=False) / f"runs-{host_id()}.sqlite3"
         self._is_watched = any(file.resolve().is_relative_to(os.path.realpath(path)) for path in settings.paths)
         self._cache = Cache(file)
-        self._kept = cache(lambda folder: _digest(folder and _tree(str(folder))))
+        self._shelf = cache(_Shelf)
         rules = settings.overrides, settings.choices, settings.stall_after
         code = _tree(str(Path(__file__).parents[1]), ".py")  # Any other build may judge differently.
         self._common = _digest((rules, code))
@@ -65,8 +81,8 @@ class CachedRuns:
         self._signals = {claim.work: claim for claim in shared_starting_with("signal ")}
         self._new: dict[str, tuple[bytes, bytes]] = {}
 
-    def stamps(self, location: Location, listing: Listing, records: list[Stored]) -> Stamps | None:
-        """None for a run that is not to be cached."""
+    def stamp(self, location: Location, listing: Listing, records: list[Stored]) -> Stamp | None:
+        """Note how a run's sources are now. Gives None for a run that is not to be cached."""
         if self._is_watched:  # Nothing is written under a PATH.
             return None
         behaviors = {behavior for behavior, _ in (*listing.event_files, *listing.models)}
@@ -74,7 +90,7 @@ class CachedRuns:
         try:
             files = {path: stat for name in folders for path, stat in _files(os.path.join(location.path, name))}
             files |= {location.status: _stat(location.status)} if location.status else {}
-            growing = [files.pop(file.path) for file in listing.event_files.values()]
+            event_files = [files.pop(file.path) for file in listing.event_files.values()]
         except (OSError, KeyError):
             return None
         if any(stat[2] / 1e9 > self._now for stat in files.values()):
@@ -83,62 +99,28 @@ class CachedRuns:
         trainers = filter(None, (origin(name) for _, name in listing.event_files))
         signals = [self._signals.get(signal_work(trainer.host, trainer.pid)) for trainer in trainers]
         seen = [file and file[1:] for file in (listing.status, listing.timers)], listing.models, [*listing.event_files]
-        of_progress = _digest((self._common, tuple(location), causes, signals, seen, files))
-        known = [(record, self._kept(folder)) for record, folder in (*records, ("", self._best_folder))]
-        of_summary = _digest((of_progress, listing.signature, growing, known))
-        return Stamps(f"{self._depth} {location.path!a} {location.name!a}", of_summary, of_progress, growing)
+        of_run = self._common, tuple(location), causes, signals, seen, files, listing.signature, event_files, records
+        shelves = [self._shelf(folder) for _, folder in (*records, ("", self._best_folder)) if folder]
+        return Stamp(
+            f"{self._depth} {location.path!a} {location.name!a}", _digest((of_run, self._best_folder)), shelves
+        )
 
-    def summary(self, stamps: Stamps) -> RunSummary | None:
-        if found := _decoded(self._cache.get(f"summary {stamps.key}", stamps.of_summary), RunSummary):
-            found.found = structs.replace(found.found, time=self._now)
-        return found
+    def summary(self, stamp: Stamp) -> RunSummary | None:
+        """Give the cached summary, if it still holds."""
+        with suppress(MsgspecError):
+            entry = msgpack.decode(self._cache.get(stamp.key, stamp.of_run) or b"", type=_Entry)
+            if entry.of_kept_models == stamp.of_kept_models(entry.summary):
+                return structs.replace(entry.summary, found=structs.replace(entry.summary.found, time=self._now))
+        return None
 
-    def progress(self, stamps: Stamps) -> bytes | None:
-        """Still encoded, since another process may read on from it."""
-        return self._cache.get(f"progress {stamps.key}", stamps.of_progress)
-
-    def add(self, stamps: Stamps, summary: bytes | None, progress: bytes | None) -> None:
-        self._new |= {f"summary {stamps.key}": (stamps.of_summary, summary)} if summary else {}
-        self._new |= {f"progress {stamps.key}": (stamps.of_progress, progress)} if progress else {}
+    def add(self, stamp: Stamp, summary: RunSummary) -> None:
+        with suppress(ValueError, OverflowError):  # Such as a name that is no Unicode.
+            self._new[stamp.key] = stamp.of_run, msgpack.encode(_Entry(summary, stamp.of_kept_models(summary)))
 
     def close(self) -> None:
         if self._new:
             self._cache.put(self._new, self._now)
         self._cache.close()
-
-
-def resumed(encoded: bytes | None, stamps: Stamps, listing: Listing) -> Progress | None:
-    """The progress to read on from, if a fresh reading would have come the same way."""
-    if not (before := _decoded(encoded, _Resumable)):
-        return None
-    record, files = before.progress.record, listing.event_files.items()
-    for ((behavior, name), file), old, new in zip(files, before.event_files, stamps.event_files, strict=True):
-        if old == new:
-            continue
-        # A file that a sync tool is filling gains old records, which belong before the models and the exit.
-        tail = structs.replace(record.cursor.tails[f"{behavior}/{name}"], size=file.size)
-        if not (old[0] == new[0] and old[1] < new[1] and before.may_grow and not listing.clock_offset()):
-            return None
-        if (added := next(read_facts(file.path, tail, lambda *_: None), None)) and added.time < record.run.updated:
-            return None
-    return None if record.cursor.trainer and record.cursor.trainer.is_gone() else before.progress
-
-
-def encoded(
-    summary: RunSummary, progress: Progress, stamps: Stamps, listing: Listing
-) -> tuple[bytes | None, bytes | None]:
-    """The summary and the progress, to be cached. Time alone changes the summary of a run that trains."""
-    is_over = summary.state != "running" and not progress.record.cursor.trainer
-    resumable = _Resumable(stamps.event_files, not (progress.record.run.ended or listing.clock_offset()), progress)
-    with suppress(ValueError, OverflowError):  # Such as a name that is no Unicode.
-        return msgpack.encode(summary) if is_over else None, msgpack.encode(resumable)
-    return None, None
-
-
-def _decoded(value: bytes | None, kind: type[T]) -> T | None:
-    with suppress(MsgspecError):
-        return msgpack.decode(value, type=kind) if value else None
-    return None
 
 
 def _stat(path: str) -> Stat:

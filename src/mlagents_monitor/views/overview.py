@@ -12,7 +12,7 @@ from msgspec import structs
 from ..config import Settings
 from ..results.discovery import Listing, Location
 from ..tracking.events import Event
-from .cached_runs import CachedRuns, Stamps, encoded, resumed
+from .cached_runs import CachedRuns
 from .stored_runs import Stored, seen_state, sightings, stored_records
 from .summary import Depth, RunSummary, Summarizer
 
@@ -25,17 +25,13 @@ class Reading(NamedTuple):
     modified: float
     warnings: list[tuple[str, str]]
     summary: RunSummary | None = None
+    may_be_cached: bool = False
 
 
 class _Job(NamedTuple):
     location: Location
     listing: Listing
     records: list[Stored]
-    stamps: Stamps | None
-    progress: bytes | None
-
-
-_Result = tuple[Reading, bytes | None, bytes | None]  # With the summary and the progress that are to be cached.
 
 
 def read_runs(
@@ -44,21 +40,19 @@ def read_runs(
     records = stored_records({location.path: listing.marks for location, listing in runs}, settings)
     with closing(CachedRuns(settings, depth, now)) as cached:
         ready: dict[str, Reading] = {}
-        jobs: dict[str, _Job] = {}
+        jobs: list[_Job] = []
+        stamps = {location.path: cached.stamp(location, listing, records[location.path]) for location, listing in runs}
         for location, listing in runs:
-            path = location.path
-            stamps = cached.stamps(location, listing, records[path])
-            if stamps and (summary := cached.summary(stamps)):
-                ready[path] = Reading(summary.found, listing.modified, [], summary)
+            if (stamp := stamps[location.path]) and (summary := cached.summary(stamp)):
+                ready[location.path] = Reading(summary.found, listing.modified, [], summary)
             else:
-                jobs[path] = _Job(location, listing, records[path], stamps, stamps and cached.progress(stamps))
-        with closing(_in_parallel(partial(_read, settings, now, depth), list(jobs.values()))) as results:
+                jobs.append(_Job(location, listing, records[location.path]))
+        with closing(_in_parallel(partial(_read, settings, now, depth), jobs)) as results:
             for location, _ in runs:
-                if job := jobs.get(location.path):
-                    ready[location.path], *to_cache = next(results)
-                    if job.stamps:
-                        cached.add(job.stamps, *to_cache)
-                yield ready[location.path]
+                reading = ready.get(location.path) or next(results)
+                if reading.may_be_cached and reading.summary and (stamp := stamps[location.path]):
+                    cached.add(stamp, reading.summary)
+                yield reading
 
 
 def with_deaths(found: list[Event], settings: Settings) -> list[Event]:
@@ -68,7 +62,7 @@ def with_deaths(found: list[Event], settings: Settings) -> list[Event]:
     return [structs.replace(e, state="died") if s == "died" else e for e, s in zip(found, states, strict=True)]
 
 
-def _in_parallel(read: Callable[[_Job], _Result], jobs: list[_Job]) -> Generator[_Result, None, None]:
+def _in_parallel(read: Callable[[_Job], Reading], jobs: list[_Job]) -> Generator[Reading, None, None]:
     processes = min(MOST_PROCESSES, os.cpu_count() or 1, len(jobs) // RUNS_A_PROCESS)
     if processes < 2:
         yield from map(read, jobs)
@@ -82,17 +76,15 @@ def _in_parallel(read: Callable[[_Job], _Result], jobs: list[_Job]) -> Generator
         pool.shutdown(cancel_futures=True)
 
 
-def _read(settings: Settings, now: float, depth: Depth, job: _Job) -> _Result:
-    location, listing, records, stamps, before = job
+def _read(settings: Settings, now: float, depth: Depth, job: _Job) -> Reading:
+    location, listing, records = job
     warnings: list[tuple[str, str]] = []
     try:
-        progress = stamps and resumed(before, stamps, listing)
-        summarizer = Summarizer(location, settings, lambda *warning: warnings.append(warning), depth, progress)
+        summarizer = Summarizer(location, settings, lambda *warning: warnings.append(warning), depth)
         summary = summarizer.summary(listing, records, now)
     except Exception as error:  # One bad run never stops the others.
         warnings.append((location.path, f"this run cannot be read: {error!r}"))
-        return Reading(None, listing.modified, warnings), None, None
-    reading = Reading(summary.found, listing.modified, warnings, summary)
-    if warnings or not stamps:  # What is wrong with a run's files is said each time, and so it is read each time.
-        return reading, None, None
-    return reading, *encoded(summary, summarizer.progress, stamps, listing)
+        return Reading(None, listing.modified, warnings)
+    # Time alone changes the summary of a run that trains. What is wrong with a run's files is said each time.
+    is_over = summary.state != "running" and not summarizer.progress.record.cursor.trainer
+    return Reading(summary.found, listing.modified, warnings, summary, is_over and not warnings)

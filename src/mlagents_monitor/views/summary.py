@@ -74,6 +74,7 @@ class RunSummary(Struct):
     setup: Setup | None  # None until its trainer has exited, and at the depth "standing".
     cause: str | None = None  # Why its last launch ended, as in an Event.
     stopped_by: str | None = None
+    lineages: list[str] = []  # The names under which monitors may have kept its models.
 
     @property
     def name(self) -> str:
@@ -89,7 +90,7 @@ class RunSummary(Struct):
 
 
 class Progress(Struct):
-    """All that a Summarizer has made of a run's files so far. It is cached."""
+    """All that a Summarizer has made of a run's files so far."""
 
     record: Record
     timelines: Timelines = field(default_factory=Timelines)
@@ -97,17 +98,13 @@ class Progress(Struct):
 
 
 class Summarizer:
-    """Reads one run. Asked again, or given its earlier `progress`, it reads only what has been added since."""
+    """Reads one run. Asked again, it reads only what has been added since."""
 
-    def __init__(
-        self, location: Location, settings: Settings, warn: Warn, depth: Depth, progress: Progress | None = None
-    ) -> None:
+    def __init__(self, location: Location, settings: Settings, warn: Warn, depth: Depth) -> None:
         self._settings, self._depth = settings, depth
         rules = RULES if depth == "curves" else VERDICT_RULES  # The others read more stats, which takes time.
-        self._follower = Follower(
-            location, settings, warn, progress.record if progress else None, patient=False, rules=rules
-        )
-        self.progress = progress or Progress(self._follower.record)
+        self._follower = Follower(location, settings, warn, None, patient=False, rules=rules)
+        self.progress = Progress(self._follower.record)
         if depth != "standing":
             self._follower.witness = partial(self.progress.timelines.witness, self._follower.run)
         if depth == "curves":
@@ -131,7 +128,8 @@ class Summarizer:
         wrote = run.updated if run.ended and listing.event_files else listing.written
         launches = (sighting.run.launch for sighting in seen if sighting.run.launch.id == run.launch.id)
         last = next((launch for launch in launches if launch.cause not in (None, "unknown")), run.launch)
-        return RunSummary(found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by)
+        lineages = sorted({sighting.run.lineage for sighting in seen})
+        return RunSummary(found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by, lineages)
 
     def _behavior(
         self, behavior: Behavior, state: State, listing: Listing, seen: list[Sighting], now: float

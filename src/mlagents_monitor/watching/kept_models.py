@@ -114,6 +114,11 @@ class KeptModels:
                 if about:
                     self._by_start[about.behavior, round(about.began)].append(Kept(Path(parent), model, about))
 
+    def begun_at(self, began: float, behavior: str) -> list[Kept]:
+        """List a behavior's kept models of any run that began at this time."""
+        found = self._by_start.get((behavior, round(began)), ())
+        return [kept for kept in found if abs(kept.description.began - began) < SAME_START]
+
     def of(self, run: Run, behavior: str) -> list[Kept]:
-        found = self._by_start.get((behavior, round(run.began)), ())
+        found = self.begun_at(run.began, behavior)
         return sorted((kept for kept in found if kept.description.is_of(run)), key=lambda kept: kept[:2])
