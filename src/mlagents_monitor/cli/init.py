@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from ..atomic_write import replacing
 from ..command_words import quoted
 from ..errors import ConfigError, MonitorError
 from . import options
@@ -192,11 +193,10 @@ def _quoted(text: str) -> str:
 
 
 def _write_private(file: Path, text: str) -> None:
-    fresh = file.with_name(f"{file.name}.{os.getpid()}")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with open(os.open(fresh, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as out:
-            out.write(text)
-        fresh.replace(file)
+        with replacing(file) as [draft]:
+            draft.touch(0o600, exist_ok=False)
+            draft.write_text(text, "utf-8")
     except OSError as error:
         raise MonitorError(f"cannot write {file}: {error.strerror}. Choose another place with --config") from error

@@ -3,11 +3,11 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from functools import partial
 from itertools import count
 from pathlib import Path
 
+from ..atomic_write import replacing
 from ..errors import MonitorError
 from ..results.files import Unreadable, cause, open_shared
 from ..watching.keeper import UNSAFE
@@ -65,15 +65,10 @@ def _is_free(place: Path, digests: dict[str, bytes]) -> bool:
 
 
 def _write_all(place: Path, files: dict[str, Content]) -> None:
-    """Unity passes over a file whose name starts with a dot, so it sees none that is half written."""
-    drafts = {name: place / f".{name}.{os.getpid()}.tmp" for name in files}
-    with ExitStack() as stack:
-        for name, draft in drafts.items():
-            stack.callback(draft.unlink, missing_ok=True)
+    with replacing(*(place / name for name in files)) as drafts:
+        for draft, content in zip(drafts, files.values(), strict=True):
             with draft.open("wb") as copy:
-                copy.writelines(files[name]())
-        for name, draft in drafts.items():
-            draft.rename(place / name)
+                copy.writelines(content())
 
 
 def _chunks(path: Path) -> Iterator[bytes]:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from ..atomic_write import replacing
+
 
 def replace_file(path: Path, pieces: Iterable[bytes], *, public: bool = False) -> None:
     """Writes a file so that a reader sees the old one or the new one, never a part. It keeps its permissions.
@@ -18,17 +20,13 @@ def replace_file(path: Path, pieces: Iterable[bytes], *, public: bool = False) -
     path = Path(os.path.realpath(path))
     new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".~{path.name}.{os.getpid()}.tmp")
-    try:
-        with partial.open("wb") as file:
+    with replacing(path) as [draft]:
+        with draft.open("wb") as file:
             file.writelines(pieces)
         with suppress(OSError):  # There may be no old file, and some drives have no permissions.
             if public:
-                partial.chmod(0o644)
+                draft.chmod(0o644)
                 for folder in new_folders:
                     folder.chmod(0o755)
             else:
-                shutil.copymode(path, partial)
-        os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
+                shutil.copymode(path, draft)

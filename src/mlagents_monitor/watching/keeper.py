@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from ..atomic_write import DRAFT_SUFFIX, draft_of, replacing
 from ..results.discovery import MODEL
-from ..results.files import Warn, cause, open_shared
+from ..results.files import Unreadable, Warn, cause, open_shared
 from ..results.model_files import model_files, sizes_of
 from ..tracking.events import Event, Standing, with_standings
 from ..tracking.measure import checkpoints
@@ -22,7 +23,6 @@ from ..tracking.measure.ranking import Checkpoint, better
 from ..tracking.state import Behavior, Run
 from .kept_models import Description, KeptModels, describe, description_file, kept_in, write_description
 
-PARTIAL = ".part"
 LONGEST_COPY = 600.0
 LONGEST_WAIT = 1.0  # How long an alert waits for a copy that is under way.
 UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
@@ -99,7 +99,7 @@ class Keeper:
     def has(self, run: Run, behavior: Behavior, model: str) -> bool:
         """A copy that is under way counts. It is looked for first, since it is renamed when it is whole."""
         place = self.place(run.lineage, behavior.name, behavior.shelf)
-        return place is not None and any(os.path.isfile(place / name) for name in (_partial(model), model))
+        return place is not None and any(map(os.path.isfile, (draft_of(place / model), place / model)))
 
     def retry(self) -> bool:
         """Try the failed copies again, since room may have been made. Says whether there were any."""
@@ -179,7 +179,7 @@ class Keeper:
         """The copy that a model will replace does not count toward the cap."""
         before = _size_of(target)
         try:
-            for leftover in target.glob(f"*{PARTIAL}"):  # Of a monitor that was killed in the middle of a copy.
+            for leftover in target.glob(f"*{DRAFT_SUFFIX}"):  # Of a monitor that was killed in the middle of a copy.
                 if time.time() - leftover.stat().st_mtime > LONGEST_COPY:
                     leftover.unlink()
             kept = [self._copy(job.source, target, file, before) for file in job.files]
@@ -212,20 +212,18 @@ class Keeper:
             disk = shutil.disk_usage(target)
             if disk.total and disk.free < ROOM_FOR * sum(sizes.values()):  # Some mounted drives report no size.
                 raise OSError(0, NO_ROOM)
-            partials = {name: target / _partial(name) for name in names}
-            for name, draft in partials.items():
-                stack.callback(draft.unlink, missing_ok=True)
-                with originals[name] as original, draft.open("wb") as copy:
-                    shutil.copyfileobj(original, copy)
-                    if copy.tell() != sizes[name]:
-                        return False  # It was overwritten meanwhile.
-            # The originals are closed before this wait: on Windows an open file keeps its folder from being deleted.
-            for draft in partials.values():
-                with draft.open("r+b") as written:
-                    os.fsync(written.fileno())
-            for name, draft in partials.items():
-                os.replace(draft, target / name)
-        return True
+            with suppress(Unreadable), replacing(*(target / name for name in names)) as drafts:
+                for name, draft in zip(names, drafts, strict=True):
+                    with originals[name] as original, draft.open("wb") as copy:
+                        shutil.copyfileobj(original, copy)
+                        if copy.tell() != sizes[name]:
+                            raise Unreadable("it was overwritten meanwhile")
+                # The originals are closed before this wait: on Windows an open file keeps its folder from deletion.
+                for draft in drafts:
+                    with draft.open("r+b") as written:
+                        os.fsync(written.fileno())
+                return True
+        return False
 
     def _stay_under_cap(self, size: int) -> None:
         """All kept models are measured once, and again before a copy is refused. Copies that wait share that."""
@@ -263,11 +261,6 @@ def _remove(target: Path, models: list[str], best: str) -> None:
         if (target / best).with_suffix(".pt").exists() or not (target / model).with_suffix(".pt").exists():
             for path in (*(target / name for name in sizes_of(str(target), model)), description_file(target, model)):
                 path.unlink(missing_ok=True)
-
-
-def _partial(name: str) -> str:
-    """Two monitors can copy one model at once."""
-    return f"{name}.{os.getpid()}{PARTIAL}"
 
 
 def _size_of(folder: Path) -> int:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
+from ..atomic_write import replacing
 from ..results.discovery import MODEL
 from ..results.files import read_at
 from ..store import decode, encode
@@ -75,13 +76,8 @@ def description_file(folder: Path, model: str) -> Path:
 
 
 def write_description(folder: Path, model: str, description: Description) -> None:
-    file = description_file(folder, model)
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    try:
+    with replacing(description_file(folder, model)) as [draft]:
         draft.write_text(encode(description), "ascii")
-        os.replace(draft, file)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def kept_in(folder: Path) -> dict[str, Description | None]:
