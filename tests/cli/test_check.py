@@ -54,3 +54,9 @@ def test_alerts_that_wait_for_a_name_that_is_gone_are_shown(home, data):
     shutil.copy(data / "format-1/state.sqlite3", home.state)
     said = home.run("check", "--config", home.config, "--state-dir", home.state).out
     assert "3 alerts for phone, but no destination has this name now" in said
+
+
+def test_a_key_with_no_words_of_its_own_is_shown_as_it_is_set(tmp_path):
+    (tmp_path / "set.toml").write_text("stuck_after = 120\nkeep_journal = '30d'\npoll = '5s'")
+    lines = in_force(load(str(tmp_path / "set.toml")), [], None)
+    assert [text for label, text in lines if label == "sets"] == ['stuck_after = "2m"']

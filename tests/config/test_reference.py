@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mlagents_monitor.config import destinations, heartbeat_url, reference
-from mlagents_monitor.config.file import TABLES
+from mlagents_monitor.config.reference import TABLES
 
 PROJECT = Path(__file__).parents[2]
 MEND = "run: python -m mlagents_monitor.config.reference"

@@ -1,5 +1,6 @@
 """All that a config sets, in words, for `check`."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,16 +9,35 @@ from datetime import time
 from difflib import get_close_matches
 from itertools import chain
 
+from msgspec import Struct
+
 from ..config import Destination, Settings
-from ..config.criteria import Choice
+from ..config.file import ConfigFile, RegressionTable, keys_of
 from ..config.paths import has_wildcard, matching
+from ..config.values import Patience
 from ..console import warn_once
+from ..errors import without_urls
 from ..messages.figures import clipped, counted, duration, steps
 from ..results.discovery import Listing, Location, locate, scan
 from ..results.event_file import tags_in
 from ..tracking.kinds import ALERTS
 
 RUNS_NAMED = 5
+# By table, the keys that have words of their own here, or are secret. Any other is shown as it is set.
+WORDED = {
+    "": "paths state_dir poll stall_after exclude",
+    "regression": "sensitivity threshold",
+    "override": "sensitivity threshold runs behaviors patience stall_after",
+    "best_model": "keep folder max_size",
+    "heartbeat": "url url_env url_file every",
+    "destination": "url url_env url_file name events runs chart quiet digest remind apprise_config apprise_tags",
+    "plateau": "patience",
+    "metric": "runs behaviors tag goal target",
+    "bound": "runs behaviors tag min max",
+    "action": "runs behaviors on stop command timeout",
+    "report": "file",
+    "prometheus": "file",
+}
 
 Line = tuple[str, str]  # A label, and its text.
 Found = tuple[Location, Listing]
@@ -31,7 +51,8 @@ def in_force(settings: Settings, targets: list[Destination], heartbeat: str | No
     yield "best models", _kept(settings)
     yield from _regressions(settings)
     yield from _stalls(settings)
-    yield from _criteria(settings)
+    yield from _criteria(settings.written)
+    yield from _other_keys(settings.written)
     for action in settings.actions:
         yield "action", action.in_words() + _scope(action.runs, action.behaviors)
     for label, file in (("report", settings.report_file), ("prometheus", settings.prometheus_file)):
@@ -75,45 +96,58 @@ def _kept(settings: Settings) -> str:
 
 
 def _regressions(settings: Settings) -> Iterator[Line]:
-    for number, rule in enumerate(settings.overrides):
-        margin = f"sensitivity {rule.sensitivity or 1:g}"
-        if rule.threshold:
-            amount, relative = rule.threshold
-            margin = f"a fall of {amount:.1%} of the best" if relative else f"a fall of {amount:g} in the metric"
-        if rule.threshold or rule.sensitivity or not number:
-            yield "regression", margin + _scope(rule.runs, rule.behaviors)
+    yield "regression", _margin(settings.written.regression)
+    for table in settings.written.override:
+        if table.threshold or table.sensitivity:
+            yield "regression", _margin(table) + _scope(table.runs, table.behaviors)
+
+
+def _margin(table: RegressionTable) -> str:
+    if not table.threshold:
+        return f"sensitivity {table.sensitivity or 1:g}"
+    amount, is_share = table.threshold
+    return f"a fall of {amount:.1%} of the best" if is_share else f"a fall of {amount:g} in the metric"
 
 
 def _stalls(settings: Settings) -> Iterator[Line]:
     yield "stalls", f"after {duration(settings.stall_after)}" if settings.stall_after else "by each run's rhythm"
-    for rule in settings.overrides:
+    for rule in settings.written.override:
         if rule.stall_after:
             yield "stalls", f"after {duration(rule.stall_after)}{_scope(rule.runs, ('*',))}"
 
 
-def _criteria(settings: Settings) -> Iterator[Line]:
-    if settings.written.plateau.patience is None:
-        yield "plateau", "with a patience that grows with each run"
-    for choice in settings.choices:
-        label, text = _chosen(choice)
-        yield label, text + _scope(choice.runs, choice.behaviors)
+def _criteria(written: ConfigFile) -> Iterator[Line]:
+    yield "plateau", _patience(written.plateau.patience)
+    for table in written.override:
+        if table.patience:
+            yield "plateau", _patience(table.patience) + _scope(table.runs, table.behaviors)
+    for metric in written.metric:
+        better = "less is better" if metric.goal == "min" else "more is better"
+        target = "" if metric.target is None else f", target {metric.target:g}"
+        yield "metric", f"{metric.tag or 'the usual one'}: {better}{target}{_scope(metric.runs, metric.behaviors)}"
+    for bound in written.bound:
+        limits = (f"{word} {at:g}" for word, at in (("at least", bound.min), ("at most", bound.max)) if at is not None)
+        yield "bound", f"{bound.tag}: {' and '.join(limits)}{_scope(bound.runs, bound.behaviors)}"
 
 
-def _chosen(choice: Choice) -> Line:
-    fields = choice.fields
-    if "bounds" in fields:
-        [bound] = fields["bounds"]
-        limits = (("at least", bound.lowest), ("at most", bound.highest))
-        return "bound", f"{bound.tag}: " + " and ".join(f"{word} {at:g}" for word, at in limits if at is not None)
-    if "goal" in fields:
-        better = "less is better" if fields["goal"] == "min" else "more is better"
-        target = "" if fields["target"] is None else f", target {fields['target']:g}"
-        return "metric", f"{fields['tag'] or 'the usual one'}: {better}{target}"
-    seconds = fields["patience_seconds"]
-    return (
-        "plateau",
-        f"after {duration(seconds) if seconds else steps(fields['patience_steps']) + ' steps'} with no gain",
-    )
+def _patience(patience: Patience | None) -> str:
+    if not patience:
+        return "with a patience that grows with each run"
+    wait = duration(patience.seconds) if patience.seconds else f"{steps(patience.steps or 0)} steps"
+    return f"after {wait} with no gain"
+
+
+def _other_keys(table: Struct, name: str = "", place: str = "") -> Iterator[Line]:
+    """Show each key that is set, and has no words of its own."""
+    for key in keys_of(type(table)).values():
+        value = getattr(table, key.name)
+        if key.repeats and key.table:
+            for number, item in enumerate(value):
+                yield from _other_keys(item, key.name, f"{key.name}[{number}].")
+        elif key.table:
+            yield from _other_keys(value, key.name, f"{key.name}.")
+        elif value != key.default and key.name not in WORDED.get(name, "").split():
+            yield "sets", without_urls(f"{place}{key.name} = {json.dumps(key.as_typed(value), default=str)}")
 
 
 def _scope(runs: tuple[str, ...], behaviors: tuple[str, ...]) -> str:

@@ -62,9 +62,9 @@ class Action(Struct, frozen=True):
 def actions(written: ConfigFile, folder: Path) -> Iterator[Action]:
     for number, table in enumerate(written.action):
         key = f"action[{number}]"
-        runs, behaviors = tuple(as_list(table.runs)), tuple(as_list(table.behaviors))
-        timeout = values.duration(table.timeout, f"{key}.timeout")
-        yield Action(_kinds(table, f"{key}.on"), runs, behaviors, _command(table, key), timeout, folder)
+        yield Action(
+            _kinds(table, f"{key}.on"), table.runs, table.behaviors, _command(table, key), table.timeout, folder
+        )
 
 
 def _kinds(table: ActionTable, key: str) -> tuple[str, ...]:

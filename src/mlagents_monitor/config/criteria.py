@@ -1,77 +1,48 @@
-"""How behaviors are judged: the config's [plateau], [[metric]] and [[bound]], and the patience of an [[override]]."""
+"""Works out how a behavior is judged, from [regression], [plateau], [[override]], [[metric]] and [[bound]].
+
+A key of the first four that has the name of a field of Criteria sets that field.
+"""
 
 import math
-import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from msgspec import Struct, structs
 
 from ..errors import ConfigError
 from ..tracking.criteria import Bound, Criteria
 from . import values
-from .file import Amount, BoundTable, ConfigFile, MetricTable, OverrideTable, as_list
+from .file import BoundTable, ConfigFile, MetricTable, OverrideTable
 
-# A small m is minutes, as in every other duration.
-STEPS = re.compile(r"(\d[\d,_]{0,15}(?:\.\d+)?) ?(?:([kKM])(?: ?steps)?|steps)")
-GOALS = {"max": "max", "maximize": "max", "maximise": "max", "min": "min", "minimize": "min", "minimise": "min"}
+Table = TypeVar("Table", OverrideTable, MetricTable, BoundTable)
 
 
-class Choice(NamedTuple):
-    """Some fields of Criteria, for some runs and behaviors."""
+def criteria_for(written: ConfigFile, run: str, behavior: str) -> Criteria:
+    """Join the tables that are for a behavior. Later ones win, but bounds add up."""
 
-    runs: tuple[str, ...]
-    behaviors: tuple[str, ...]
-    fields: dict[str, Any]
+    def own(tables: Iterable[Table]) -> list[Table]:
+        return [t for t in tables if values.matches(run, t.runs) and values.matches(behavior, t.behaviors)]
 
-
-def choices(written: ConfigFile) -> Iterator[Choice]:
-    if written.plateau.patience is not None:
-        yield Choice(("*",), ("*",), _patience(written.plateau.patience, "plateau.patience"))
-    for number, override in enumerate(written.override):
-        if override.patience is not None:
-            yield _choice(override, _patience(override.patience, f"override[{number}].patience"))
-    for number, metric in enumerate(written.metric):
-        yield _choice(metric, _metric(metric, f"metric[{number}]"))
-    for number, bound in enumerate(written.bound):
-        yield _choice(bound, {"bounds": (_bound(bound, f"bound[{number}]"),)})
+    fields: dict[str, Any] = {}
+    for table in (written.regression, written.plateau, *own(written.override), *own(written.metric)[-1:]):
+        fields |= _fields_set_by(table)
+    return Criteria(**fields, bounds=tuple(Bound(str(b.tag), b.min, b.max) for b in own(written.bound)))
 
 
-def chosen(choices: tuple[Choice, ...], run: str, behavior: str, **regression: Any) -> Criteria:
-    """Later tables win, but bounds add up."""
-    fields: dict[str, Any] = {"bounds": ()}
-    for choice in choices:
-        if values.matches(run, choice.runs) and values.matches(behavior, choice.behaviors):
-            fields |= choice.fields | {"bounds": fields["bounds"] + choice.fields.get("bounds", ())}
-    return Criteria(**regression, **fields)
+def check_bounds(written: ConfigFile) -> None:
+    """Raise ConfigError for a [[bound]] whose keys do not fit together."""
+    for number, table in enumerate(written.bound):
+        limits = [limit for limit in (table.min, table.max) if limit is not None]
+        if not (table.tag and limits and all(map(math.isfinite, limits))):
+            raise ConfigError(f"bound[{number}]: give a tag, and a number as min, as max or as both")
+        if limits != sorted(limits):
+            raise ConfigError(f"bound[{number}]: min is above max")
 
 
-def _choice(table: OverrideTable | MetricTable | BoundTable, fields: dict[str, Any]) -> Choice:
-    return Choice(tuple(as_list(table.runs)), tuple(as_list(table.behaviors)), fields)
-
-
-def _patience(value: Amount, key: str) -> dict[str, Any]:
-    text = str(value).strip()
-    if re.fullmatch(r"[\d.,_]+", text):
-        raise ConfigError(f'{key}: {text} could be a time or steps. Give a unit, as in "2h", "5M" or "5000 steps"')
-    if not (found := STEPS.fullmatch(text)):
-        return {"patience_seconds": values.duration(text, key), "patience_steps": None}
-    steps = int(float(re.sub("[,_]", "", found[1])) * {None: 1, "k": 1e3, "K": 1e3, "M": 1e6}[found[2]])
-    if not steps:
-        raise ConfigError(f"{key}: '{text}' is not above zero")
-    return {"patience_seconds": None, "patience_steps": steps}
-
-
-def _metric(table: MetricTable, key: str) -> dict[str, Any]:
-    if table.goal.lower() not in GOALS:
-        raise ConfigError(f'{key}.goal: \'{table.goal}\' is neither "max" nor "min"')
-    if table.target is not None and not math.isfinite(table.target):
-        raise ConfigError(f"{key}.target: it must be a finite number")
-    return {"tag": (table.tag or "").strip() or None, "goal": GOALS[table.goal.lower()], "target": table.target}
-
-
-def _bound(table: BoundTable, key: str) -> Bound:
-    limits = [limit for limit in (table.min, table.max) if limit is not None]
-    if not (table.tag and limits and all(map(math.isfinite, limits))):
-        raise ConfigError(f"{key}: give a tag, and a number as min, as max or as both")
-    if limits != sorted(limits):
-        raise ConfigError(f"{key}: min is above max")
-    return Bound(table.tag.strip(), table.min, table.max)
+def _fields_set_by(table: Struct) -> dict[str, Any]:
+    given = {name: value for name, value in structs.asdict(table).items() if value is not None}
+    if "threshold" in given or "sensitivity" in given:  # A sensitivity alone goes back to the scaled margin.
+        given["threshold"], given["relative"] = given.get("threshold", (None, False))
+    if "patience" in given:
+        given["patience_seconds"], given["patience_steps"] = given["patience"]
+    return {name: value for name, value in given.items() if name in Criteria.__struct_fields__}

@@ -93,7 +93,7 @@ def _of_table(table: DestinationTable, where: str, file: Path | None) -> list[De
         name="",
         url="",
         events=usual if table.events is None else values.alerts(as_list(table.events), f"{where}.events", usual),
-        runs=tuple(as_list(table.runs)),
+        runs=table.runs,
         chart=table.chart,
         quiet=None if table.quiet is None else quiet_hours(table.quiet, f"{where}.quiet"),
         digest=None if table.digest is None else time_or_interval(table.digest, f"{where}.digest"),

@@ -1,20 +1,25 @@
 """The config file: the one definition of its keys, and how it is read.
 
-After a change to a key, `python -m mlagents_monitor.config.reference` writes the example and the docs' table again.
+A key is a field with its type, its Format if people type it in another way, its words and its default. The parsed
+value is in `settings.written`. After a change to a key, `python -m mlagents_monitor.config.reference` writes the
+example and the docs' table again.
 """
 
 import re
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta, Struct
 
 from ..errors import ConfigError
-from .typos import as_meant, hint, with_plain_spaces
+from . import values
+from .typos import as_meant, hint, suggestion, with_plain_spaces
+from .values import Amount
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -26,9 +31,26 @@ LONGEST_LINE = 4096
 # Any character can be a part of a file's name, or of a command.
 VERBATIM = ("paths", "state_dir", "folder", "file", "url_file", "apprise_config", "command")
 
-Amount = str | float  # With a unit, or a bare number.
 Texts = str | list[str]
 Sensitivity = Annotated[float, Meta(ge=0.1, le=10)]
+
+
+class Format(NamedTuple):
+    """How a kind of value stands in the file."""
+
+    typed: Any  # The type that TOML must give.
+    read: Callable[[Any, str], object]  # Takes that and the key's name. Raises ConfigError.
+    write: Callable[[Any], object] = lambda value: value
+
+
+DURATION = Format(Amount, values.duration, values.duration_as_typed)
+SIZE = Format(Amount, values.size)
+THRESHOLD = Format(Amount, values.threshold)
+PATIENCE = Format(Amount, values.patience)
+GOAL = Format(str, values.goal)
+FINITE = Format(float, values.finite)
+TAG = Format(str, lambda text, _: text.strip() or None)
+PATTERNS = Format(Texts, lambda texts, _: tuple(as_list(texts)), lambda got: got[0] if len(got) == 1 else list(got))
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -40,14 +62,17 @@ def about(explanation: str, example: object = None) -> Meta:
     return Meta(description=explanation, examples=None if example is None else [example])
 
 
-Runs = Annotated[Texts, about("Patterns for the runs that this is for.", ["worm-*"])]
-Behaviors = Annotated[Texts, about("Patterns for the behaviors that this is for.", ["Goalie"])]
+Runs = Annotated[tuple[str, ...], PATTERNS, about("Patterns for the runs that this is for.", ["worm-*"])]
+Behaviors = Annotated[tuple[str, ...], PATTERNS, about("Patterns for the behaviors that this is for.", ["Goalie"])]
 Patience = Annotated[
-    Amount | None,
+    values.Patience | None,
+    PATIENCE,
     about('How long to wait for a gain: a time, or steps such as "5M". By default it grows with the run.', "2h"),
 ]
 StallAfter = Annotated[
-    Amount | None, about("The silence that counts as a stall. By default it follows each run's own rhythm.", "30m")
+    float | None,
+    DURATION,
+    about("The silence that counts as a stall. By default it follows each run's own rhythm.", "30m"),
 ]
 
 
@@ -68,7 +93,7 @@ class DestinationTable(Secret, frozen=True):
             ["regression", "stalled", "completed", "ended_early", "died"],
         ),
     ] = None
-    runs: Runs = "*"
+    runs: Runs = ("*",)
     chart: Annotated[bool, about("Whether an alert may carry a picture of the curve.")] = True
     quiet: Annotated[
         str | None,
@@ -88,7 +113,7 @@ class DestinationTable(Secret, frozen=True):
 
 
 class HeartbeatTable(Secret, frozen=True):
-    every: Annotated[Amount, about("How often the URL is fetched.")] = "1m"
+    every: Annotated[float, DURATION, about("How often the URL is fetched.")] = 60.0
 
 
 class RegressionTable(_Table, frozen=True):
@@ -97,14 +122,15 @@ class RegressionTable(_Table, frozen=True):
         about("From 0.1 to 10, and by default 1. At 2, half the fall is enough. At 0.5, it takes twice the fall.", 2),
     ] = None
     threshold: Annotated[
-        Amount | None,
+        values.Threshold | None,
+        THRESHOLD,
         about("A fixed fall from the best level, in place of `sensitivity`: a share, or a plain number.", "20%"),
     ] = None
 
 
 class OverrideTable(RegressionTable, frozen=True):
-    runs: Runs = "*"
-    behaviors: Behaviors = "*"
+    runs: Runs = ("*",)
+    behaviors: Behaviors = ("*",)
     patience: Patience = None
     stall_after: StallAfter = None
 
@@ -114,21 +140,22 @@ class PlateauTable(_Table, frozen=True):
 
 
 class _ForSomeRuns(_Table, frozen=True):
-    runs: Runs = "*"
-    behaviors: Behaviors = "*"
+    runs: Runs = ("*",)
+    behaviors: Behaviors = ("*",)
 
 
 class MetricTable(_ForSomeRuns, frozen=True):
     tag: Annotated[
         str | None,
+        TAG,
         about("The stat, as TensorBoard names it. Leave it out to keep the usual metric.", "Stats/Crashes"),
     ] = None
-    goal: Annotated[str, about('"max" if more is better, or "min" if less is better.', "min")] = "max"
-    target: Annotated[float | None, about("The level at which you get a `target` alert.", 0.1)] = None
+    goal: Annotated[str, GOAL, about('"max" if more is better, or "min" if less is better.', "min")] = "max"
+    target: Annotated[float | None, FINITE, about("The level at which you get a `target` alert.", 0.1)] = None
 
 
 class BoundTable(_ForSomeRuns, frozen=True):
-    tag: Annotated[str | None, about("The stat, as TensorBoard names it.", "Policy/Entropy")] = None
+    tag: Annotated[str | None, TAG, about("The stat, as TensorBoard names it.", "Policy/Entropy")] = None
     min: Annotated[float | None, about("The lowest value that is fine.", 0.2)] = None
     max: Annotated[float | None, about("The highest value that is fine.", 3)] = None
 
@@ -137,7 +164,7 @@ class ActionTable(_ForSomeRuns, frozen=True):
     on: Annotated[Texts, about("The events that set it off.", ["plateau", "non_finite"])] = []
     stop: Annotated[bool, about("Whether to ask the run's trainer to save and exit.")] = False
     command: Annotated[Texts, about("A program to start, and its arguments.", ["python", "next.py"])] = []
-    timeout: Annotated[Amount, about("How long the command may take.")] = "10m"
+    timeout: Annotated[float, DURATION, about("How long the command may take.")] = 600.0
 
 
 class OutputTable(_Table, frozen=True):
@@ -150,7 +177,8 @@ class BestModelTable(_Table, frozen=True):
         str | None, about("Where the copies go. By default they go to `best` in the state folder.", "best-models")
     ] = None
     max_size: Annotated[
-        Amount | None,
+        int | None,
+        SIZE,
         about(
             "At this size nothing more is copied, and you are told. By default the disk's room is the limit.", "20GB"
         ),
@@ -170,16 +198,19 @@ class ConfigFile(_Table, frozen=True):
         about("The state folder. It must be on a local disk, and outside `paths`. `check` shows the default.", "state"),
     ] = None
     poll: Annotated[
-        Amount | None,
+        float | None,
+        DURATION,
         about("Look at the files this often, and use no file events. Few people need this.", "5s"),
     ] = None
     stall_after: StallAfter = None
     stuck_after: Annotated[
-        Amount, about("If a part of the monitor hangs for this long, it exits, so that its service starts it again.")
-    ] = "5m"
+        float,
+        DURATION,
+        about("If a part of the monitor hangs for this long, it exits, so that its service starts it again."),
+    ] = 300.0
     keep_journal: Annotated[
-        Amount, about("How long `log` remembers an event. An alert that is not yet sent is always kept.")
-    ] = "30d"
+        float, DURATION, about("How long `log` remembers an event. An alert that is not yet sent is always kept.")
+    ] = 30 * 86400.0
     regression: Annotated[RegressionTable, about("How large a fall counts as a regression.")] = RegressionTable()
     override: Annotated[
         list[OverrideTable], about("Other settings for some runs or behaviors. If two tables match, the later wins.")
@@ -201,7 +232,9 @@ class ConfigFile(_Table, frozen=True):
             {"url": "ntfy://a-topic-of-your-own"},
         ),
     ] = []
-    exclude: Annotated[Texts, about("Patterns for runs, or folders of runs, to leave alone.", ["scratch-*"])] = []
+    exclude: Annotated[
+        tuple[str, ...], PATTERNS, about("Patterns for runs, or folders of runs, to leave alone.", ["scratch-*"])
+    ] = ()
     plateau: Annotated[PlateauTable, about("When a run counts as no longer improving.")] = PlateauTable()
     metric: Annotated[list[MetricTable], about('What "better" means, in place of the reward.')] = []
     bound: Annotated[list[BoundTable], about("A range for any stat. You are told when the stat leaves it.")] = []
@@ -215,20 +248,38 @@ class ConfigFile(_Table, frozen=True):
     ] = OutputTable()
 
 
-TABLES: dict[str, type[Struct]] = {
-    "": ConfigFile,
-    "regression": RegressionTable,
-    "override": OverrideTable,
-    "best_model": BestModelTable,
-    "heartbeat": HeartbeatTable,
-    "destination": DestinationTable,
-    "plateau": PlateauTable,
-    "metric": MetricTable,
-    "bound": BoundTable,
-    "action": ActionTable,
-    "report": OutputTable,
-    "prometheus": OutputTable,
-}
+class Key(NamedTuple):
+    """One key of the schema."""
+
+    name: str
+    type: Any
+    format: Format | None
+    about: Meta
+    default: Any
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it is a table that may be there many times."""
+        return get_origin(self.type) is list
+
+    @property
+    def table(self) -> type[Struct] | None:
+        kind = get_args(self.type)[0] if self.repeats else self.type
+        return kind if isinstance(kind, type(_Table)) else None
+
+    def as_typed(self, value: object) -> object:
+        return self.format.write(value) if self.format and value is not None else value
+
+
+@cache
+def keys_of(table: type[Struct]) -> dict[str, Key]:
+    keys, types = {}, get_type_hints(table)
+    for field in msgspec.structs.fields(table):
+        *notes, words = get_args(field.type)
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        form = next((note for note in notes if isinstance(note, Format)), None)
+        keys[field.name] = Key(field.name, types[field.name], form, words, default)
+    return keys
 
 
 def read_text(path: Path, what: str) -> str:
@@ -250,7 +301,7 @@ def read_config(path: Path) -> ConfigFile:
     if max(map(len, lines)) > LONGEST_LINE:  # The parser's time grows with the square of a dotted key's length.
         raise ConfigError(f"{path}: a line is over the limit of {LONGEST_LINE:,} characters")
     try:
-        return msgspec.convert(_checked_keys(tomllib.loads(text), ""), ConfigFile)
+        return msgspec.convert(_parsed(tomllib.loads(text), ConfigFile), ConfigFile)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}{hint(str(error), lines)}") from None
     except RecursionError:
@@ -267,7 +318,7 @@ def read_places(path: Path) -> ConfigFile:
     for statement in re.split(r"(?m)^(?=[ \t]*[\w-]+[ \t]*=)", above_tables):
         if re.match(r"(?i)\s*(paths|state[-_]dir)\s*=", statement):
             with suppress(ValueError, RecursionError):
-                keys = _checked_keys(tomllib.loads(statement[:LONGEST_LINE]), "")
+                keys = _parsed(tomllib.loads(statement[:LONGEST_LINE]), ConfigFile)
                 msgspec.convert(keys, ConfigFile)
                 found |= keys
     return msgspec.convert(found, ConfigFile)
@@ -277,38 +328,37 @@ def as_list(texts: Texts) -> list[str]:
     return [texts] if isinstance(texts, str) else texts
 
 
-def suggestion(word: str, choices: tuple[str, ...]) -> str:
-    from difflib import get_close_matches
+def _parsed(table: Any, schema: type[Struct], name: str = "", place: str = "") -> Any:
+    """Put a table's keys in lower case and with underscores, and parse its values. Raises ValueError and ConfigError.
 
-    close = get_close_matches(word, choices, 1)
-    return f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(choices)}."
-
-
-def _checked_keys(table: Any, name: str) -> Any:
-    """Keys in lower case and with underscores, all of them known, and values of the type that was meant."""
+    `place` is the table's name with its number, as in `override[0]`.
+    """
     if isinstance(table, list):
-        return [_checked_keys(item, name) for item in table]
+        return [_parsed(item, schema, name, f"{name}[{number}]") for number, item in enumerate(table)]
     if not isinstance(table, dict):
         return table
-    known, result = TABLES[name].__struct_fields__, {}
+    known, result = keys_of(schema), {}
     for written, value in table.items():
-        key, where = written.lower().replace("-", "_"), f" in [{name}]" if name else ""
-        if key not in known:
-            misplaced = name and key in ConfigFile.__struct_fields__
-            advice = "Move it above the first [table]." if misplaced else suggestion(key, known)
+        plain, where = written.lower().replace("-", "_"), f" in [{name}]" if name else ""
+        if not (key := known.get(plain)):
+            misplaced = name and plain in keys_of(ConfigFile)
+            advice = "Move it above the first [table]." if misplaced else suggestion(plain, tuple(known))
             raise ValueError(f"unknown key '{written}'{where}. {advice}")
-        if key in result:
-            raise ValueError(f"the key '{key}'{where} is there twice")
-        if key in ("destination", "override", "metric", "bound", "action") and isinstance(value, dict):
-            value = [value]  # Written with single brackets.
-        if not name and key in TABLES:
-            result[key] = _checked_keys(value, key)
+        if plain in result:
+            raise ValueError(f"the key '{plain}'{where} is there twice")
+        if key.table:
+            has_single_brackets = key.repeats and isinstance(value, dict)
+            result[plain] = _parsed([value] if has_single_brackets else value, key.table, plain, plain)
         else:
-            value = value if key in VERBATIM else with_plain_spaces(value)
-            result[key] = as_meant(value, _hints(name)[key], f"{name}.{key}".lstrip("."))
+            value = value if plain in VERBATIM else with_plain_spaces(value)
+            value = as_meant(value, key.format.typed if key.format else key.type, f"{name}.{plain}".lstrip("."))
+            result[plain] = _read(value, key.format, f"{place}.{plain}".lstrip(".")) if key.format else value
     return result
 
 
-@cache
-def _hints(table: str) -> dict[str, Any]:
-    return get_type_hints(TABLES[table])
+def _read(value: object, form: Format, key: str) -> object:
+    try:
+        return form.read(msgspec.convert(value, form.typed), key)
+    except msgspec.ValidationError as error:
+        problem, _, item = str(error).partition(" - at `$")
+        raise ValueError(f"{key}{item.rstrip('`')}: {problem}") from None

@@ -7,16 +7,15 @@ import json
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, get_args, get_origin
+from typing import Any, NamedTuple
 
-from msgspec import structs
-
-from .file import TABLES
+from .file import ConfigFile, keys_of
 
 EXAMPLE = Path("config.example.toml")
 DOCS = Path("docs/reference/configuration.md")
 LAST_HEADING = "## Every key\n"
 WIDTH = 116
+TABLES = {"": ConfigFile} | {name: key.table for name, key in keys_of(ConfigFile).items() if key.table}
 INTRODUCTION = """\
 ## Every key of mlagents-monitor's config, with an example. All are optional, and all are switched off here.
 ## To use one, take the # away from its line and from the [table] line above it.
@@ -27,7 +26,9 @@ INTRODUCTION = """\
 """
 
 
-class Key(NamedTuple):
+class Row(NamedTuple):
+    """A key, as the example and the docs show it."""
+
     name: str
     explanation: str
     example: Any
@@ -35,12 +36,11 @@ class Key(NamedTuple):
     repeats: bool  # It is a table that may be there many times.
 
 
-def keys(table: str) -> Iterator[Key]:
-    for field in structs.fields(TABLES[table]):
-        kind, *_, meta = get_args(field.type)
-        default = field.default_factory() if callable(field.default_factory) else field.default
-        example = meta.examples[0] if meta.examples else default
-        yield Key(field.name, meta.description, example, default, get_origin(kind) is list)
+def keys(table: str) -> Iterator[Row]:
+    for key in keys_of(TABLES[table]).values():
+        default = key.as_typed(key.default)
+        example = key.about.examples[0] if key.about.examples else default
+        yield Row(key.name, str(key.about.description), example, default, key.repeats)
 
 
 def example() -> str:
@@ -62,7 +62,7 @@ def docs(before: str) -> str:
     return "\n".join(blocks)
 
 
-def _tables() -> Iterator[tuple[str, Key, list[Key]]]:
+def _tables() -> Iterator[tuple[str, Row, list[Row]]]:
     """A table's own example gives those of the keys that it shares with another table."""
     for table in keys(""):
         if table.name in TABLES:
@@ -71,12 +71,12 @@ def _tables() -> Iterator[tuple[str, Key, list[Key]]]:
             yield f"[[{table.name}]]" if table.repeats else f"[{table.name}]", table, own_keys
 
 
-def _in_example(key: Key) -> str:
+def _in_example(key: Row) -> str:
     default = f" The default is {json.dumps(key.default)}." if _has_default(key) else ""
     return f"{_comment(key.explanation + default)}# {key.name} = {json.dumps(key.example)}\n"
 
 
-def _rows(own_keys: list[Key]) -> str:
+def _rows(own_keys: list[Row]) -> str:
     rows = ["| Key | Meaning | Default | Example |", "|---|---|---|---|"]
     for key in own_keys:
         default = f"`{json.dumps(key.default)}`" if _has_default(key) else ""
@@ -85,7 +85,7 @@ def _rows(own_keys: list[Key]) -> str:
     return "\n".join(rows) + "\n"
 
 
-def _has_default(key: Key) -> bool:
+def _has_default(key: Row) -> bool:
     return key.default not in (None, [])
 
 

@@ -6,29 +6,22 @@ from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from ..errors import ConfigError
 from ..tracking.criteria import Criteria
-from ..tracking.measure.trend import Rule
 from . import values
 from .actions import Action, actions
-from .criteria import Choice, choices, chosen
-from .file import ConfigFile, OutputTable, RegressionTable, as_list, read_config
+from .criteria import check_bounds, criteria_for
+from .file import ConfigFile, OutputTable, as_list, read_config
 from .paths import matching, pattern
 from .state_dirs import APP as APP
 from .state_dirs import bind, state_of, state_of_config
 
 
-class Override(Struct, frozen=True):
-    runs: tuple[str, ...]
-    behaviors: tuple[str, ...]
-    sensitivity: float | None
-    threshold: tuple[float, bool] | None  # The amount, and whether it is a share of the best.
-    stall_after: float | None = None
-
-
 class Settings(Struct, frozen=True):
+    """The parsed config in `written`, and beside it what also depends on the flags or on where the file lies."""
+
     file: Path | None
     written: ConfigFile
     paths: tuple[str, ...]
@@ -37,11 +30,9 @@ class Settings(Struct, frozen=True):
     stall_after: float | None
     stuck_after: float
     keep_journal: float
-    overrides: tuple[Override, ...]
     best_folder: Path | None  # None if no model is kept.
     best_max_size: int | None
     heartbeat_every: float
-    choices: tuple[Choice, ...] = ()
     exclude: tuple[str, ...] = ()
     report_file: Path | None = None
     prometheus_file: Path | None = None
@@ -54,23 +45,14 @@ class Settings(Struct, frozen=True):
     def __repr__(self) -> str:
         return f"Settings({self.file})"  # `written` holds secrets.
 
-    def rule(self, run: str, behavior: str) -> Rule:
-        """Later overrides win. A sensitivity with no threshold beside it goes back to the scaled margin."""
-        rule = Rule()
-        for override in self.overrides:
-            if values.matches(run, override.runs) and values.matches(behavior, override.behaviors):
-                if override.sensitivity is not None:
-                    rule = Rule(override.sensitivity)
-                if override.threshold:
-                    rule = structs.replace(rule, threshold=override.threshold[0], relative=override.threshold[1])
-        return rule
-
     def criteria(self, run: str, behavior: str) -> Criteria:
-        return chosen(self.choices, run, behavior, **structs.asdict(self.rule(run, behavior)))
+        return criteria_for(self.written, run, behavior)
 
     def stall_limit(self, run: str) -> float | None:
         """A stall is about a whole run, so an override's `behaviors` have no part in it."""
-        own = [item.stall_after for item in self.overrides if item.stall_after and values.matches(run, item.runs)]
+        own = [
+            item.stall_after for item in self.written.override if item.stall_after and values.matches(run, item.runs)
+        ]
         return own[-1] if own else self.stall_after
 
     def excludes(self, run: str) -> bool:
@@ -129,26 +111,21 @@ def load(
         state = state_of_config(file, watched) if has_file else state_of(watched)
     best = written.best_model
     best_folder = values.path(best.folder, "best_model.folder", file.parent) if best.folder else state / "best"
-    overrides = [
-        _override(table, f"override[{number}]", as_list(table.runs), as_list(table.behaviors))
-        for number, table in enumerate(written.override)
-    ]
+    check_bounds(written)
     return Settings(
         file=file if has_file else None,
         written=written,
         paths=tuple(dict.fromkeys(path for given in map(str, watched) for path in matching(given) or [given])),
         state_dir=state,
-        poll=_duration(poll, written.poll, "poll"),
-        stall_after=_duration(stall_after, written.stall_after, "stall_after"),
+        poll=written.poll if poll is None else values.duration(poll, "--poll"),
+        stall_after=written.stall_after if stall_after is None else values.duration(stall_after, "--stall-after"),
         stall_after_is_flag=stall_after is not None,
-        stuck_after=values.duration(written.stuck_after, "stuck_after"),
-        keep_journal=values.duration(written.keep_journal, "keep_journal"),
-        overrides=(_override(written.regression, "regression", ["*"], ["*"]), *overrides),
+        stuck_after=written.stuck_after,
+        keep_journal=written.keep_journal,
         best_folder=best_folder if best.keep else None,
-        best_max_size=None if best.max_size is None else values.size(best.max_size, "best_model.max_size"),
-        heartbeat_every=values.duration(written.heartbeat.every, "heartbeat.every"),
-        choices=tuple(choices(written)),
-        exclude=tuple(as_list(written.exclude)),
+        best_max_size=best.max_size,
+        heartbeat_every=written.heartbeat.every,
+        exclude=written.exclude,
         report_file=_output(written.report, "report.file", file.parent),
         prometheus_file=_output(written.prometheus, "prometheus.file", file.parent),
         given=tuple(dict.fromkeys(map(str, watched))),
@@ -158,15 +135,3 @@ def load(
 
 def _output(table: OutputTable, key: str, base: Path) -> Path | None:
     return values.path(table.file, key, base) if table.file else None
-
-
-def _duration(flag: str | None, written: str | float | None, key: str) -> float | None:
-    from_file = None if written is None else values.duration(written, key)
-    return from_file if flag is None else values.duration(flag, "--" + key.replace("_", "-"))
-
-
-def _override(table: RegressionTable, key: str, runs: list[str], behaviors: list[str]) -> Override:
-    threshold = None if table.threshold is None else values.threshold(table.threshold, f"{key}.threshold")
-    stall_after = getattr(table, "stall_after", None)
-    limit = None if stall_after is None else values.duration(stall_after, f"{key}.stall_after")
-    return Override(tuple(runs), tuple(behaviors), table.sensitivity, threshold, limit)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..errors import ConfigError
 from . import values
-from .file import Amount
+from .values import Amount
 
 CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d)(?::00)?)? ?([ap]m)?")
 DAY = timedelta(days=1)

@@ -40,6 +40,14 @@ def as_meant(value: Any, annotation: Any, key: str) -> Any:
     raise ValueError(f"{key}: '{value}' is not a number. Write one like 1500 or 0.5, with no comma and no unit")
 
 
+def suggestion(word: str, choices: tuple[str, ...]) -> str:
+    """Name the choice that was probably meant, or else all of them."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, choices, 1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(choices)}."
+
+
 def hint(error: str, lines: list[str]) -> str:
     """The likely cause of a TOML parser's error, to go after it."""
     number = re.search(r"line (\d+)", error)

@@ -5,17 +5,34 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import NamedTuple
 
 from ..errors import ConfigError
 from ..tracking.kinds import ALERTS
-from .file import Amount, suggestion
 from .paths import path
-from .typos import with_plain_spaces
+from .typos import suggestion, with_plain_spaces
 
 __all__ = ["alerts", "duration", "matches", "path", "size", "threshold"]
 
 LONGEST_DURATION = 10 * 365 * 86400
 SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?")
+# A small m is minutes, as in every other duration.
+STEPS = re.compile(r"(\d[\d,_]{0,15}(?:\.\d+)?) ?(?:([kKM])(?: ?steps)?|steps)")
+GOALS = {"max": "max", "maximize": "max", "maximise": "max", "min": "min", "minimize": "min", "minimise": "min"}
+
+Amount = str | float  # With a unit, or a bare number.
+
+
+class Threshold(NamedTuple):
+    amount: float
+    is_share: bool  # Of the best level.
+
+
+class Patience(NamedTuple):
+    """How long to wait for a gain. One of the two is set."""
+
+    seconds: float | None
+    steps: int | None
 
 
 def duration(value: Amount, key: str) -> float:
@@ -27,6 +44,12 @@ def duration(value: Amount, key: str) -> float:
     return float(seconds)
 
 
+def duration_as_typed(seconds: float) -> str:
+    """Write a duration in the largest unit that it is a whole number of."""
+    units = (("d", 86400), ("h", 3600), ("m", 60))
+    return next((f"{seconds / size:g}{unit}" for unit, size in units if seconds % size == 0), f"{seconds:g}s")
+
+
 def size(value: Amount, key: str) -> int:
     if not (found := SIZE.fullmatch(str(value).strip().lower())):
         raise ConfigError(f"{key}: '{value}' is not a size, such as 500MB or 2GB")
@@ -34,8 +57,7 @@ def size(value: Amount, key: str) -> int:
     return int(float(found[1]) * unit)
 
 
-def threshold(value: Amount, key: str) -> tuple[float, bool]:
-    """The amount, and whether it is a share of the best."""
+def threshold(value: Amount, key: str) -> Threshold:
     text = str(value).strip()
     relative = text.endswith("%")
     try:
@@ -44,7 +66,31 @@ def threshold(value: Amount, key: str) -> tuple[float, bool]:
         amount = math.nan
     if not 0 < amount < math.inf:
         raise ConfigError(f"{key}: '{value}' is not a fall above zero, such as \"20%\" or 50")
-    return amount / 100 if relative else amount, relative
+    return Threshold(amount / 100 if relative else amount, relative)
+
+
+def patience(value: Amount, key: str) -> Patience:
+    text = str(value).strip()
+    if re.fullmatch(r"[\d.,_]+", text):
+        raise ConfigError(f'{key}: {text} could be a time or steps. Give a unit, as in "2h", "5M" or "5000 steps"')
+    if not (found := STEPS.fullmatch(text)):
+        return Patience(duration(text, key), None)
+    steps = int(float(re.sub("[,_]", "", found[1])) * {None: 1, "k": 1e3, "K": 1e3, "M": 1e6}[found[2]])
+    if not steps:
+        raise ConfigError(f"{key}: '{text}' is not above zero")
+    return Patience(None, steps)
+
+
+def goal(text: str, key: str) -> str:
+    if text.lower() not in GOALS:
+        raise ConfigError(f'{key}: \'{text}\' is neither "max" nor "min"')
+    return GOALS[text.lower()]
+
+
+def finite(number: float, key: str) -> float:
+    if not math.isfinite(number):
+        raise ConfigError(f"{key}: it must be a finite number")
+    return number
 
 
 def alerts(names: Iterable[str], key: str, usual: tuple[str, ...] = ALERTS) -> tuple[str, ...]:

@@ -72,7 +72,7 @@ class CachedRuns:
         self._is_watched = any(file.resolve().is_relative_to(os.path.realpath(path)) for path in settings.paths)
         self._cache = Cache(file)
         self._shelf = cache(_Shelf)
-        rules = settings.overrides, settings.choices, settings.stall_after
+        rules = settings.written, settings.stall_after
         code = _tree(str(Path(__file__).parents[1]), ".py")  # Any other build may judge differently.
         self._common = _digest((rules, code))
         self._causes: dict[str, list[Claim]] = defaultdict(list)
