@@ -58,7 +58,7 @@ def in_force(settings: Settings, targets: list[Destination], heartbeat: str | No
     for label, file in (("report", settings.report_file), ("prometheus", settings.prometheus_file)):
         if file:
             yield label, str(file)
-    yield "heartbeat", f"every {duration(settings.heartbeat_every)}" if heartbeat else "none"
+    yield "heartbeat", f"every {duration(settings.written.heartbeat.every)}" if heartbeat else "none"
     for target in targets:
         yield "tells", _told(target)
     if not targets:
@@ -76,9 +76,9 @@ def _watched(settings: Settings, found: dict[str, list[Found]]) -> Iterator[Line
         names = [location.name for location, _ in runs if not settings.excludes(location.name)]
         absent = "nothing matches it yet" if has_wildcard(given) else "not there yet"
         yield "watches", f"{given} ({_listed(names) if any(map(os.path.exists, matching(given))) else absent})"
-    if settings.exclude:
+    if settings.written.exclude:
         names = [location.name for location, _ in chain(*found.values()) if settings.excludes(location.name)]
-        yield "excludes", f"{', '.join(settings.exclude)} ({_listed(names)})"
+        yield "excludes", f"{', '.join(settings.written.exclude)} ({_listed(names)})"
     if settings.poll:
         yield "looks", f"every {duration(settings.poll)}, with no file events"
 

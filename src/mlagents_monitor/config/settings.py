@@ -28,12 +28,9 @@ class Settings(Struct, frozen=True):
     state_dir: Path
     poll: float | None
     stall_after: float | None
-    stuck_after: float
     keep_journal: float
     best_folder: Path | None  # None if no model is kept.
     best_max_size: int | None
-    heartbeat_every: float
-    exclude: tuple[str, ...] = ()
     report_file: Path | None = None
     prometheus_file: Path | None = None
     given: tuple[str, ...] = ()  # The PATHs with their wildcards still in them. `paths` has what they match now.
@@ -56,7 +53,7 @@ class Settings(Struct, frozen=True):
         return own[-1] if own else self.stall_after
 
     def excludes(self, run: str) -> bool:
-        return is_excluded(run, self.exclude)
+        return is_excluded(run, self.written.exclude)
 
     def claim_state(self) -> None:
         """A config that carries on with an earlier watch's state keeps it from now on."""
@@ -120,12 +117,9 @@ def load(
         poll=written.poll if poll is None else values.duration(poll, "--poll"),
         stall_after=written.stall_after if stall_after is None else values.duration(stall_after, "--stall-after"),
         stall_after_is_flag=stall_after is not None,
-        stuck_after=written.stuck_after,
         keep_journal=written.keep_journal,
         best_folder=best_folder if best.keep else None,
         best_max_size=best.max_size,
-        heartbeat_every=written.heartbeat.every,
-        exclude=written.exclude,
         report_file=_output(written.report, "report.file", file.parent),
         prometheus_file=_output(written.prometheus, "prometheus.file", file.parent),
         given=tuple(dict.fromkeys(map(str, watched))),

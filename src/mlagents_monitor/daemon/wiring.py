@@ -98,7 +98,7 @@ class Daemon:
 
     def _clear(self) -> None:
         """Forget all that was built for a config."""
-        self._workers = Workers(self._settings.stuck_after, self._turns)
+        self._workers = Workers(self._settings.written.stuck_after, self._turns)
         self._keeper = Keeper(self._settings.best_folder, self._settings.best_max_size, self._warn)
         self._couriers: list[Courier] = []
         self.tasks: list[Task] = []
@@ -267,13 +267,17 @@ class Daemon:
     def _keep(self, workers: Workers, keeper: Keeper) -> None:
         """Copy models. Those that were asked for before a new config are still copied."""
         while workers.beat() or (keeper.is_busy and not self._is_exiting):
-            if not keeper.step() and workers.beat() and keeper.wake.wait(min(30, self._settings.stuck_after / 2)):
+            if (
+                not keeper.step()
+                and workers.beat()
+                and keeper.wake.wait(min(30, self._settings.written.stuck_after / 2))
+            ):
                 keeper.wake.clear()
 
     def _ping(self, workers: Workers, url: str, monitor: Monitor) -> None:
         from ..delivery.heartbeat import ping
 
-        every, reason = self._settings.heartbeat_every, None
+        every, reason = self._settings.written.heartbeat.every, None
         while workers.beat():
             # The heartbeat of a `watch` must stop if that dies, so a `run` beside it has none.
             is_needed = not (self._settings.under_run and watches_of(self._settings.paths[0]))

@@ -215,7 +215,7 @@ class Monitor:
         self._followers.save_found(now)
         if len(runs) < RUNS_A_PORTION:
             if not self._settings.under_run:
-                self._notes.save("exclude", self._settings.exclude)
+                self._notes.save("exclude", self._settings.written.exclude)
             self._listener.found(self._found)
             self._unseen, self._found = None, []
 

@@ -56,7 +56,7 @@ def register(settings: Settings, database: Database, now: float) -> None:
     """Say that this monitor runs, until its process ends. One that cannot say so works all the same."""
     paths, folder = tuple(locate(path).path for path in settings.paths), str(settings.state_dir)
     monitor = RunningMonitor(
-        os.getpid(), socket.gethostname(), now, folder, paths, settings.exclude, settings.under_run
+        os.getpid(), socket.gethostname(), now, folder, paths, settings.written.exclude, settings.under_run
     )
 
     def enter(claims: Claims) -> None:
