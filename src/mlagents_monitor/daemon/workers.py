@@ -15,13 +15,13 @@ class Worker(threading.Thread):
     def __init__(self, name: str, work: Callable[[], None], limit: float | None = None) -> None:
         super().__init__(name=name, daemon=True)
         self._work, self.limit = work, limit
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
         self.silence = 0.0
 
     def run(self) -> None:
         try:
             self._work()
-        except Exception as error:
+        except BaseException as error:  # A SystemExit would end only this thread, unseen.
             self.error = error
 
     def check(self) -> None:
