@@ -14,7 +14,7 @@ from mlagents_monitor.command_words import blanked, blanked_line, joined, quoted
 from mlagents_monitor.results.command_line import error_line, read_plan
 from mlagents_monitor.results.resume import resume_command
 from mlagents_monitor.store.formats import MIGRATIONS
-from mlagents_monitor.store.scrub import scrub_file
+from mlagents_monitor.store.scrub import scrub
 
 TRAIN = "mlagents-learn c.yaml --run-id r"
 SECRETS = [
@@ -91,23 +91,7 @@ def test_stored_secrets_are_gone_from_the_files_and_all_else_stays(tmp_path, mod
         other.execute("DELETE FROM journal WHERE seq != 7")
         other.execute("INSERT INTO runs VALUES ('r', 'm', 0, ?)", (text,))
         other.execute("INSERT INTO claims VALUES ('launch', NULL, 0, 0, ?)", (text,))
-        other.execute("CREATE TABLE entries AS SELECT ? AS value", (text,))
-        scrub_file(file)
+        scrub(other)
         rows = other.execute("SELECT event, record, note FROM journal, runs, claims WHERE seq = 7").fetchone()
         assert [*map(json.loads, rows)] == [stored("...")] * 3
         assert not any(b"S3CRET" in path.read_bytes() for path in tmp_path.iterdir() if path.suffix[-3:] != "shm")
-
-
-def test_a_monitor_scrubs_the_users_other_databases_too(home):
-    home.run("run", "--", sys.executable, "-c", "")
-    [shared] = home.folder.rglob("shared/state.sqlite3")
-    (other := shared.parent.with_name("other")).mkdir()
-    for file in (shared, other / shared.name):
-        with closing(sqlite3.connect(file, isolation_level=None)) as old:
-            old.executescript(
-                "CREATE TABLE IF NOT EXISTS claims (work, holder, rank, time, note); PRAGMA application_id = 0"
-            )
-            old.execute("INSERT INTO claims VALUES ('x', NULL, 0, 0, ?)", (f'{{"resume":"env A=S3CRET {TRAIN}"}}',))
-    home.run("run", "--", sys.executable, "-c", "")
-    for file in (shared, other / shared.name):
-        assert b"env A=... mlagents-learn" in file.read_bytes() and b"S3CRET" not in file.read_bytes()

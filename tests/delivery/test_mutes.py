@@ -130,9 +130,8 @@ def test_mute_and_unmute_act_on_the_running_monitor_and_log_marks_what_was_muted
     assert not watch.said("state_not_saved")
 
 
-def test_mute_names_its_problem_and_leaves_an_older_monitors_state_alone(home, data):
+def test_mute_names_its_problem_and_takes_an_older_releases_state(home, data):
     assert "no monitor has used" in home.run("mute", "--state-dir", home.state, code=1).err
     home.state.mkdir()
     shutil.copy(data / "format-1/state.sqlite3", home.state)
-    assert "older monitor" in home.run("mute", "--state-dir", home.state, code=1).err
-    assert (home.state / "state.sqlite3").read_bytes() == (data / "format-1/state.sqlite3").read_bytes()
+    assert "Everything is muted" in home.run("mute", "--state-dir", home.state).out

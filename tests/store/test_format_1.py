@@ -10,7 +10,10 @@ from support.command import Home
 from support.formats import holds, unpack
 
 from mlagents_monitor.config import Destination
-from mlagents_monitor.store import Database, Journal, Outbox, StoreError
+from mlagents_monitor.store import Database, Journal, Outbox, StoreError, decode
+from mlagents_monitor.store.old_json import upgraded_record
+from mlagents_monitor.tracking.state import Setback
+from mlagents_monitor.watching.follower import Record
 
 STORED_AT = 1_700_001_530
 
@@ -66,16 +69,16 @@ def test_a_migrated_file_has_the_tables_of_a_new_one_and_all_its_rows(upgraded, 
         tables = [name for (name,) in database.query("SELECT name FROM sqlite_master ORDER BY name")]
         return {name: database.query(f"PRAGMA table_info({name})") for name in tables}
 
-    def rows(database):
-        tables = {"roots": "*", "runs": "*", "journal": "seq, noted, event", "outbox": "*"}
-        return [database.query(f"SELECT {columns} FROM {table}") for table, columns in tables.items()]
+    def rows(query):
+        tables = {"roots": "path, since", "runs": "path, mark, seen", "journal": "seq, noted", "outbox": "seq, sent"}
+        return [sorted(query(f"SELECT {columns} FROM {table}"), key=str) for table, columns in tables.items()]
 
-    with closing(Database(upgraded.state)) as reader:
-        before = rows(reader)
+    with closing(sqlite3.connect(upgraded.state / "state.sqlite3")) as released:
+        before = rows(released.execute)
     with closing(Database(upgraded.state, os.remove)) as old, closing(Database(tmp_path, os.remove)) as new:
         assert shape(old) == shape(new) and {"mutes", "notes", "claims"} <= shape(old).keys()
-        assert rows(old) == before and all(before)
-    assert contents(upgraded.state)[0] == 3
+        assert rows(old.query) == before and all(before)
+    assert contents(upgraded.state)[0] == 4
 
 
 def test_a_migration_that_fails_halfway_leaves_format_1(upgraded):
@@ -87,17 +90,12 @@ def test_a_migration_that_fails_halfway_leaves_format_1(upgraded):
     assert contents(upgraded.state) == before
 
 
-def test_a_reader_follows_a_monitor_that_still_writes_format_1_and_changes_nothing(upgraded):
-    before = contents(upgraded.state)
-    with (
-        closing(sqlite3.connect(upgraded.state / "state.sqlite3", isolation_level=None)) as old_monitor,
-        closing(Database(upgraded.state)) as reader,
-    ):
-        old_monitor.execute("BEGIN")
-        old_monitor.execute("UPDATE outbox SET sent = 1")
-        assert Outbox(reader).unsent() == {"phone": 13} and reader.query("SELECT * FROM actions") == []
-        assert contents(upgraded.state) == before and before[0] == 1
-        old_monitor.execute("COMMIT")
-        assert {d.state for entry in Journal(reader).after(0) for d in entry.deliveries} == {"sent"}
-        Database(upgraded.state, os.remove).close()
-        assert Outbox(reader).unsent() == {}
+def test_what_only_old_releases_stored_is_moved_to_todays_fields():
+    launch = {"went_back": ["The ELO of Team A went back from 1,650 to 1,200"], "pace": {"usual": 3}}
+    behavior = {"name": "A", "excursions": {"x": {}}, "lesson_steps": [5, 70]}
+    old = {"live": True, "run": {"name": "a", "path": "/a", "launch": launch, "behaviors": {"A": behavior}}}
+    record = decode(upgraded_record(json.dumps(old)), Record)
+    assert record.phase == "news" and record.run.launch.setbacks == [Setback("elo", "Team A", 1650, 1200)]
+    assert record.run.launch.rule_states == {"Pace": {"usual": 3}} and record.run.behaviors["A"].curve.start == 70
+    assert record.run.behaviors["A"].rule_states == {"Excursions": {"by_bound": {"x": {}}}}
+    assert upgraded_record("{damaged") == "{damaged"

@@ -2,11 +2,13 @@ import pytest
 from support.training import LESSON, rising
 
 from mlagents_monitor.store import decode, encode
+from mlagents_monitor.store.old_json import upgraded_record
 from mlagents_monitor.tracking.alarms import still_holds
 from mlagents_monitor.tracking.rules.bounds import Excursions
 from mlagents_monitor.tracking.rules.low_disk import Disk
 from mlagents_monitor.tracking.rules.slowdown import Pace
 from mlagents_monitor.tracking.state import Run, Setback
+from mlagents_monitor.watching.follower import Record
 
 
 @pytest.mark.parametrize(
@@ -60,7 +62,13 @@ def test_an_alarm_holds_until_its_cause_is_over(feeder, kind, begins, ends):
 def test_the_rules_take_over_what_the_second_release_stored():
     launch = '{"pace": {"slow": true}, "disk": {"told": 5.0}}'
     behavior = '{"name": "W", "excursions": {"x 1 2": {"outside": true}}, "awaited": {"y": -2}, "missing": ["y"]}'
-    run = decode(f'{{"name": "r", "path": "/r", "launch": {launch}, "behaviors": {{"W": {behavior}}}}}', Run)
+    run = decode(
+    stored = f'{{"run": {{"name": "r", "path": "/r", "launch": {launch}, "behaviors": {{"W": {behavior}}}}}}}'
+    run = decode(upgraded_record(stored), Record).run
+            '{"run": ' + f'{{"name": "r", "path": "/r", "launch": {launch}, "behaviors": {{"W": {behavior}}}}}' + "}"
+        ),
+        Record,
+    ).run
     run = decode(encode(run), Run)
     assert run.launch.state(Pace).slow and run.launch.state(Disk).free_at_alert == 5
     assert run.behaviors["W"].state(Excursions).by_bound["x 1 2"].outside

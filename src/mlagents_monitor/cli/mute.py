@@ -92,8 +92,6 @@ def _opened(
             f"no monitor has used {settings.state_dir}. Give the same --config, --state-dir or --path as to `watch`"
         )
     with closing(Database(settings.state_dir)) as database:
-        if database.version < 2:
-            raise MonitorError("this state is from an older monitor, which cannot be muted. Start `watch` anew first")
         try:
             path = EVERYTHING if run is None else find_run(settings, run)[0].path
         except ConfigError:

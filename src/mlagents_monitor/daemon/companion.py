@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -32,7 +31,7 @@ from . import last_alerts
 from .actions import Actor
 from .failed_start import failed_start, tell_other_watches
 from .reload import Reloader
-from .state_folder import OlderMonitorError, StateFolderError
+from .state_folder import StateFolderError
 from .wiring import Daemon
 
 FIRST_LOOK = 5.0  # The longest that the trainer's start waits for the monitor's.
@@ -51,12 +50,6 @@ def for_run(settings: Settings, plan: Plan, configured: Sequence[str]) -> Settin
     names = {plan.folder: name.replace("\\", "/").strip("/")} if plan.run_id and name else {}
     own = structs.replace(settings, paths=(plan.folder,), given=(), report_file=None, prometheus_file=None)
     return structs.replace(own, under_run=True, names=names)
-
-
-def _without_stops(load: Callable[..., Settings], **flags: object) -> Settings:
-    """Two releases would each send a signal, and the second would lose the model."""
-    settings = load(**flags)
-    return structs.replace(settings, actions=tuple(action for action in settings.actions if action.command))
 
 
 class Companion:
@@ -162,9 +155,6 @@ class Companion:
                 return self._daemon.serve(self._is_done)
             except Exception as error:
                 problem = without_urls(str(error) if isinstance(error, MonitorError) else repr(error))
-                if isinstance(error, OlderMonitorError) and any(not action.command for action in self.settings.actions):
-                    self._say("A monitor of an older release runs. Only that one stops runs, until you restart it.")
-                    self._load = partial(_without_stops, self._load)
                 if isinstance(error, StateFolderError) and others:
                     self._say(f"The monitor keeps its state in {others[0]}, since {problem.rpartition('. ')[0]}.")
                     self._reloader = Reloader(self._load(state_dir=str(others.pop(0))), self._load, self._notify)

@@ -92,7 +92,7 @@ class Digests:
     def _saved_since(self, since: float) -> Iterator[Run]:
         for path in self._runs.paths(saved_since=since):
             record = decode(text, Record) if (text := self._runs.load(path)) else None
-            if record and record.live and not self._settings.excludes(record.run.name):
+            if record and record.phase == "news" and not self._settings.excludes(record.run.name):
                 yield record.run
 
 

@@ -1,29 +1,21 @@
 """Opens a monitor's state folder. One `watch` and any number of `run`s share it, if they are on one machine."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import filelock
-import platformdirs
 import structlog
 
-from ..config.state_dirs import APP, shared_folder, state_root
 from ..errors import MonitorError
-from ..store import Database, has_database
+from ..store import Database
 from ..store.database import FILE_NAME, LONGEST_WAIT, inode_of, set_aside
-from ..store.formats import FORMAT_VERSION
 from ..store.presence import Presence
-from ..store.scrub import scrub_file
 from ..watching.registry import running_monitors
 
 
 class StateFolderError(MonitorError):
     """This process cannot use the folder, though another one may do."""
-
-
-class OlderMonitorError(StateFolderError):
-    """A monitor of an earlier release has it. That one knows nothing of claims."""
 
 
 @contextmanager
@@ -39,12 +31,11 @@ def opened_state(
     with ExitStack() as held:
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with filelock.FileLock(folder / "opening", timeout=LONGEST_WAIT), ExitStack() as briefly:
+            with filelock.FileLock(folder / "opening", timeout=LONGEST_WAIT):
                 if Presence(folder).is_used_from_another_host():  # SQLite cannot share a file between machines.
                     raise StateFolderError(f"a monitor on another machine is using {folder}. Give another --state-dir")
-                # An older release takes the lock for `run` too, and knows nothing of claims.
-                if as_watch or _is_of_older_release(folder):
-                    (held if as_watch else briefly).enter_context(watch_lock.acquire(timeout=0.5))
+                if as_watch:
+                    held.enter_context(watch_lock.acquire(timeout=0.5))
                 if damaged is not None and inode_of(folder / FILE_NAME) == damaged:
                     aside.append(_set_aside(folder / FILE_NAME))
                 database = Database(folder, lambda path: aside.append(_set_aside(path)))
@@ -52,12 +43,11 @@ def opened_state(
                     database.salvage(file)
                     on_damage()
                 database.enter()
-            _scrub_the_others(folder)
         except filelock.Timeout:
             others = [m for m in running_monitors(folder) if not m.under_run and Path(m.state_dir) == folder]
-            who = f"pid {others[0].pid} on {others[0].host}" if others else "perhaps of an older release"
-            raise (StateFolderError if others else OlderMonitorError)(
-                f"another monitor ({who}) is using {folder}. "
+            who = f" (pid {others[0].pid} on {others[0].host})" if others else ""
+            raise StateFolderError(
+                f"another monitor{who} is using {folder}. "
                 "Follow it with `mlagents-monitor log -f`, or give another --state-dir"
             ) from None
         except (OSError, NotImplementedError) as error:
@@ -66,26 +56,6 @@ def opened_state(
         except MonitorError as error:
             raise StateFolderError(str(error)) from error
         yield database
-
-
-def _scrub_the_others(own: Path) -> None:
-    """The user's other databases may never be opened for writing again, and would keep their secrets."""
-    with suppress(OSError):
-        for file in {*state_root().glob(f"*/{FILE_NAME}"), *shared_folder().glob(FILE_NAME)} - {own / FILE_NAME}:
-            if not Presence(file.parent).is_used_from_another_host():
-                scrub_file(file)
-        for file in platformdirs.user_cache_path(APP, appauthor=False).glob("runs-*.sqlite3"):
-            scrub_file(file)
-
-
-def _is_of_older_release(folder: Path) -> bool:
-    try:
-        if has_database(folder):
-            with closing(Database(folder)) as database:
-                return database.version < FORMAT_VERSION
-    except MonitorError:
-        pass  # Opening it for writing deals with that.
-    return False
 
 
 def _set_aside(path: Path) -> Path:

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .scrub import scrub
-
 KEEP_FOR = 30 * 86400.0
 LONGEST_WAIT = 0.5  # For another command that writes. To read a run again is quicker than to wait long.
 
@@ -54,5 +52,6 @@ class Cache:
                 "PRAGMA auto_vacuum = FULL; PRAGMA synchronous = OFF;"
                 "CREATE TABLE IF NOT EXISTS entries (key PRIMARY KEY, stamp, time, crc, value)"
             )
-            scrub(self._connection)
+            if self._connection.execute("PRAGMA user_version").fetchone() == (0,):  # It may hold a command's secrets.
+                self._connection.executescript("DELETE FROM entries; VACUUM; PRAGMA user_version = 1")
         return self._connection

@@ -15,9 +15,8 @@ import msgspec
 
 from ..errors import MonitorError
 from ..tracking.events import Event
-from .formats import FORMAT_VERSION, MIGRATIONS, STAND_INS
+from .formats import FORMAT_VERSION, migrate, version_of
 from .presence import Presence
-from .scrub import scrub
 
 T = TypeVar("T")
 FILE_NAME = "state.sqlite3"
@@ -76,17 +75,14 @@ class Database:
         connection = sqlite3.connect(self.path, timeout=wait, isolation_level=None, check_same_thread=False)
         self._connection = connection
         connection.text_factory = lambda data: data.decode(errors="replace")  # A damaged row must spoil no other.
-        self.version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        self.version = version_of(connection)
         if self.version > FORMAT_VERSION:
             connection.close()
             raise MonitorError(
                 f"{self.path} is from a newer release (format {self.version}; this one reads {FORMAT_VERSION}). "
                 "Upgrade mlagents-monitor, or use another --state-dir"
             )
-        if not write:
-            connection.executescript("PRAGMA temp_store = MEMORY;" + STAND_INS.get(self.version, ""))
-            return
-        if not self._between_hosts:  # A write-ahead log needs memory that all of the file's users share.
+        if write and not self._between_hosts:  # A write-ahead log needs memory that all of the file's users share.
             if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("it fails its check")
             connection.execute("PRAGMA journal_mode = WAL")
@@ -95,19 +91,9 @@ class Database:
             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
             "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -256;"  # In KiB. The system caches it too.
         )
-        if self.version < FORMAT_VERSION:
-            self._migrate(connection)
-        scrub(connection)
-
-    def _migrate(self, connection: sqlite3.Connection) -> None:
-        connection.create_function("id_of_event", 1, _id_of_event)
-        with connection:
-            connection.execute("BEGIN IMMEDIATE")
-            (version,) = connection.execute("PRAGMA user_version").fetchone()  # Another process may have been first.
-            for statement in "".join(MIGRATIONS[version:]).split(";"):
-                connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        self.version = FORMAT_VERSION
+        if self.version < FORMAT_VERSION and (write or self.version):
+            migrate(connection)
+            self.version = FORMAT_VERSION
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -159,6 +145,8 @@ class Database:
 
     def salvage(self, damaged: Path) -> None:
         """Take over the mutes and the unsent alerts of a damaged file, as far as they can be read."""
+        from .scrub import scrub
+
         unsent = "SELECT noted, event, id, destination, path FROM outbox JOIN journal USING (seq)"
         unsent += " WHERE sent IS NULL AND coalesce(held, '') NOT LIKE 'muted%' ORDER BY seq"
         with suppress(sqlite3.Error), closing(sqlite3.connect(damaged)) as old:
@@ -171,8 +159,7 @@ class Database:
                 owed = "INSERT OR IGNORE INTO outbox (seq, destination, path, due)"
                 self.change(f"{owed} SELECT seq, ?, ?, 0 FROM journal WHERE id = ?", name, path, key)
         with self._in_turn() as connection:
-            connection.execute("PRAGMA application_id = 0")  # The damaged file may never have been scrubbed.
-            scrub(connection)
+            scrub(connection)  # The damaged file may be of an older format.
 
 
 def _is_damage(error: sqlite3.Error) -> bool:
@@ -192,12 +179,6 @@ def set_aside(path: Path) -> str:
         with suppress(FileNotFoundError):
             path.with_name(path.name + suffix).rename(path.with_name(aside + suffix))
     return aside
-
-
-def _id_of_event(text: str) -> str | None:
-    with suppress(ValueError):
-        return decode(text, Event).id
-    return None
 
 
 def has_database(folder: Path) -> bool:

@@ -1,5 +1,7 @@
 """The formats of the database, as the statements that lead from each to the next."""
 
+import sqlite3
+
 # Paths are blobs, since a file's name need not be valid text.
 TO_1 = """
 CREATE TABLE roots (path BLOB PRIMARY KEY, since REAL NOT NULL);
@@ -18,7 +20,9 @@ CREATE TABLE outbox (
 );
 CREATE INDEX unsent ON outbox (destination, seq) WHERE sent IS NULL;
 """
-_TABLES_OF_2 = """
+TO_2 = """
+ALTER TABLE outbox ADD COLUMN held TEXT;
+ALTER TABLE outbox ADD COLUMN held_until REAL;
 CREATE TABLE mutes (path BLOB NOT NULL, since REAL NOT NULL, until REAL NOT NULL);
 CREATE TABLE notes (
     destination TEXT NOT NULL, topic TEXT NOT NULL, note TEXT NOT NULL, PRIMARY KEY (destination, topic)
@@ -27,30 +31,38 @@ CREATE TABLE actions (
     event_id TEXT NOT NULL, action TEXT NOT NULL, claimed REAL NOT NULL, PRIMARY KEY (event_id, action)
 );
 """
-TO_2 = f"""
-ALTER TABLE outbox ADD COLUMN held TEXT;
-ALTER TABLE outbox ADD COLUMN held_until REAL;
-{_TABLES_OF_2}
-"""
-_CLAIMS = "TABLE claims (work TEXT PRIMARY KEY, holder TEXT, rank INTEGER NOT NULL, time REAL NOT NULL, note TEXT)"
-TO_3 = f"""
+TO_3 = """
 ALTER TABLE journal ADD COLUMN id TEXT;
 UPDATE journal SET id = id_of_event(event);
 CREATE INDEX journal_by_id ON journal (id);
-CREATE {_CLAIMS};
+CREATE TABLE claims (work TEXT PRIMARY KEY, holder TEXT, rank INTEGER NOT NULL, time REAL NOT NULL, note TEXT);
 INSERT INTO claims SELECT 'action ' || event_id || ' ' || action, NULL, 0, claimed, NULL FROM actions;
 DROP TABLE actions;
 """
+TO_4 = """
+UPDATE runs SET record = upgraded_record(record);
+UPDATE journal SET event = upgraded_event(event);
+"""
 # The script at position N leads from format N to the next. A new file goes through all of them.
-MIGRATIONS = [TO_1, TO_2, TO_3]
+MIGRATIONS = [TO_1, TO_2, TO_3, TO_4]
 FORMAT_VERSION = len(MIGRATIONS)
-# Only a monitor migrates, since an older one may still be running on the file. Other commands see an older format
-# through these stand-ins, which are in memory and leave the file as it is.
-STAND_INS = {
-    1: f"""
-CREATE TEMP VIEW outbox AS SELECT *, NULL AS held, NULL AS held_until FROM main.outbox;
-{_TABLES_OF_2.replace("CREATE TABLE", "CREATE TEMP TABLE")}
-CREATE TEMP {_CLAIMS};
-""",
-    2: f"CREATE TEMP {_CLAIMS};",
-}
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Bring a file to today's format, in one transaction. Call it outside of any."""
+    from . import old_json, scrub
+
+    for function in (old_json.id_of_event, old_json.upgraded_record, old_json.upgraded_event):
+        connection.create_function(function.__name__, 1, function)
+    if 0 < version_of(connection) < 4:  # First, so that a kill cannot leave a file of format 4 that has secrets.
+        scrub.scrub(connection)
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for statement in "".join(MIGRATIONS[version_of(connection) :]).split(";"):  # Another may have been first.
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def version_of(connection: sqlite3.Connection) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    return version

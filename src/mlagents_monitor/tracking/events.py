@@ -70,10 +70,6 @@ class Standing(Struct, omit_defaults=True):
     clues: list[Clue] = []  # Strongest first.
     unloaded: str | None = None  # As in a Behavior.
 
-    def __post_init__(self) -> None:
-        if self.level is None:  # Releases up to 0.2.0 stored none.
-            self.level = self.value
-
     @property
     def label(self) -> str:
         return self.name or "(unnamed)"
@@ -113,7 +109,6 @@ class Event(Struct, omit_defaults=True):
     lesson: int | None = None
     summaries: int | None = None
     seconds: float | None = None  # How long the thing that is told has lasted: a silence, a plateau or a launch.
-    went_back: list[str] = []  # Release 0.1.0 stored `setbacks` here, as sentences.
     resume: str | None = None
     held_until: float | None = None  # When the batch that it waits for is sent.
     setbacks: list[Setback] = []

@@ -10,7 +10,6 @@ from .measure.episodes import EpisodeSums
 from .measure.margin import Density
 from .measure.plateau import Plateau
 from .measure.ranking import Checkpoint as Checkpoint
-from .measure.ranking import better as better  # Release 0.1.0 had it here.
 from .measure.ranking import choose, is_really_better
 from .measure.trend import Trend
 
@@ -101,19 +100,9 @@ class Behavior(Struct, omit_defaults=True):
     sound_until: int = 0  # The last step before its newest spell of NaN.
     any_lesson_step: int = 0  # When a lesson last changed, even if it was another behavior's.
     target_step: int = 0  # When it reached `target_told`.
-
-    # Release 0.2.0 stored these. They are moved when they are read.
-    old_excursions: Any = field(default=None, name="excursions")
     resumes: list[Resume] = []  # The newest few.
     unloaded: str | None = None  # Why its launch's weights did not load: a setting that was changed, or "at all".
     saved_over: list[int] = []  # The steps of checkpoints whose files in the run now hold weights that did not load.
-
-    def __post_init__(self) -> None:
-        if self.old_excursions:
-            self.rule_states["Excursions"], self.old_excursions = {"by_bound": self.old_excursions}, None
-        self.curve.start = max(self.curve.start, self.lesson_step)
-        if self.missing:
-            self.rule_states.setdefault("Waits", {"alerted": self.missing})
 
     def state(self, kind: type[S]) -> S:
         """A rule's own state, which lasts until a fresh start. It is stored under the name of its struct."""
@@ -234,7 +223,6 @@ class Launch(Struct, omit_defaults=True):
     # A `resumed` waits for the first ELO and lessons, to say whether they went back.
     unannounced: bool = False
     awaiting: list[str] = []  # The behaviors and the parameters that it still waits for.
-    went_back: list[str] = []  # Release 0.1.0 stored `setbacks` here, as sentences.
     setbacks: list[Setback] = []
     doubted: Exited | None = None  # Exit files that came while its process lived on, and so may be another's.
     unreadable: bool = False  # It ended with a status file that could not be read.
@@ -242,15 +230,6 @@ class Launch(Struct, omit_defaults=True):
     cause: str | None = None  # Why it ended, as in an Event.
     stopped_by: str | None = None
     rule_states: dict[str, Any] = {}  # See `state`.
-
-    # Release 0.2.0 stored these. They are moved when they are read.
-    old_pace: Any = field(default=None, name="pace")
-    old_disk: Any = field(default=None, name="disk")
-
-    def __post_init__(self) -> None:
-        if self.old_pace or self.old_disk:
-            self.rule_states |= {"Pace": self.old_pace, "Disk": self.old_disk}
-            self.old_pace = self.old_disk = None
 
     def state(self, kind: type[S]) -> S:
         """A rule's own state, for a rule about the whole run. Each launch has a new one."""

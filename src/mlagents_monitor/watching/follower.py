@@ -41,14 +41,9 @@ class Record(Struct, omit_defaults=True):
     pacing: Pacing = field(default_factory=Pacing)
     signature: int | None = None  # Of the listing that has been read in full.
     unread: float | None = None  # Its history up to this time is surveyed, and is read only if the run changes.
-    live: bool = False  # Formats 1 and 2 have this in place of the phase "news".
     lag: float = 0.0  # How many seconds its trainer's clock is behind, where that was seen.
     alone_since: float | None = None  # When its status file turned up with no other file, while that is undecided.
     phase: Phase = "history"
-
-    def __post_init__(self) -> None:
-        if self.live:
-            self.phase = "news"
 
 
 class Follower:
@@ -228,7 +223,7 @@ class Follower:
     def _enter(self, decision: Decision) -> None:
         if decision.phase != "undecided":
             self.log.debug(f"taken_as_{decision.phase}", why=decision.reason)
-        self.record.phase, self.record.live = decision.phase, decision.phase == "news"
+        self.record.phase = decision.phase
 
     def _late_models(self, listing: Listing) -> list[Saved]:
         """Those that came after a long silence. A model's only time is the file system's, so they may be copies."""

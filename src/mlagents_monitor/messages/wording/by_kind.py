@@ -11,7 +11,7 @@ from .places import MOST_BEHAVIORS, about, steps_reached
 
 def went_back(event: Event) -> list[str]:
     unloaded = (models.not_loaded(s).rstrip(".") for s in event.behaviors if s.unloaded and event.event == "resumed")
-    return [*unloaded, *event.went_back, *map(_setback, event.setbacks)]
+    return [*unloaded, *map(_setback, event.setbacks)]
 
 
 def _setback(setback: Setback) -> str:

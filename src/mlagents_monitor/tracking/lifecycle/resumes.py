@@ -49,7 +49,7 @@ def announce(run: Run) -> list[Event]:
     is_told, run.restarting = run.restarting, False
     if is_told and all(setback.what == "step" for setback in launch.setbacks):
         return []
-    return [about_run(run, "resumed", launch.began, went_back=launch.went_back, setbacks=[*launch.setbacks])]
+    return [about_run(run, "resumed", launch.began, setbacks=[*launch.setbacks])]
 
 
 def _is_back_at_start(behavior: Behavior, before: float, elo: float) -> bool:
