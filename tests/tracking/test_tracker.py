@@ -62,13 +62,8 @@ def test_an_alarm_holds_until_its_cause_is_over(feeder, kind, begins, ends):
 def test_the_rules_take_over_what_the_second_release_stored():
     launch = '{"pace": {"slow": true}, "disk": {"told": 5.0}}'
     behavior = '{"name": "W", "excursions": {"x 1 2": {"outside": true}}, "awaited": {"y": -2}, "missing": ["y"]}'
-    run = decode(
     stored = f'{{"run": {{"name": "r", "path": "/r", "launch": {launch}, "behaviors": {{"W": {behavior}}}}}}}'
     run = decode(upgraded_record(stored), Record).run
-            '{"run": ' + f'{{"name": "r", "path": "/r", "launch": {launch}, "behaviors": {{"W": {behavior}}}}}' + "}"
-        ),
-        Record,
-    ).run
     run = decode(encode(run), Run)
     assert run.launch.state(Pace).slow and run.launch.state(Disk).free_at_alert == 5
     assert run.behaviors["W"].state(Excursions).by_bound["x 1 2"].outside
