@@ -44,7 +44,7 @@ def test_a_model_deleted_before_its_copy_leaves_the_one_before(watcher):
         path.unlink()
     watcher.look()
     assert watcher.kept() == ["Walker-5000.onnx", "Walker-5000.pt"]
-    assert "A copy is kept" not in watcher.text("ended_early")
+    assert "Model to use: Walker-5000.onnx" in watcher.text("ended_early")
 
 
 def test_at_the_cap_there_is_one_warning_and_watching_goes_on(unstarted):
