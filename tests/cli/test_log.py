@@ -23,8 +23,8 @@ def test_a_path_leaves_out_other_runs_but_not_the_monitors_own_trouble(home):
 def test_a_broken_config_still_leads_to_its_journal(home, state_dir, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", home.env["XDG_STATE_HOME"])
     home.config.write_text(state_dir)
-    (folder := load(str(home.config)).state_dir).mkdir(parents=True)
-    with closing(Database(folder, Path.unlink)) as database:
+    (settings := load(str(home.config))).state_dir.mkdir(parents=True)
+    with closing(Database(settings.state_dir, Path.unlink, settings.config_id)) as database:
         Journal(database).append(Event("died", 1.7e9, "worm", "/worm", "launch"), [], 1.7e9)
     home.config.write_text(f"poll = '1s\n{state_dir}[[destination]\n")
     shown = home.run("log", "--config", home.config)

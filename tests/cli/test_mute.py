@@ -1,4 +1,3 @@
-import os
 import time
 from contextlib import contextmanager
 
@@ -9,7 +8,7 @@ from mlagents_monitor.cli.mute import mute, unmute
 from mlagents_monitor.config import default_config_file, load
 from mlagents_monitor.errors import MonitorError
 from mlagents_monitor.service.presence import mute_lines
-from mlagents_monitor.store import Mutes
+from mlagents_monitor.store import Mutes, Runs
 from mlagents_monitor.store.mutes import EVERYTHING
 
 
@@ -26,6 +25,7 @@ def command(tmp_path, monkeypatch):
 @contextmanager
 def running(*paths, **flags):
     with registered(load(paths=paths, **flags)) as database:
+        Runs(database).add_root(paths[0], time.time())
         yield lambda: list(Mutes(database).at(time.time()))
 
 
@@ -40,18 +40,15 @@ def test_mute_finds_the_one_monitor_that_runs_and_not_the_state_of_an_earlier_on
         assert muted() == []
 
 
-def test_a_mute_that_would_miss_the_running_monitor_names_it_and_changes_nothing(command):
-    with running("results"):
-        stopped = str(load().state_dir)
-    with running("results", "more") as muted:
-        with pytest.raises(MonitorError, match=f"pid {os.getpid()}, which watches .* give --state-dir"):
-            command(mute, "--state-dir", stopped)
-        with running("results", "other"), pytest.raises(MonitorError, match=r"more.*other|other.*more"):
-            command(mute)
-        assert muted() == []
-    with running("results", state_dir="own") as muted:
+def test_a_mute_is_for_every_monitor_unless_one_is_named(command):
+    with running("results") as one, running("more") as other, running("results", state_dir="own") as island:
+        command(mute, "--path", "more")
+        assert (one(), other(), island()) == ([], [EVERYTHING], [])
+        with pytest.raises(MonitorError, match="no monitor has had this"):
+            command(mute, "--path", "unknown")
         command(mute)
-        assert muted() == [EVERYTHING]
+        assert (one(), other(), island()) == ([EVERYTHING], [EVERYTHING], [])
+        command(unmute)
     assert mute_lines(load().state_dir, time.time()) == []
 
 

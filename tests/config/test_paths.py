@@ -4,9 +4,12 @@ import os
 from pathlib import Path
 
 import pytest
+from support.monitors import registered
 
 from mlagents_monitor.config import load, state_dirs, values
 from mlagents_monitor.errors import ConfigError
+from mlagents_monitor.store import Runs
+from mlagents_monitor.watching.registry import take_up_config
 
 
 @pytest.fixture(autouse=True)
@@ -25,10 +28,12 @@ def folders(*names):
     return tuple(map(os.path.abspath, names))
 
 
-def watched_once(settings):
-    settings.state_dir.mkdir(parents=True)
-    (settings.state_dir / state_dirs.DATABASE).touch()
-    return settings.state_dir
+def watched_since(settings, now):
+    """Starts a monitor's state, and gives the time since which it has watched."""
+    with registered(settings) as database:
+        take_up_config(settings, database)
+        Runs(database).add_root("runs", now)
+        return Runs(database).since("runs")
 
 
 @pytest.mark.parametrize("home", ["~", "$HOME", "${HOME}", "%USERPROFILE%", "%userprofile%", "$env:USERPROFILE"])
@@ -87,20 +92,22 @@ def test_a_star_for_one_place_must_match_one(tmp_path):
 def test_the_state_of_a_star_stays_when_more_matches_it():
     before = load(paths=["sweep-*"])
     folders("sweep-1")
-    assert load(paths=["sweep-*"]).state_dir == before.state_dir
+    assert load(paths=["sweep-*"]).config_id == before.config_id
 
 
 def test_a_new_config_carries_on_with_the_state_of_a_watch_that_had_none(loaded):
-    earlier = watched_once(load(paths=["runs"]))
-    settings = loaded("paths = ['runs', 'more']")
-    assert settings.state_dir == earlier
-    settings.claim_state()
-    assert loaded("paths = 'moved'").state_dir == earlier
+    watched_since(load(paths=["runs"]), 1)
+    assert watched_since(loaded("paths = ['runs', 'more']"), 2) == 1
+    assert watched_since(loaded("paths = 'moved'"), 3) == 1
     Path("second.toml").write_text("paths = 'runs'")
-    assert load("second.toml").state_dir != earlier
+    assert watched_since(load("second.toml"), 4) == 4
 
 
 def test_a_config_that_has_a_state_keeps_it(loaded):
-    own = watched_once(loaded("paths = 'runs'"))
-    watched_once(load(paths=["runs"]))
-    assert loaded("paths = 'runs'").state_dir == own
+    watched_since(loaded("paths = 'runs'"), 1)
+    watched_since(load(paths=["runs"], use_file=False), 2)
+    assert watched_since(loaded("paths = 'runs'"), 3) == 1
+
+
+def test_a_service_that_names_a_released_folder_gets_the_one_state():
+    assert load(state_dir=str(state_dirs.state_root() / "0123abcd")).state_dir == load().state_dir

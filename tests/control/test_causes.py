@@ -7,7 +7,7 @@ from support.training import rising
 
 from mlagents_monitor.console.fields import event_fields
 from mlagents_monitor.store import StoreError
-from mlagents_monitor.store.shared import shared_starting_with
+from mlagents_monitor.store.trainer_notes import trainer_notes
 from mlagents_monitor.watching.causes import LONGEST_WAIT
 from mlagents_monitor.watching.launch_claims import (
     Asked,
@@ -137,4 +137,4 @@ def test_with_no_room_only_run_signals_its_child_and_it_stores_that_when_it_can(
     assert launches_of("run") == [Attended(1.0)]
     area.unlink()
     store_the_rest()
-    assert len(shared_starting_with("signal ") + shared_starting_with("launch ")) == 2
+    assert len(trainer_notes().starting_with("signal ") + trainer_notes().starting_with("launch ")) == 2

@@ -105,9 +105,16 @@ def test_run_does_not_carry_out_a_stop_that_has_just_been_deleted(home, trainers
     assert (running.ended(), trainers.interrupts(), running.of("action")) == (0, 0, [])
 
 
-def test_an_action_that_is_edited_runs_once_in_its_new_form_also_with_two_state_folders(home, trainers, hook):
+def watch_with_another_config(home, *flags):
+    """In the default state, and with the same text as the config that `run` gets."""
+    (config := home.folder / "other.toml").write_text(home.config.read_text())
+    (watch := home.start("watch", "--json", "--config", config, home.results, *flags)).until("watching")
+    return watch
+
+
+def test_an_action_that_is_edited_runs_once_in_its_new_form_also_with_two_configs(home, trainers, hook):
     home.config.write_text(f"[[destination]]\nurl = '{hook.url}'\n" + action("ended_early"))
-    watch, running = home.watch(), start_run(home)
+    watch, running = watch_with_another_config(home), start_run(home)
     trainers.training()
     home.config.write_text(f"[[destination]]\nurl = '{hook.url}'\n" + action("ended_early", "died"))
     trainers.order("trainer.exit(); sys.exit(0)")
@@ -116,21 +123,21 @@ def test_an_action_that_is_edited_runs_once_in_its_new_form_also_with_two_state_
     assert len(acted(home)) == 1 and [event["event"] for event in told(hook)].count("ended_early") == 1
 
 
-def test_a_failed_start_reaches_a_watch_that_has_another_state_folder(home, hook):
-    watch = home.watch("--notify", hook.url)
+def test_a_failed_start_reaches_a_watch_that_has_another_config(home, hook):
+    watch = watch_with_another_config(home, "--notify", hook.url)
     home.run("run", "--config", home.config, "--", *LEARN, "--run-id", "a", "--first", "raise OSError('bad')", code=1)
     assert watch.until("ended_early")["error"] == "OSError: bad"
     wait_for(lambda: hook.about("bad"))
 
 
-def test_status_counts_what_waits_in_another_state_folder_until_any_monitor_has_sent_it(home, hook):
+def test_status_counts_what_waits_for_any_config_until_it_is_sent(home, hook):
     home.config.write_text(f"[[destination]]\nname = 'phone'\nurl = '{hook.url}'")
-    hook.status, watch = 503, home.watch()
-    running = start_run(home, "a", "--state-dir", home.folder / "job", fails=True)
-    wait_for(lambda: watch.of("ended_early") and running.said("Waiting up to"))
+    hook.status, running = 503, start_run(home, "a", fails=True)
+    wait_for(lambda: running.said("Waiting up to"))
     running.process.kill()
-    assert "job" in home.run("status").out
+    assert "1 alert waiting for phone" in home.run("status").out
     hook.status = 200
+    home.start("watch", "--config", home.config)
     wait_for(lambda: "No alert is waiting" in home.run("status").out)
 
 
@@ -196,16 +203,6 @@ def test_random_starts_kills_and_reloads_lose_nothing_and_do_nothing_twice(home,
     assert {journal[key] for key in wanted} == {1}
     for name in names:
         assert {path.stem for path in (home.state / "best" / name).rglob("*.onnx")} & {"Walker-10000", "Walker-15000"}
-
-
-@linux_only("it knows where the file lies")
-def test_a_damaged_table_of_shared_claims_is_set_aside(home):
-    home.watch().kill()
-    [file] = home.folder.glob("xdg-state/*/shared/state.sqlite3")
-    data = file.read_bytes()
-    file.write_bytes(data[:4096] + bytes(len(data) - 4096))
-    home.watch()
-    assert list(file.parent.glob("*.corrupt-*"))
 
 
 def test_an_action_that_comes_back_leaves_alone_what_happened_without_it(home, trainers):

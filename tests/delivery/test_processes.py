@@ -1,4 +1,4 @@
-"""Several processes send to one URL: with one state folder or with several, nothing is told twice or lost."""
+"""Several processes send to one URL: with one config or with several, nothing is told twice or lost."""
 
 import threading
 from contextlib import ExitStack, closing
@@ -11,7 +11,6 @@ from support.post import InProcess, Post, table, titles
 from mlagents_monitor.daemon.couriers import courier_for
 from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.store import Database, Journal, Outbox
-from mlagents_monitor.store.shared import shared_claims
 from mlagents_monitor.tracking.events import Event
 
 
@@ -21,10 +20,9 @@ def process(unstarted, hook):
     Post(unstarted, table(hook.url)).couriers[0].release()
     with ExitStack() as stack:
 
-        def process(under_run=True, folder=unstarted.state, name="hook"):
-            folder.mkdir(exist_ok=True)
-            database = stack.enter_context(closing(Database(folder, lambda path: path.unlink())))
-            settings = structs.replace(unstarted.settings, under_run=under_run, state_dir=folder)
+        def process(under_run=True, config="", name="hook"):
+            database = stack.enter_context(closing(Database(unstarted.state, lambda path: path.unlink(), config)))
+            settings = structs.replace(unstarted.settings, under_run=under_run)
             destination = structs.replace(unstarted.destinations[0], name=name)
             context = Context(settings, [destination], database, unstarted.monitor)
             return courier_for(destination, context, unstarted.keeper.confirm, InProcess()), database
@@ -60,10 +58,8 @@ def test_one_process_sends_a_watch_comes_first_and_another_takes_over_when_it_ha
     assert titles(hook) == ["a: died", "b: died", "c: died"]
 
 
-@pytest.mark.parametrize("case", ["a take-over", "a take-over with no shared claims", "another name"])
-def test_a_message_that_is_on_its_way_is_not_sent_again(process, hook, unstarted, monkeypatch, case):
-    if "no shared claims" in case:
-        monkeypatch.setenv("XDG_STATE_HOME", str(unstarted.folder / "config.toml"))
+@pytest.mark.parametrize("case", ["a take-over", "another name"])
+def test_a_message_that_is_on_its_way_is_not_sent_again(process, hook, unstarted, case):
     name, now = "other" if case == "another name" else "hook", unstarted.clock.now
     (run, database), (watch, _) = process(), process(under_run=False, name=name)
     died(database, "a", now)
@@ -89,8 +85,8 @@ def test_the_next_process_carries_on_with_the_pause_between_tries(process, hook,
     assert len(hook.requests) == 9
 
 
-def test_what_fails_from_one_state_folder_goes_from_another_and_then_counts_as_sent(process, hook, unstarted):
-    (one, ones), (other, others), now = process(), process(folder=unstarted.folder / "other"), unstarted.clock.now
+def test_what_fails_from_one_config_goes_from_another_and_then_counts_as_sent(process, hook, unstarted):
+    (one, ones), (other, others), now = process(config="a"), process(config="b"), unstarted.clock.now
     for database in (ones, others):
         died(database, "a", now)
     died(ones, "b", now)
@@ -100,5 +96,5 @@ def test_what_fails_from_one_state_folder_goes_from_another_and_then_counts_as_s
     deliver(other, now)
     deliver(one, now + 10)
     assert titles(hook) == ["a: died", "b: died"] and Outbox(ones).unsent() == Outbox(others).unsent() == {}
-    files = [*unstarted.state.glob("state.*"), shared_claims().database.path]
+    files = unstarted.state.glob("state.*")
     assert not any(b"s3cret" in file.read_bytes() for file in files if file.suffix != ".sqlite3-shm")

@@ -32,9 +32,9 @@ def test_a_monitor_is_found_by_its_folders():
     assert "No running monitor" in said("project/results")
 
 
-def test_a_monitor_with_a_state_folder_of_its_own_is_found_too():
+def test_a_monitor_with_a_state_folder_of_its_own_is_an_island():
     with registered(load(paths=["runs"], state_dir="elsewhere")):
-        assert f"A monitor is running on these folders (pid {os.getpid()}," in said("runs")
+        assert "No running monitor" in said("runs")
 
 
 def test_a_killed_monitor_counts_for_nothing(home):

@@ -8,8 +8,8 @@ import pytest
 from support.command import linux_only, wait_for
 from support.formats import unpack
 
-from mlagents_monitor.store import Claims, Database, decode
-from mlagents_monitor.tracking.events import Event
+from mlagents_monitor.store import Claims, Database
+from mlagents_monitor.store.old_json import id_of_event
 from mlagents_monitor.watching.launch_claims import run_key
 
 pytestmark = linux_only("the sample's paths are Linux's")
@@ -40,7 +40,7 @@ def upgraded(home, data, hook):
     for file in home.folder.rglob("state.sqlite3"):
         with closing(sqlite3.connect(file)) as connection, connection:
             for (text,) in connection.execute("SELECT event FROM journal").fetchall():
-                new[decode(text, Event).id] = decode(moved(text), Event).id
+                new[id_of_event(text)] = id_of_event(moved(text))
             connection.create_function("moved", 1, moved)
             for place in HOLD_PATHS:
                 connection.execute("UPDATE {0} SET {1} = moved({1})".format(*place.split(".")))
@@ -54,11 +54,6 @@ def upgraded(home, data, hook):
 
 def told(hook):
     return sorted((event["run"], event["event"]) for message in hook.messages for event in message["events"])
-
-
-def test_status_counts_the_alerts_that_wait_in_a_spare_folder(home, upgraded):
-    said = " ".join(home.run("status", "results").out.split())
-    assert f"waiting for phone. See `mlagents-monitor log --state-dir {next(upgraded.glob('run-*'))}`" in said
 
 
 def test_a_watch_sends_what_the_killed_run_left_and_repeats_nothing(home, hook, upgraded):

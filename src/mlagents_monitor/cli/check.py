@@ -48,10 +48,10 @@ def check(
     Console()
     for label, text in in_force(settings, targets, heartbeat):
         _show(label, text)
-    for line in mute_lines(settings.state_dir, time.time()):
+    for line in mute_lines(settings.state_dir, time.time(), settings.config_id):
         _show("muted", line)
     with suppress(MonitorError):  # `status` tells of a state that cannot be read.
-        for name, count in unsent_in(settings.state_dir).items():
+        for name, count in unsent_in(settings.state_dir, settings.config_id).items():
             if name not in {target.name for target in targets}:
                 _show("waiting", f"{counted(count, 'alert')} for {name}, but no destination has this name now")
     if send:

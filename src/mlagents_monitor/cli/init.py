@@ -126,7 +126,6 @@ def init(
     _write_private(file, text)
 
     settings = load(str(file))
-    settings.claim_state()
 
     flag = f" --config {quoted(str(file))}" if config else ""
     click.echo(f"Wrote {file}")
@@ -139,7 +138,7 @@ def init(
     question = "Keep watching in the background, from now on and at every login?"
     if service or (ask and is_ready() and click.confirm(question, default=True)):
         install((), str(file), None)
-    elif not config and (running := monitor_in(settings.state_dir)):
+    elif not config and (running := monitor_in(settings.state_dir, settings.config_id)):
         click.echo(f"A monitor is running (pid {running.pid}), and now uses this config with its own flags.")
     else:
         click.echo(f"Start watching:     mlagents-monitor watch{flag}")

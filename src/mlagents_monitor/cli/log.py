@@ -41,7 +41,7 @@ def log(
 ) -> None:
     """Show the journal of events, with how each alert's delivery went.
 
-    Give it the same PATH, --config or --state-dir as `watch`.
+    It has every monitor's events. A PATH or --config chooses among them.
 
     \b
     Examples:
@@ -57,17 +57,14 @@ def log(
     settings, kinds = settings_at_hand(config, paths, state_dir), values.alerts(kinds, "--event")
     console = Console(as_json, dated=True)
     if not has_database(settings.state_dir):
-        problem = (
-            f"there is no journal in {settings.state_dir}. Give the same PATH, --config or --state-dir as to `watch`"
-        )
+        problem = f"there is no journal in {settings.state_dir}. If `watch` had a --state-dir, give the same"
         if not follow:
             raise MonitorError(problem)
         click.echo(f"Waiting: {problem}", err=True)
     while not has_database(settings.state_dir):
         time.sleep(FOLLOW_EVERY)
 
-    # Where the PATHs do not choose the journal, they choose from it.
-    folders = [locate(path).path for path in settings.paths] if paths and (settings.file or state_dir) else []
+    folders = [locate(path).path for path in settings.paths] if paths else []
 
     def wanted(entry: "Entry") -> bool:
         event = entry.event
@@ -75,7 +72,7 @@ def log(
         inside = not (folders and event.run) or any(Path(event.path).is_relative_to(folder) for folder in folders)
         return inside and (not kinds or event.event in kinds) and values.matches(event.run, runs or ("*",))
 
-    journal = Journal(Database(settings.state_dir))
+    journal = Journal(Database(settings.state_dir, config=settings.config_asked))
     last = journal.last_seq()
     most = ON_A_SCREEN if lines is None and sys.stdout.isatty() else lines
     entries = list(islice(filter(wanted, journal.backwards(last)), most))[::-1]

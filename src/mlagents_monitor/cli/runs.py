@@ -2,14 +2,16 @@
 
 import difflib
 import errno
+import json
 import os
+from contextlib import closing, suppress
 from pathlib import Path
 
 import click
 
 from ..config import Settings, load, values
 from ..config.file import read_places
-from ..errors import ConfigError, without_urls
+from ..errors import ConfigError, MonitorError, without_urls
 from ..messages.figures import plain
 from ..results.discovery import Listing, Location, list_run, locate, scan
 from ..results.files import Warn, cause
@@ -51,12 +53,13 @@ def runs_under(settings: Settings, warn: Warn) -> list[tuple[Location, Listing]]
 def find_run(settings: Settings, name: str, *, nearby: bool = True) -> tuple[Location, Listing]:
     """Find the run with this folder, or with this name below the config's paths. It is named as in `watch`.
 
-    Projects share run ids. So a name is also looked for in the `nearby` project, and must fit only one run.
+    Projects share run ids. So a name is also looked for in the `nearby` project and among the runs that monitors know,
+    and must fit only one run.
     """
     if not name.strip():
         raise ConfigError("RUN is empty. Give a run's folder or its name")
     folder = values.path(name, "RUN", Path.cwd())
-    return _in_folder(settings, str(folder)) or _by_name(settings, name, folder, _nearby_results() if nearby else [])
+    return _in_folder(settings, str(folder)) or _by_name(settings, name, folder, nearby=nearby)
 
 
 def _nearby_results() -> list[str]:
@@ -64,6 +67,19 @@ def _nearby_results() -> list[str]:
     here = Path.cwd()
     folders = [here / "results", *(parent / "results" for parent in here.parents)]
     return [str(folder) for folder in folders if os.path.isdir(folder)][:1]
+
+
+def _known_as(settings: Settings, name: str) -> list[str]:
+    """The folders of the runs that a monitor has watched under this name."""
+    from ..store import Database, Runs, has_database
+
+    with suppress(MonitorError, OSError, ValueError, KeyError):
+        if has_database(settings.state_dir):
+            with closing(Database(settings.state_dir, config=settings.config_asked)) as database:
+                runs = Runs(database)
+                paths = [path for path in runs.paths() if Path(path).as_posix().endswith(f"/{name}")]
+                return [path for path in paths if any(json.loads(r)["run"]["name"] == name for r in runs.records(path))]
+    return []
 
 
 def _in_folder(settings: Settings, folder: str) -> tuple[Location, Listing] | None:
@@ -86,11 +102,14 @@ def _in_folder(settings: Settings, folder: str) -> tuple[Location, Listing] | No
     return location, listing
 
 
-def _by_name(settings: Settings, name: str, folder: Path, nearby: list[str]) -> tuple[Location, Listing]:
+def _by_name(settings: Settings, name: str, folder: Path, *, nearby: bool) -> tuple[Location, Listing]:
     wanted = name.replace("\\", "/").strip("/")
     runs: dict[str, tuple[Location, Listing]] = {}
-    for root in map(locate, [*settings.paths, *nearby]):
+    for root in map(locate, [*settings.paths, *(_nearby_results() if nearby else [])]):
         runs |= {run[0].path: run for run in scan(root, root.path, runs, lambda _path, _problem: None)}
+    for path in _known_as(settings, wanted) if nearby else ():
+        if path not in runs and (run := _in_folder(settings, path)):
+            runs[path] = run[0]._replace(name=wanted), run[1]
     named = [run for run in runs.values() if run[0].name == wanted]
     named = named or [run for run in runs.values() if run[0].name.casefold() == wanted.casefold()]
     if len(named) == 1:

@@ -81,7 +81,7 @@ def install(paths: tuple[str, ...], config: str | None, state_dir: str | None) -
         raise MonitorError(f"this machine has no {supervisor.TITLE}. {OTHER_WAYS}")
     settings = _checked(paths, config, state_dir)
     text, file = supervisor.definition(_arguments(settings, paths, state_dir), own_search_path()), supervisor.file()
-    in_the_way = None if file.exists() else monitor_in(settings.state_dir)
+    in_the_way = None if file.exists() else monitor_in(settings.state_dir, settings.config_id)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, supervisor.ENCODING, "surrogateescape")
     click.echo(f"Wrote {for_other_programs(file)}")

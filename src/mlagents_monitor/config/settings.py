@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -16,7 +15,7 @@ from .criteria import check_bounds, criteria_for
 from .file import ConfigFile, OutputTable, as_list, read_config
 from .paths import matching, pattern
 from .state_dirs import APP as APP
-from .state_dirs import bind, state_of, state_of_config
+from .state_dirs import config_id, default_state, is_default, models_in
 
 
 class Settings(Struct, frozen=True):
@@ -36,6 +35,8 @@ class Settings(Struct, frozen=True):
     given: tuple[str, ...] = ()  # The PATHs with their wildcards still in them. `paths` has what they match now.
     actions: tuple[Action, ...] = ()
     stall_after_is_flag: bool = False
+    config_id: str = ""  # Marks this config's rows in the default state. In any other state folder it is empty.
+    config_asked: str = ""  # The same, if --config was given. Without that, a command looks at every config's rows.
     under_run: bool = False  # This monitor is the one that `run` keeps beside its trainer.
     names: dict[str, str] = {}  # By folder, a run's name where the PATHs do not give it.
 
@@ -54,12 +55,6 @@ class Settings(Struct, frozen=True):
 
     def excludes(self, run: str) -> bool:
         return is_excluded(run, self.written.exclude)
-
-    def claim_state(self) -> None:
-        """A config that carries on with an earlier watch's state keeps it from now on."""
-        if self.file:
-            with suppress(OSError):  # Until a later start succeeds, the folder is still found by the paths.
-                bind(self.state_dir, self.file)
 
     def refuse_writing_under_runs(self) -> None:
         written = {"state_dir": self.state_dir, "best_model.folder": self.best_folder}
@@ -105,15 +100,18 @@ def load(
     elif written.state_dir:
         state = values.path(written.state_dir, "state_dir", file.parent)
     else:
-        state = state_of_config(file, watched) if has_file else state_of(watched)
+        state = default_state()
+    state, own_id = (default_state(), config_id([file] if has_file else watched)) if is_default(state) else (state, "")
     best = written.best_model
-    best_folder = values.path(best.folder, "best_model.folder", file.parent) if best.folder else state / "best"
+    best_folder = values.path(best.folder, "best_model.folder", file.parent) if best.folder else models_in(state)
     check_bounds(written)
     return Settings(
         file=file if has_file else None,
         written=written,
         paths=tuple(dict.fromkeys(path for given in map(str, watched) for path in matching(given) or [given])),
         state_dir=state,
+        config_id=own_id,
+        config_asked=own_id if config and has_file else "",
         poll=written.poll if poll is None else values.duration(poll, "--poll"),
         stall_after=written.stall_after if stall_after is None else values.duration(stall_after, "--stall-after"),
         stall_after_is_flag=stall_after is not None,

@@ -1,8 +1,10 @@
-"""Which state folder is used when none is named: each config file has one, and with no config each set of PATHs."""
+"""Where a user's state lies when no folder is named, and how a config is known in it."""
 
 import getpass
 import hashlib
 import os
+import re
+import socket
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,57 +14,53 @@ from pathlib import Path
 import platformdirs
 
 APP = "mlagents-monitor"
-DATABASE = "state.sqlite3"
-# An empty file in a state folder that a config has taken over. Its name ends in that config's own id.
-BOUND = "config-"
+# The folders that a service's definition may name: this release's, and those that earlier ones had for each config.
+DEFAULT_NAME = re.compile(r"(machine-)?[0-9a-f]{8}")
+
+
+def host_id() -> str:
+    return hashlib.sha256(ascii(socket.gethostname()).encode()).hexdigest()[:8]
 
 
 def state_root() -> Path:
     return platformdirs.user_state_path(APP, appauthor=False)
 
 
-def shared_folder() -> Path:
-    """Where all of this user's processes meet. The system's systemd unit can write only to its own state folder."""
-    return _shared_folder(os.environ.get("XDG_STATE_HOME"), os.environ.get("WIN_PD_OVERRIDE_LOCAL_APPDATA"))
+def user_area() -> Path:
+    """The folder of a user's kept models and notes on trainers. Several machines may share it."""
+    return _user_area(os.environ.get("XDG_STATE_HOME"), os.environ.get("WIN_PD_OVERRIDE_LOCAL_APPDATA"))
 
 
 @cache  # Each ending of each run asks for it.
-def _shared_folder(*_depends_on: str | None) -> Path:
-    if sys.platform == "linux":
+def _user_area(*_depends_on: str | None) -> Path:
+    if sys.platform == "linux":  # The system's systemd unit can write only to its own folder.
         with suppress(KeyError, OSError):  # A container's user may have no name.
             if os.access(of_unit := Path("/var/lib", APP, getpass.getuser()), os.W_OK):
-                return of_unit / "shared"
-    return state_root() / "shared"
+                return of_unit
+    return state_root()
 
 
-def has_files_of_0_2() -> bool:
-    """Whether release 0.2.0 has left notes or spare state folders."""
-    notes = (state_root() / "notes", shared_folder().with_name("notes"))
-    return any(map(os.path.isdir, notes)) or any(state_root().glob("run-*"))
+def default_state() -> Path:
+    """The state folder of this user on this machine.
+
+    A cluster's machines share a home folder, where SQLite's locks are not safe, so on Linux each has its own.
+    A Mac's name changes with its network, and Windows keeps this area on the local disk.
+    """
+    if (area := user_area()) != state_root():
+        return area
+    return area / (f"machine-{host_id()}" if sys.platform == "linux" else "machine")
 
 
-def state_of(owners: Sequence[Path]) -> Path:
-    """A wildcard counts as it is written, so the folder stays the same when more comes to match it."""
+def is_default(folder: Path) -> bool:
+    return folder == default_state() or (folder.parent == state_root() and bool(DEFAULT_NAME.fullmatch(folder.name)))
+
+
+def models_in(state_dir: Path) -> Path:
+    """Where the monitors of a state folder keep models, unless their config says otherwise."""
+    return (user_area() if state_dir == default_state() else state_dir) / "best"
+
+
+def config_id(owners: Sequence[Path]) -> str:
+    """Name a config by its file, or by its PATHs if it has none. A wildcard counts as it is written."""
     resolved = sorted({os.path.normcase(os.path.realpath(owner)) for owner in owners})
-    return state_root() / hashlib.sha256(ascii(resolved).encode()).hexdigest()[:8]
-
-
-def state_of_config(file: Path, paths: Sequence[Path]) -> Path:
-    """A config that has no state yet carries on with that of a watch of the same PATHs, which had no config."""
-    own = state_of([file])
-    if os.path.exists(own / DATABASE):
-        return own
-    for mark in state_root().glob(f"*/{BOUND}{own.name}"):
-        return mark.parent
-    for earlier in (state_of(paths), *(state_of([path]) for path in paths)):
-        if os.path.exists(earlier / DATABASE) and not any(earlier.glob(f"{BOUND}*")):
-            return earlier
-    return own
-
-
-def bind(folder: Path, file: Path) -> None:
-    """A config with no state of its own keeps `folder`, whatever its paths are changed to. Raises OSError."""
-    own = state_of([file])
-    is_free = folder.parent == own.parent and folder != own and not any(folder.glob(f"{BOUND}*"))
-    if is_free and state_of_config(file, ()) == own and not os.path.exists(own / DATABASE):
-        (folder / f"{BOUND}{own.name}").touch()
+    return hashlib.sha256(ascii(resolved).encode()).hexdigest()[:8]

@@ -21,7 +21,7 @@ from ..results.discovery import Location, list_run
 from ..results.files import cause
 from ..results.process import Trainer
 from ..store import Claims, Journal, Runs, StoreError, decode
-from ..store.shared import shared_claims, shared_starting_with
+from ..store.claims import EVERY_CONFIG
 from ..tracking.events import Event
 from ..tracking.kinds import KINDS
 from ..watching.follower import Record
@@ -35,7 +35,7 @@ SAVES_WITHIN = 300.0
 WATCH_GOES_FIRST = (
     5.0  # A `run` exits soon after its trainer, so a `watch` beside it is the better one to run a command.
 )
-KEEP_SHARED_FOR = 30 * 86400.0
+KEEP_DONE_FOR = 30 * 86400.0
 LEFT_RUNNING = "it was still running when the monitor exited, and goes on with no time limit"
 
 
@@ -48,7 +48,7 @@ def actors(context: Context, now: float, is_reloaded: bool = False) -> Iterator[
     since = dict.fromkeys(distinct, now)
     with suppress(StoreError):  # With a full disk, each begins with what comes next.
         since = _configured_since(Claims(context.database), settings, written, now)
-        shared_claims().prune("action ", now - KEEP_SHARED_FOR)
+        Claims(context.database, EVERY_CONFIG).prune("action ", now - KEEP_DONE_FOR)
     for key, action in distinct.items():
         # What was told before an action came into the config is not its business.
         yield Actor(action, context, Journal(context.database).last_seq_before(since[key]), now)
@@ -86,6 +86,7 @@ class Actor:
         self._put_off: list[tuple[Trainer, Event]] = []  # They seemed to be exiting, and got no signal.
         database = context.database
         self._journal, self._runs, self._claims = Journal(database), Runs(database), Claims(database)
+        self._done = Claims(database, EVERY_CONFIG)  # Two configs that call for one thing get it once.
         # A command is known by its words, so that it does not run again when the rest of its table is edited.
         self._command_id = hashlib.sha256(ascii(action.command).encode()).hexdigest()[:12]
         self._untold: list[Event] = []
@@ -175,7 +176,12 @@ class Actor:
 
     def _is_left_to_a_watch(self, seq: int, event: Event, now: float) -> bool:
         is_recent = 0 <= now - self._journal.noted(seq) < WATCH_GOES_FIRST
-        return bool(self.action.command and self._context.settings.under_run and is_recent and watches_of(event.path))
+        return bool(
+            self.action.command
+            and self._context.settings.under_run
+            and is_recent
+            and watches_of(event.path, self._context.settings.state_dir)
+        )
 
     def _waits(self, event: Event) -> str:
         """The claim on an event that waits for a run's other behaviors."""
@@ -183,23 +189,15 @@ class Actor:
 
     def _has_run(self, event: Event) -> bool:
         """Release 0.2.0 knew a command by its whole table."""
-        claims = self._claims.starting_with(prefix := f"action {event.id} ") + shared_starting_with(prefix)
+        claims = self._done.starting_with(prefix := f"action {event.id} ")
         return any(claim.work.removeprefix(prefix) in (self._command_id, self.action.key) for claim in claims)
-
-    def _claim_command(self, event: Event, now: float) -> bool:
-        work = f"action {event.id} {self._command_id}"
-        if not self._claims.once(work, now):
-            return False
-        with suppress(StoreError):  # Without the shared claims, it is still run once for each state folder.
-            return shared_claims().once(work, now)
-        return True
 
     def _pass_over(self, event: Event, decision: Decision) -> bool:
         structlog.get_logger().debug("action_not_taken", run=event.run, kind=event.event, why=decision)
         return True
 
     def _command(self, event: Event, now: float) -> None:
-        if self._claim_command(event, now):
+        if self._done.once(f"action {event.id} {self._command_id}", now):
             fields = {"event": event.event, **event_fields(event)}
             self._running.append(event)
             problem = run_command(self.action, json.dumps(fields, allow_nan=False))
@@ -208,7 +206,7 @@ class Actor:
 
     def _stop(self, event: Event, now: float) -> None:
         # A launch is stopped once, however many events and tables call for it.
-        if self._claims.once(_stop_of(event), now):
+        if self._done.once(_stop_of(event), now):
             self._ask(event, now)
 
     def _ask(self, event: Event, now: float) -> None:
@@ -219,7 +217,7 @@ class Actor:
                 event.path, listing, trainer, now, "action", event.event, own_child=self._context.settings.under_run
             )
             if answer == "exiting":
-                self._claims.forget(_stop_of(event))  # So that it is asked again after a reload or a restart too.
+                self._done.forget(_stop_of(event))  # So that it is asked again after a reload or a restart too.
                 self._put_off.append((trainer, event))
             elif answer == "asked":
                 self._untold.append(told := action_event(self.action, event, now, None))

@@ -13,7 +13,6 @@ from msgspec import structs
 
 from ..command_words import quoted
 from ..config import Destination, Settings
-from ..config.state_dirs import state_root
 from ..console import Console
 from ..control.launches import Launch
 from ..control.signals import Signals
@@ -23,7 +22,6 @@ from ..messages.figures import counted
 from ..results.command_line import Plan
 from ..results.discovery import list_run, locate
 from ..store import Database, Journal, Outbox, Runs, decode
-from ..store.presence import host_id
 from ..tracking.state import ENDED, Run
 from ..watching.follower import Record
 from ..watching.registry import name_in
@@ -131,7 +129,7 @@ class Companion:
         elif unsent:
             self._say(
                 f"{counted(unsent, 'alert')} not sent yet, and kept in the outbox. Any `run` or `watch` "
-                f"with the same destinations and --state-dir {quoted(str(self.settings.state_dir))} sends what is left."
+                f"with the same config and --state-dir {quoted(str(self.settings.state_dir))} sends what is left."
             )
 
     def _look_at(self, training: Training) -> None:
@@ -146,8 +144,8 @@ class Companion:
         return not self._thread.is_alive()
 
     def _serve(self) -> None:
-        """Training must not go unwatched for want of a state folder, as when another machine has the usual one."""
-        others = [state_root() / f"host-{host_id()}", Path(tempfile.gettempdir(), f"monitor-{os.urandom(8).hex()}")]
+        """Training must not go unwatched for want of a state folder, as on a full disk."""
+        others = [Path(tempfile.gettempdir(), f"monitor-{os.urandom(8).hex()}")]
         restarts = 0
         while True:
             try:
@@ -177,7 +175,7 @@ class Companion:
             self._ended = None
             if _left_no_trace(training, Journal(database)):
                 daemon.monitor.tell(event := failed_start(training.cause, self.settings, training.began, now))
-                tell_other_watches(event, self.settings.state_dir)
+                tell_other_watches(event, self.settings)
         daemon.monitor.publisher.catch_up(now)
         outbox, last, destinations = Outbox(database), Journal(database).last_seq(), self._reloader.setup.destinations
         acting = any(isinstance(task, Actor) and task.done < last for task in daemon.tasks)

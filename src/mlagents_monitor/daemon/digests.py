@@ -1,9 +1,7 @@
 """One message, at a time of day or an interval, on every run that has trained since the last."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
 from datetime import time
-from pathlib import Path
 
 import structlog
 from msgspec import Struct, structs
@@ -12,7 +10,6 @@ from ..config import Destination, values
 from ..config.times import next_time
 from ..delivery.courier import DELIVER, WATCH, Duty
 from ..delivery.drafts import Fields
-from ..errors import MonitorError
 from ..messages.compose import Message, Writer
 from ..messages.overviews import Progress, digest
 from ..store import Claims, Database, Mutes, Notes, Runs, decode
@@ -46,6 +43,7 @@ class Digests:
         assert destination.digest is not None
         self._destination, self._rhythm, self._fields = destination, destination.digest, fields
         self._settings, self._runs, self._mutes = context.settings, Runs(context.database), Mutes(context.database)
+        self._database = context.database
         self._notes = Notes(context.database, destination.name)
         self._marks: dict[str, Mark] = {}  # Those of the digest that is being sent.
         last = self._notes.load("digest", Last)
@@ -67,7 +65,7 @@ class Digests:
             Progress(as_it_stands(run, now), _before(run, last.marks.get(run.path)))
             for run in changed
             if self._destination.hears_of(run.name) and not self._mutes.until(run.path, now)
-            if not (self._settings.under_run and _is_in_a_watchs_digest(run, self._destination))
+            if not (self._settings.under_run and _is_in_a_watchs_digest(run, self._destination, self._database))
         ]
         if not runs:
             structlog.get_logger().debug("digest_skipped", destination=self._destination.name, reason="nothing_trained")
@@ -106,15 +104,14 @@ def digest_message(runs: list[Progress], since: float | None, now: float, room: 
     return structs.replace(message, data=[fields(run.event) for run in runs]) if fields else message
 
 
-def _is_in_a_watchs_digest(run: Run, destination: Destination) -> bool:
-    """Whether a `watch` with another state folder sends digests of this run to the same URL."""
-    for watch in watches_of(run.path):
-        with suppress(MonitorError, OSError), closing(Database(Path(watch.state_dir))) as database:
-            for claim in Claims(database).starting_with(DELIVER):
-                duty = claim.read(Duty)
-                is_a_watchs = claim.state == "held" and duty.rank == WATCH and duty.url_digest == destination.url_digest
-                if is_a_watchs and values.matches(watch.name_of(run.path) or "", duty.digest_of):
-                    return True
+def _is_in_a_watchs_digest(run: Run, destination: Destination, database: Database) -> bool:
+    """Whether a `watch` with another config sends digests of this run to the same URL."""
+    for watch in watches_of(run.path, database.path.parent):
+        for claim in Claims(database, watch.config).starting_with(DELIVER):
+            duty = claim.read(Duty)
+            is_a_watchs = claim.state == "held" and duty.rank == WATCH and duty.url_digest == destination.url_digest
+            if is_a_watchs and values.matches(watch.name_of(run.path) or "", duty.digest_of):
+                return True
     return False
 
 

@@ -3,7 +3,6 @@
 import os
 import socket
 from contextlib import closing, suppress
-from pathlib import Path
 
 from msgspec import structs
 
@@ -28,11 +27,14 @@ def failed_start(cause: Cause, settings: Settings, began: float, now: float) -> 
     return event
 
 
-def tell_other_watches(event: Event, own_state: Path) -> None:
-    """A `watch` with another state folder could not learn of it in any other way."""
-    for watch in watches_of(event.path):
-        if Path(watch.state_dir) != own_state:
-            with suppress(MonitorError), closing(Database(Path(watch.state_dir), lambda _corrupt: None)) as database:
+def tell_other_watches(event: Event, settings: Settings) -> None:
+    """A `watch` with another config could not learn of it in any other way."""
+    for watch in watches_of(event.path, settings.state_dir):
+        if watch.config != settings.config_id:
+            with (
+                suppress(MonitorError),
+                closing(Database(settings.state_dir, lambda _: None, watch.config)) as database,
+            ):
                 Journal(database).append(structs.replace(event, run=watch.name_of(event.path)), [], event.time)
 
 

@@ -84,7 +84,7 @@ def _send_what_is_left(destination: Destination, settings: Settings, database: D
 
 def main() -> None:
     settings, destinations = pickle.load(sys.stdin.buffer)
-    with opened_state(settings.state_dir, as_watch=False) as database, closing(database):
+    with opened_state(settings.state_dir, settings.config_id, as_watch=False) as database, closing(database):
         print(os.getpid(), flush=True)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         send = partial(_send_what_is_left, settings=settings, database=database, began=time.time())

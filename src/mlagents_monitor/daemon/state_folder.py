@@ -1,4 +1,4 @@
-"""Opens a monitor's state folder. One `watch` and any number of `run`s share it, if they are on one machine."""
+"""Opens a monitor's state folder. One `watch` for each config and any number of `run`s share it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,6 +10,7 @@ import structlog
 from ..errors import MonitorError
 from ..store import Database
 from ..store.database import FILE_NAME, LONGEST_WAIT, inode_of, set_aside
+from ..store.folders import bring_in_released_folders
 from ..store.presence import Presence
 from ..watching.registry import running_monitors
 
@@ -20,16 +21,22 @@ class StateFolderError(MonitorError):
 
 @contextmanager
 def opened_state(
-    folder: Path, *, as_watch: bool, damaged: int | None = None, on_damage: Callable[[], None] = lambda: None
+    folder: Path,
+    config: str = "",
+    *,
+    as_watch: bool,
+    damaged: int | None = None,
+    on_damage: Callable[[], None] = lambda: None,
 ) -> Iterator[Database]:
     """The caller closes the database, unless a thread still uses it.
 
     A file that fails its check is set aside, and so is one whose inode is `damaged`. `on_damage` is then called.
     """
     aside: list[Path] = []
-    watch_lock = filelock.FileLock(folder / "lock", thread_local=False)
+    watch_lock = filelock.FileLock(folder / f"lock{config}", thread_local=False)
     with ExitStack() as held:
         try:
+            bring_in_released_folders()
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             with filelock.FileLock(folder / "opening", timeout=LONGEST_WAIT):
                 if Presence(folder).is_used_from_another_host():  # SQLite cannot share a file between machines.
@@ -38,16 +45,16 @@ def opened_state(
                     held.enter_context(watch_lock.acquire(timeout=0.5))
                 if damaged is not None and inode_of(folder / FILE_NAME) == damaged:
                     aside.append(_set_aside(folder / FILE_NAME))
-                database = Database(folder, lambda path: aside.append(_set_aside(path)))
+                database = Database(folder, lambda path: aside.append(_set_aside(path)), config)
                 for file in aside:
                     database.salvage(file)
                     on_damage()
                 database.enter()
         except filelock.Timeout:
-            others = [m for m in running_monitors(folder) if not m.under_run and Path(m.state_dir) == folder]
+            others = [m for m in running_monitors(folder) if not m.under_run and m.config == config]
             who = f" (pid {others[0].pid} on {others[0].host})" if others else ""
             raise StateFolderError(
-                f"another monitor{who} is using {folder}. "
+                f"another monitor{who} is using {folder}{' with the same config or PATHs' * bool(config)}. "
                 "Follow it with `mlagents-monitor log -f`, or give another --state-dir"
             ) from None
         except (OSError, NotImplementedError) as error:

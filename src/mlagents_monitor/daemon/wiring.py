@@ -12,7 +12,6 @@ from functools import partial
 import structlog
 
 from ..config import Destination, Settings
-from ..config.state_dirs import has_files_of_0_2
 from ..console import Console, warn_once
 from ..delivery.courier import Courier
 from ..delivery.transport import SEND_TIMEOUT
@@ -20,12 +19,13 @@ from ..messages.compose import Message
 from ..messages.figures import clipped, counted
 from ..results.wakeups import Hints, Wakeup
 from ..store import DamageError, Database, Journal, Outbox, Runs, StoreError
+from ..store.folders import bring_in_spare_folders
 from ..tracking.events import Event
 from ..tracking.kinds import traits
 from ..watching.keeper import Keeper
 from ..watching.monitor import Monitor
 from ..watching.news import FILE_TIME_LAG
-from ..watching.registry import register, unregister, watches_of
+from ..watching.registry import register, take_up_config, watches_of
 from .couriers import courier_for
 from .optional_tasks import optional_tasks
 from .reload import Reloader, date_matches
@@ -113,7 +113,9 @@ class Daemon:
                 folder, as_watch = self._settings.state_dir, not self._settings.under_run
                 damaged = self._damaged.inode if self._damaged else None
                 database = state.enter_context(
-                    opened_state(folder, as_watch=as_watch, damaged=damaged, on_damage=self._on_damage)
+                    opened_state(
+                        folder, self._settings.config_id, as_watch=as_watch, damaged=damaged, on_damage=self._on_damage
+                    )
                 )
                 for path in self._settings.paths if self._seen_until else ():  # What came since then is still news.
                     Runs(database).add_root(os.path.realpath(path), self._seen_until - FILE_TIME_LAG)
@@ -132,8 +134,6 @@ class Daemon:
             finally:
                 self._damaged = database if database and database.damage else None
                 has_stopped = self._stop(console)
-                if database:
-                    unregister(database)
                 if database and has_stopped:
                     database.close()
 
@@ -183,15 +183,12 @@ class Daemon:
     def _set_up(self, database: Database, after: int) -> None:
         """A `run` passes on the events that come `after` this number in the journal. A `watch` has a place there."""
         settings, now = self._settings, time.time()
-        settings.claim_state()
+        take_up_config(settings, database)
         register(settings, database, now)
         date_matches(settings, Runs(database), now)
         place = after if settings.under_run else None
         self.monitor = Monitor(settings, self._destinations, database, self._keeper, self, self._warn, place)
-        if has_files_of_0_2():
-            from .upgrade import take_over
-
-            take_over(database, self.monitor, now)
+        bring_in_spare_folders(database, self.monitor.watches, [d.name for d in self._destinations])
         for destination in self._destinations:
             if destination.former_name and destination.former_name not in (d.name for d in self._destinations):
                 Outbox(database).rename(destination.former_name, destination.name)
@@ -280,7 +277,7 @@ class Daemon:
         every, reason = self._settings.written.heartbeat.every, None
         while workers.beat():
             # The heartbeat of a `watch` must stop if that dies, so a `run` beside it has none.
-            is_needed = not (self._settings.under_run and watches_of(self._settings.paths[0]))
+            is_needed = not (self._settings.under_run and watches_of(self._settings.paths[0], self._settings.state_dir))
             if is_needed and monitor.healthy and workers.silence("the watching loop") < max(every, 2):
                 before, reason = reason, ping(url)
                 if reason and reason != before:

@@ -18,9 +18,9 @@ from ..messages.compose import BRIEF, LONGEST, Message, Writer
 from ..messages.figures import counted, moment
 from ..messages.importance import is_routine
 from ..store import Claims, Notes, Outbox
+from ..store.claims import EVERY_CONFIG
 from ..store.outbox import Row
 from ..tracking.events import Event
-from . import send_claims
 from .drafts import Draft, Drafter, Fields
 from .outcomes import SENT
 from .refusals import Sifter, in_line
@@ -33,6 +33,7 @@ DELIVER = "deliver "
 RUN, WATCH, SENDING = 0, 1, 2  # The ranks of that claim. Nobody takes it over in the middle of a send.
 IDLE, STAND_BY, A_MOMENT = 5.0, 2.0, 0.5
 PARTIAL_TRIES = 3
+LONGEST_SEND = 300.0  # An older claim on a URL is one that its holder could not release.
 FAILING_FOR = 3600.0
 ASIDE_AT_LEAST, ASIDE_AT_MOST = 600.0, 86400.0
 NAMESAKE = (
@@ -55,7 +56,7 @@ class Troubles(Protocol):
 
 
 class Duty(Struct):
-    """The note of the claim, from which a monitor with another state folder learns who gets digests."""
+    """The note of the claim, from which a monitor with another config learns who gets digests."""
 
     rank: int
     url_digest: str
@@ -84,9 +85,10 @@ class Courier:
         self._rank, self._still_holds, self._load_periodicals, self._troubles = rank, still_holds, periodicals, troubles
         self._drafter = Drafter(destination, outbox, confirm, fields)
         self._claims, self._work = Claims(outbox.database), DELIVER + destination.name
+        self._urls, self._url = Claims(outbox.database, EVERY_CONFIG), f"send to {destination.url_digest}"
         self._duty = Duty(rank, destination.url_digest, () if destination.digest is None else destination.runs)
         self._log = structlog.get_logger(destination=destination.name)
-        self._has_begun = self._has_warned = False
+        self._has_begun = self._has_warned = self._has_url = False
         self._problem: str | None = None  # The last that the console was told of.
         self._unrecorded: Callable[[], None] | None = None
         self._direct_at, self._direct_count = -DIRECT_EVERY, 0
@@ -169,10 +171,11 @@ class Courier:
         with self._database.transaction():
             if not (self._claims.holds(self._work) and self._claims.take(self._work, now, SENDING, self._duty)):
                 return STAND_BY
-        elsewhere = send_claims.take(self.destination, draft.rows, now)
-        if elsewhere.sent or elsewhere.sending:
-            self._record(now, partial(self._outbox.record, self._name, elsewhere.sent, now, None))
-            return 0 if elsewhere.sent else A_MOMENT
+            had = self._outbox.address(self._name, [row.seq for row in draft.rows], self.destination.url_digest)
+            is_free = not had and self._take_url(now)
+        if not is_free:
+            self._record(now, partial(self._outbox.record, self._name, had, now, None))
+            return 0 if had else A_MOMENT
         message, outcome = self.transport.fit(self.destination, draft.write, draft.room)
         if outcome.verdict == "partly_sent" and self._retries.count(draft.topic) + 1 >= PARTIAL_TRIES:
             # Each further try would repeat it to the recipients who have it.
@@ -181,7 +184,6 @@ class Courier:
                 self._troubles.tell("sent_in_part", self._name, outcome.reason or "", now)
             outcome = SENT
         self._log.debug(outcome.verdict, title=message.title, retry_after=outcome.retry_after or None)
-        send_claims.finish(self.destination, draft.rows, set(message.seqs if outcome.verdict == "sent" else ()), now)
         if outcome.chart_fault:
             self._tell_fault("its charts", outcome.chart_fault, now)
         self._retries.ask_to_wait(outcome.retry_after, now)
@@ -201,6 +203,16 @@ class Courier:
                 self._sifter.failed(in_line(due), outcome, self._retries.is_suspect("alerts"))
             self._record(now, partial(self._outbox.record, self._name, tried, now, outcome.reason))
         return 0
+
+    def _take_url(self, now: float) -> bool:
+        """One courier at a time sends to a URL, so that two names or configs for it repeat no alert."""
+        held = self._urls.get(self._url)
+        is_taken = held and held.state in ("held", "mine") and abs(now - held.time) < LONGEST_SEND
+        self._has_url = self._has_url or not is_taken
+        if self._has_url:
+            self._urls.forget(self._url)
+            self._urls.take(self._url, now)
+        return self._has_url
 
     def _store_success(self, draft: Draft, message: Message, at: Situation) -> None:
         self._outbox.record(self._name, message.seqs, at.now, None)
@@ -233,7 +245,9 @@ class Courier:
                 self._unrecorded()
                 self._retries.save()
                 self._claims.take(self._work, now, self._rank, self._duty)
-            self._unrecorded = None
+                if self._has_url:
+                    self._urls.release(self._url)
+            self._unrecorded, self._has_url = None, False
 
     def _report(self, now: float) -> None:
         """Tell the console why sending fails, and the other destinations once it has failed for long."""

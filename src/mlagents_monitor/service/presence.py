@@ -9,28 +9,23 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ..command_words import quoted
 from ..config import Settings
-from ..delivery.send_claims import was_sent_elsewhere
 from ..errors import MonitorError
 from ..messages.figures import clipped, counted, moment, plain
 from ..store import Database, Mutes, Outbox, has_database
 from ..store.outbox import Row
-from ..watching.registry import RunningMonitor, running_monitors, state_folders
+from ..watching.registry import RunningMonitor, running_monitors
 
 
-def monitor_in(state_dir: Path) -> RunningMonitor | None:
-    """The `watch` that has this state folder."""
-    return next((m for m in running_monitors(state_dir) if Path(m.state_dir) == state_dir and not m.under_run), None)
+def monitor_in(state_dir: Path, config: str = "") -> RunningMonitor | None:
+    """The `watch` that has this state folder, and this config if one is named."""
+    return next((m for m in running_monitors(state_dir) if config in ("", m.config) and not m.under_run), None)
 
 
 def monitor_lines(settings: Settings, now: float) -> list[str]:
     """Sentences for `status`: who watches these folders, and which alerts wait."""
     watching = [m for m in running_monitors(settings.state_dir) if any(map(m.watches_part_of, settings.paths))]
-    in_force = dict.fromkeys([Path(monitor.state_dir) for monitor in watching] or [settings.state_dir])
-    others = [folder for folder in state_folders(settings.state_dir) if _owes_alerts_about(folder, settings.paths)]
-    waiting = [line for folder in in_force | dict.fromkeys(others) for line in _waiting(folder, settings.state_dir)]
-    muted = [line for folder in in_force for line in mute_lines(folder, now)]
+    waiting, muted = list(_waiting(settings)), mute_lines(settings.state_dir, now, settings.config_asked)
     if not watching:
         return ["No running monitor was found for these folders.", *waiting, *muted]
     return [_described(monitor, settings, now) for monitor in watching] + (waiting or ["No alert is waiting."]) + muted
@@ -43,11 +38,11 @@ def monitor_paragraph(settings: Settings, now: float, width: int) -> str:
     )
 
 
-def mute_lines(state_dir: Path, now: float) -> list[str]:
+def mute_lines(state_dir: Path, now: float, config: str = "") -> list[str]:
     muted: dict[str, float] = {}
     with suppress(MonitorError):  # `_waiting` tells of that.
         if has_database(state_dir):
-            with closing(Database(state_dir)) as database:
+            with closing(Database(state_dir, config=config)) as database:
                 muted = Mutes(database).at(now)
     return muted_in_words(muted, now)
 
@@ -57,18 +52,17 @@ def muted_in_words(muted: dict[str, float], now: float) -> list[str]:
     return [f"{plain(path) or 'Everything'} is muted until {end}." for path, end in sorted(ends.items())]
 
 
-def unsent_in(state_dir: Path) -> dict[str, int]:
+def unsent_in(state_dir: Path, config: str) -> dict[str, int]:
     """How many alerts wait, by their destination's name."""
-    return dict(Counter(name for name, _ in _owed(state_dir)))
+    return dict(Counter(name for name, _ in _owed(state_dir, config)))
 
 
-def _owed(state_dir: Path) -> list[tuple[str, Row]]:
+def _owed(state_dir: Path, config: str) -> list[tuple[str, Row]]:
     if not has_database(state_dir):
         return []
-    with closing(Database(state_dir)) as database:
+    with closing(Database(state_dir, config=config)) as database:
         outbox = Outbox(database)
-        rows = [(name, row) for name in outbox.unsent() for row in outbox.owed(name)]
-    return [(name, row) for name, row in rows if not was_sent_elsewhere(name, row)]
+        return [(name, row) for name in outbox.unsent() for row in outbox.owed(name)]
 
 
 def _described(monitor: RunningMonitor, settings: Settings, now: float) -> str:
@@ -78,19 +72,14 @@ def _described(monitor: RunningMonitor, settings: Settings, now: float) -> str:
     return f"A monitor is running on {what} (pid {monitor.pid}{host}, since {moment(monitor.since, now)})."
 
 
-def _owes_alerts_about(state_dir: Path, paths: tuple[str, ...]) -> bool:
-    with suppress(MonitorError, OSError):
-        runs, roots = {row.event.path for _, row in _owed(state_dir)}, list(map(os.path.realpath, paths))
-        return any(Path(run).is_relative_to(root) for run in runs for root in roots)
-    return False
-
-
-def _waiting(state_dir: Path, own: Path) -> Iterator[str]:
+def _waiting(settings: Settings) -> Iterator[str]:
+    """The alerts of this config, and those of any other that are about these folders."""
     try:
-        unsent = unsent_in(state_dir)
+        own, everyones = (_owed(settings.state_dir, config) for config in (settings.config_id, ""))
     except MonitorError as error:
         yield f"The waiting alerts cannot be counted: {clipped(str(error), 300)}."
         return
-    flag = "" if state_dir == own else f" --state-dir {quoted(plain(str(state_dir)))}"
-    for name, count in unsent.items():
-        yield f"{counted(count, 'alert')} waiting for {clipped(name)}. See `mlagents-monitor log{flag}`."
+    roots = list(map(os.path.realpath, settings.paths))
+    here = [(name, row) for name, row in everyones if any(map(Path(row.event.path).is_relative_to, roots))]
+    for name, count in Counter(name for name, _ in sorted({(name, row.seq) for name, row in own + here})).items():
+        yield f"{counted(count, 'alert')} waiting for {clipped(name)}. See `mlagents-monitor log`."

@@ -1,7 +1,8 @@
 """All SQL: cursors, run state, the journal and the outbox."""
 
 from .claims import Claim, Claims
-from .database import DamageError, Database, StoreError, decode, encode, has_database
+from .database import DamageError, Database, StoreError, decode, encode
+from .folders import has_database
 from .journal import Delivery, Entry, Journal
 from .mutes import Mutes
 from .notes import Notes

@@ -24,7 +24,6 @@ FILE_NAME = "state.sqlite3"
 DAMAGE = re.compile("no such (table|column)|has no column|malformed|unsupported file format")
 LAST_TIME = 1e10  # An event with a later time is damaged.
 LONGEST_WAIT = 30.0  # For another process's transaction.
-LONGEST_SHARED_WAIT = 5.0  # A Ctrl+C may be waiting behind it.
 
 
 class StoreError(MonitorError):
@@ -38,14 +37,13 @@ class DamageError(StoreError):
 class Database:
     """One connection, which threads take in turn."""
 
-    def __init__(
-        self, folder: Path, set_aside: Callable[[Path], object] | None = None, *, between_hosts: bool = False
-    ) -> None:
+    def __init__(self, folder: Path, set_aside: Callable[[Path], object] | None = None, config: str = "") -> None:
         """A monitor passes `set_aside`, which moves a corrupt file away. Without it, the file stays as it is.
 
-        `between_hosts` is for a file that may lie in a home folder which several machines share.
+        Each config has its own rows, since two may judge one run differently, or give one name to two URLs. Only
+        those of `config` are in sight, and with none, all are.
         """
-        self.path, self.presence, self._between_hosts = folder / FILE_NAME, Presence(folder), between_hosts
+        self.path, self.presence, self.config = folder / FILE_NAME, Presence(folder), config
         self._lock = threading.RLock()
         self.damage: str | None = None  # What SQLite said, once any thread has met damage.
         # A transaction that has read cannot go on to write once another process has, so a monitor locks first.
@@ -65,14 +63,18 @@ class Database:
             raise StoreError(f"cannot open {self.path}: {error}. Check the disk, or use another --state-dir") from error
         self.inode = inode_of(self.path)
 
+    @property
+    def in_sight(self) -> str:
+        """The SQL condition for the rows that are in sight. A config's id is made of letters, digits and dashes."""
+        return f"config = '{self.config}'" if self.config else "1"
+
     def check(self) -> None:
         """Raises DamageError if a thread has met damage, or another process has and has set the file aside."""
         if self.damage or inode_of(self.path) not in (self.inode, None):
             raise DamageError(self.damage or "it was replaced")
 
     def _open(self, write: bool) -> None:
-        wait = LONGEST_SHARED_WAIT if self._between_hosts else LONGEST_WAIT
-        connection = sqlite3.connect(self.path, timeout=wait, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=LONGEST_WAIT, isolation_level=None, check_same_thread=False)
         self._connection = connection
         connection.text_factory = lambda data: data.decode(errors="replace")  # A damaged row must spoil no other.
         self.version = version_of(connection)
@@ -82,7 +84,7 @@ class Database:
                 f"{self.path} is from a newer release (format {self.version}; this one reads {FORMAT_VERSION}). "
                 "Upgrade mlagents-monitor, or use another --state-dir"
             )
-        if write and not self._between_hosts:  # A write-ahead log needs memory that all of the file's users share.
+        if write:
             if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("it fails its check")
             connection.execute("PRAGMA journal_mode = WAL")
@@ -137,27 +139,26 @@ class Database:
                 if not _is_damage(error):
                     raise StoreError(f"cannot use {self.path}: {error}") from error
                 self.damage = str(error)
-                if self._between_hosts:  # It is not checked when it is opened, and all of its users can do without it.
-                    self._connection.close()
-                    with suppress(OSError):
-                        set_aside(self.path)
                 raise DamageError(f"{self.path} is damaged ({error}). The next monitor sets it aside") from error
 
     def salvage(self, damaged: Path) -> None:
         """Take over the mutes and the unsent alerts of a damaged file, as far as they can be read."""
         from .scrub import scrub
 
-        unsent = "SELECT noted, event, id, destination, path FROM outbox JOIN journal USING (seq)"
+        unsent = "SELECT noted, event, id, destination, path, {} FROM outbox JOIN journal USING (seq)"
         unsent += " WHERE sent IS NULL AND coalesce(held, '') NOT LIKE 'muted%' ORDER BY seq"
         with suppress(sqlite3.Error), closing(sqlite3.connect(damaged)) as old:
+            has_configs = version_of(old) >= 4
             with suppress(sqlite3.Error):
-                for mute in old.execute("SELECT path, since, until FROM mutes"):
-                    self.change("INSERT INTO mutes VALUES (?, ?, ?)", *mute)
-            for noted, event, key, name, path in old.execute(unsent):
-                new = "INSERT INTO journal (noted, event, id) SELECT ?1, ?2, ?3"
-                self.change(f"{new} WHERE NOT EXISTS (SELECT 1 FROM journal WHERE id = ?3)", noted, event, key)
-                owed = "INSERT OR IGNORE INTO outbox (seq, destination, path, due)"
-                self.change(f"{owed} SELECT seq, ?, ?, 0 FROM journal WHERE id = ?", name, path, key)
+                for mute in old.execute("SELECT * FROM mutes" if has_configs else "SELECT *, '' FROM mutes"):
+                    self.change("INSERT INTO mutes VALUES (?, ?, ?, ?)", *mute)
+            rows = old.execute(unsent.format("outbox.config" if has_configs else "''"))
+            for noted, event, key, name, path, config in rows:
+                new = "INSERT INTO journal (noted, event, id, config) SELECT ?1, ?2, ?3, ?4"
+                same = "FROM journal WHERE id = ?3 AND config = ?4"
+                self.change(f"{new} WHERE NOT EXISTS (SELECT 1 {same})", noted, event, key, config)
+                owed = "INSERT OR IGNORE INTO outbox (seq, destination, path, due, config)"
+                self.change(f"{owed} SELECT seq, ?1, ?2, 0, config {same}", name, path, key, config)
         with self._in_turn() as connection:
             scrub(connection)  # The damaged file may be of an older format.
 
@@ -179,14 +180,6 @@ def set_aside(path: Path) -> str:
         with suppress(FileNotFoundError):
             path.with_name(path.name + suffix).rename(path.with_name(aside + suffix))
     return aside
-
-
-def has_database(folder: Path) -> bool:
-    """One that a monitor is only now making does not count."""
-    if not (folder / FILE_NAME).is_file():
-        return False
-    with closing(Database(folder)) as database:
-        return database.version > 0
 
 
 def encode(value: object) -> str:

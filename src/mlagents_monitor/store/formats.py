@@ -39,7 +39,26 @@ CREATE TABLE claims (work TEXT PRIMARY KEY, holder TEXT, rank INTEGER NOT NULL, 
 INSERT INTO claims SELECT 'action ' || event_id || ' ' || action, NULL, 0, claimed, NULL FROM actions;
 DROP TABLE actions;
 """
-TO_4 = """
+# A row's `config` says which config's monitors it belongs to: see `Database.config`.
+_CONFIG = "config TEXT NOT NULL DEFAULT ''"
+_KEYED_BY_CONFIG = {
+    "roots": ("path BLOB NOT NULL, since REAL NOT NULL", "path"),
+    "runs": ("path BLOB NOT NULL, mark BLOB NOT NULL, seen REAL NOT NULL, record TEXT NOT NULL", "path"),
+    "notes": ("destination TEXT NOT NULL, topic TEXT NOT NULL, note TEXT NOT NULL", "destination, topic"),
+    "claims": ("work TEXT NOT NULL, holder TEXT, rank INTEGER NOT NULL, time REAL NOT NULL, note TEXT", "work"),
+}
+_REBUILT = "".join(
+    f"CREATE TABLE new ({columns}, {_CONFIG}, PRIMARY KEY ({key}, config));"
+    f"INSERT INTO new SELECT *, '' FROM {table}; DROP TABLE {table}; ALTER TABLE new RENAME TO {table};"
+    for table, (columns, key) in _KEYED_BY_CONFIG.items()
+)
+TO_4 = f"""{_REBUILT}
+CREATE INDEX runs_by_mark ON runs (mark);
+ALTER TABLE journal ADD COLUMN {_CONFIG};
+CREATE INDEX journal_by_config ON journal (config);
+ALTER TABLE outbox ADD COLUMN {_CONFIG};
+ALTER TABLE outbox ADD COLUMN url_digest TEXT;
+ALTER TABLE mutes ADD COLUMN {_CONFIG};
 UPDATE runs SET record = upgraded_record(record);
 UPDATE journal SET event = upgraded_event(event);
 """

@@ -11,23 +11,28 @@ KEPT_AFTER_END = 86400.0  # An alert that came during a mute may not have been l
 class Mutes:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._in_force = f"(config = '' OR {database.in_sight})"  # A mute that names no config holds for all.
 
     def add(self, path: str, now: float, until: float) -> None:
         """It takes the place of an earlier mute of the same path. `until` may be infinite."""
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM mutes WHERE until < ?", (now - KEPT_AFTER_END,))
             self.lift(path, now)
-            connection.execute("INSERT INTO mutes VALUES (?, ?, ?)", (fsencode(path), now, until))
+            connection.execute(
+                "INSERT INTO mutes VALUES (?, ?, ?, ?)", (fsencode(path), now, until, self._database.config)
+            )
 
     def lift(self, path: str, now: float) -> None:
         with self._database.transaction() as connection:
-            connection.execute("UPDATE mutes SET until = ?1 WHERE path = ?2 AND until > ?1", (now, fsencode(path)))
+            sql = f"UPDATE mutes SET until = ?1 WHERE path = ?2 AND until > ?1 AND {self._in_force}"
+            connection.execute(sql, (now, fsencode(path)))
             held = "sent IS NULL AND held IN ('mute_lasts', 'muted_alarm')"
             connection.execute(f"UPDATE outbox SET held_until = ? WHERE {held}", (now,))
 
     def at(self, time: float) -> dict[str, float]:
         """The paths that are muted at that time, each with the end of its mute."""
-        rows = self._database.query("SELECT path, until FROM mutes WHERE since <= ?1 AND until > ?1", time)
+        sql = f"SELECT path, until FROM mutes WHERE since <= ?1 AND until > ?1 AND {self._in_force} ORDER BY until"
+        rows = self._database.query(sql, time)
         return {fsdecode(path): until for path, until in rows}
 
     def until(self, path: str, time: float) -> float | None:

@@ -14,11 +14,15 @@ class Notes:
 
     def load(self, topic: str, kind: type[T]) -> T | None:
         rows = self._database.query(
-            "SELECT note FROM notes WHERE destination = ? AND topic = ?", self._destination, topic
+            "SELECT note FROM notes WHERE destination = ? AND topic = ? AND config = ?",
+            self._destination,
+            topic,
+            self._database.config,
         )
         with suppress(ValueError):  # The monitor can do without a note that is damaged.
             return decode(rows[0][0], kind) if rows else None
         return None
 
     def save(self, topic: str, note: object) -> None:
-        self._database.query("REPLACE INTO notes VALUES (?, ?, ?)", self._destination, topic, encode(note))
+        row = self._destination, topic, encode(note), self._database.config
+        self._database.query("REPLACE INTO notes VALUES (?, ?, ?, ?)", *row)

@@ -81,7 +81,7 @@ def _standings(event: Json) -> list[Json]:
 
 
 def _standing(standing: Json) -> None:
-    if standing.get("level") is None:
+    if standing.get("level") is None and standing["value"] is not None:
         standing["level"] = standing["value"]
 
 

@@ -38,6 +38,7 @@ class Row(NamedTuple):
 class Outbox:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self._own = f"outbox.{database.in_sight}" if database.config else database.in_sight
         self._decoded: dict[str, dict[int, Event]] = {}  # By query, the events that it last gave.
 
     def ripe(self, destination: str, now: float, longest_batch: float = 0.0) -> list[Row]:
@@ -46,7 +47,7 @@ class Outbox:
         A new row whose batch goes within `longest_batch` seconds counts as held.
         """
         is_ripe = f"coalesce({HOLD_IS_OVER}, due <= ?2 OR due > ?2 + ?3)"
-        paths = f"SELECT path FROM outbox WHERE destination = ?1 AND {OPEN} AND {is_ripe}"
+        paths = f"SELECT path FROM outbox WHERE destination = ?1 AND {self._own} AND {OPEN} AND {is_ripe}"
         where = f"{OPEN} AND path IN ({paths}) ORDER BY {is_ripe} DESC, seq LIMIT {MOST_AT_ONCE}"
         return self._rows(where, destination, now, longest_batch)
 
@@ -87,13 +88,25 @@ class Outbox:
         """Its alerts and its notes go to the new name."""
         for table in ("outbox", "notes"):
             self.database.query(
-                f"UPDATE OR IGNORE {table} SET destination = ? WHERE destination = ?", name, destination
+                f"UPDATE OR IGNORE {table} SET destination = ? WHERE destination = ? AND {self.database.in_sight}",
+                name,
+                destination,
             )
-            self.database.query(f"DELETE FROM {table} WHERE destination = ?", destination)
+            self.database.query(f"DELETE FROM {table} WHERE destination = ? AND {self.database.in_sight}", destination)
 
     def end_holds(self, destination: str, now: float) -> None:
-        sql = f"UPDATE outbox SET held_until = ?1 WHERE destination = ?2 AND {OPEN} AND held_until > ?1"
+        sql = f"UPDATE outbox SET held_until = ?1 WHERE destination = ?2 AND {self._own} AND {OPEN} AND held_until > ?1"
         self.database.query(sql, now, destination)
+
+    def address(self, destination: str, seqs: list[int], url_digest: str) -> list[int]:
+        """Note the URL that these alerts go to. Gives those that it has had already, by another name or config."""
+        chosen = f"seq IN ({','.join(map(str, seqs))})"
+        self.database.change(
+            f"UPDATE outbox SET url_digest = ? WHERE destination = ? AND {chosen}", url_digest, destination
+        )
+        had = "SELECT 1 FROM journal twin CROSS JOIN outbox USING (seq) WHERE twin.id = journal.id AND url_digest = ?"
+        sql = f"SELECT seq FROM journal WHERE {chosen} AND EXISTS ({had} AND sent IS NOT NULL)"
+        return [seq for (seq,) in self.database.query(sql, url_digest)]
 
     def record(self, destination: str, seqs: list[int], now: float, error: str | None) -> None:
         with self.database.transaction() as connection:
@@ -104,12 +117,13 @@ class Outbox:
 
     def unsent(self) -> dict[str, int]:
         """By destination. What was muted is not owed, and does not count."""
-        return dict(self.database.query(f"SELECT destination, count(*) FROM outbox WHERE {OWED} GROUP BY 1"))
+        sql = f"SELECT destination, count(*) FROM outbox WHERE {OWED} AND {self._own} GROUP BY 1"
+        return dict(self.database.query(sql))
 
     def _rows(self, where: str, *parameters: object) -> list[Row]:
         """In order. The first parameter is the destination."""
         sql = "SELECT seq, noted, due, sent, attempts, held, held_until FROM outbox JOIN journal USING (seq)"
-        found = sorted(self.database.query(f"{sql} WHERE destination = ?1 AND {where}", *parameters))
+        found = sorted(self.database.query(f"{sql} WHERE destination = ?1 AND {self._own} AND {where}", *parameters))
         known = self._decoded.get(where, {})
         if new := [seq for seq, *_ in found if seq not in known]:
             known = known | {seq: _without_pictures(event) for seq, event in self.events(new).items()}

@@ -4,22 +4,18 @@ A process holds a lock on a file of its own beside the database. The system lets
 however it ends, and that holds across containers and machines too.
 """
 
-import hashlib
 import os
-import socket
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from ..config.state_dirs import host_id as host_id
 
 if TYPE_CHECKING:
     import filelock
 
 FOLDER = "running"
 LEFT_BEHIND_AFTER = 3600.0
-
-
-def host_id() -> str:
-    return hashlib.sha256(ascii(socket.gethostname()).encode()).hexdigest()[:8]
 
 
 class Presence:

@@ -32,6 +32,15 @@ def scrub(connection: sqlite3.Connection) -> None:
     connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
+def scrubbed(launch: dict[str, Any]) -> dict[str, Any]:
+    """The note of a launch, with its secrets blanked."""
+    resume, secrets = blanked_line(launch.get("resume") or "")
+    outcome = dict(launch.get("outcome", {}))
+    if outcome.get("error"):
+        outcome["error"] = without_secrets(outcome["error"], secrets)
+    return launch | {"resume": resume or None, "outcome": outcome}
+
+
 def _rewrite(connection: sqlite3.Connection, table: str, keys: tuple[str, ...], change: Callable[[str], str]) -> None:
     changed = False
 

@@ -22,7 +22,7 @@ from ..results.event_file import origin
 from ..store import Claim
 from ..store.cache import Cache
 from ..store.presence import host_id
-from ..store.shared import shared_starting_with
+from ..store.trainer_notes import trainer_notes
 from ..watching.keeper import Keeper
 from ..watching.kept_models import KeptModels
 from ..watching.launch_claims import run_key, signal_work
@@ -76,9 +76,9 @@ class CachedRuns:
         code = _tree(str(Path(__file__).parents[1]), ".py")  # Any other build may judge differently.
         self._common = _digest((rules, code))
         self._causes: dict[str, list[Claim]] = defaultdict(list)
-        for claim in shared_starting_with("launch "):
+        for claim in trainer_notes().starting_with("launch "):
             self._causes[claim.work.split()[1]].append(claim)
-        self._signals = {claim.work: claim for claim in shared_starting_with("signal ")}
+        self._signals = {claim.work: claim for claim in trainer_notes().starting_with("signal ")}
         self._new: dict[str, tuple[bytes, bytes]] = {}
 
     def stamp(self, location: Location, listing: Listing, records: list[Stored]) -> Stamp | None:

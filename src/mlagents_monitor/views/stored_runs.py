@@ -8,11 +8,12 @@ from typing import NamedTuple
 import msgspec
 
 from ..config import Settings
+from ..config.state_dirs import models_in
 from ..errors import MonitorError
 from ..results.discovery import has_left
 from ..store import Database, Runs, decode, has_database
 from ..tracking.state import Run, State
-from ..watching.registry import chosen_model_folders, state_folders
+from ..watching.registry import model_folders
 
 
 class Stored(NamedTuple):
@@ -33,22 +34,21 @@ class _PartOfRecord(msgspec.Struct):
 
 def stored_records(marks: Mapping[str, Sequence[str]], settings: Settings) -> dict[str, list[Stored]]:
     """By each run's path. A run that was renamed is known by its `marks`. An unreadable state folder adds nothing."""
-    elsewhere = [Stored("", kept) for kept in chosen_model_folders(settings.state_dir) if kept != settings.best_folder]
-    records = {path: [*elsewhere] for path in marks}
-    for folder in state_folders(settings.state_dir):
-        best_folder = settings.best_folder if folder == settings.state_dir else folder / "best"
-        with suppress(MonitorError, OSError):
-            if has_database(folder):
-                with closing(Database(folder)) as database, database.transaction():
-                    for path, found in records.items():
-                        if record := _record(Runs(database), path, marks[path]):
-                            found.append(Stored(record, best_folder))
+    records: dict[str, list[Stored]] = {path: [] for path in marks}
+    with suppress(MonitorError, OSError):
+        if has_database(settings.state_dir):
+            with closing(Database(settings.state_dir)) as database, database.transaction():
+                usual = dict.fromkeys([settings.best_folder, models_in(settings.state_dir)])
+                elsewhere = [Stored("", kept) for kept in model_folders(database) if kept not in usual]
+                for path, found in records.items():
+                    own = _records(Runs(database), path, marks[path])
+                    found += [*elsewhere, *(Stored(record, kept) for record in own for kept in usual)]
     return records
 
 
-def _record(runs: Runs, path: str, marks: Sequence[str]) -> str | None:
+def _records(runs: Runs, path: str, marks: Sequence[str]) -> list[str]:
     former = (old for mark in marks for old in runs.marked(mark) if has_left(old, mark))
-    return runs.load(path) or next(map(runs.load, former), None)
+    return runs.records(path) or next(map(runs.records, former), [])
 
 
 def sightings(records: list[Stored]) -> list[Sighting]:

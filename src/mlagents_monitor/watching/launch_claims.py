@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from ..store import StoreError
-from ..store.shared import shared_claims, shared_starting_with
+from ..store.trainer_notes import trainer_notes
 from ..tracking.facts import Recovery
 
 KEEP_FOR = 90 * 86400.0
@@ -62,7 +62,9 @@ def record_launch(run: str, name: str, launch: Attended) -> None:
 def launches_of(run: str) -> list[Attended]:
     """Oldest first. One whose `run` was killed before it ended is left out, since it will never say more."""
     work = launch_work(run)
-    stored = {claim.work: claim.read(Attended) for claim in shared_starting_with(work) if claim.state != "lapsed"}
+    stored = {
+        claim.work: claim.read(Attended) for claim in trainer_notes().starting_with(work) if claim.state != "lapsed"
+    }
     own = {key: note for key, note in _unstored.copy().items() if key.startswith(work) and isinstance(note, Attended)}
     return [launch for _, launch in sorted((stored | own).items())]
 
@@ -77,7 +79,7 @@ def claim_signal(asked: Asked, since: float, *, own_child: bool) -> bool:
         return False
     work = signal_work(asked.host, asked.pid)
     try:
-        return shared_claims().once(work, asked.time, asked, since)
+        return trainer_notes().once(work, asked.time, asked, since)
     except StoreError:
         if not own_child:
             raise
@@ -88,12 +90,12 @@ def take_back_signal(asked: Asked) -> None:
     """It could not be sent after all."""
     _unstored.pop(work := signal_work(asked.host, asked.pid), None)
     with suppress(StoreError):
-        shared_claims().forget(work)
+        trainer_notes().forget(work)
 
 
 def request_to(host: str | None, pid: int | None, since: float) -> Asked | None:
     work = signal_work(host, pid)
-    found = [_unstored.get(work), *(claim.read(Asked) for claim in shared_starting_with(work))]
+    found = [_unstored.get(work), *(claim.read(Asked) for claim in trainer_notes().starting_with(work))]
     return next((asked for asked in found if isinstance(asked, Asked) and asked.time >= since), None)
 
 
@@ -115,18 +117,18 @@ def store_the_rest() -> None:
     with suppress(StoreError):
         for work, note in _unstored.copy().items():
             if isinstance(note, Asked):
-                shared_claims().finish(work, note.time, note)
+                trainer_notes().finish(work, note.time, note)
             elif note.ended is None:
-                shared_claims().take(work, note.began, note=note)
+                trainer_notes().take(work, note.began, note=note)
             else:
-                shared_claims().finish(work, note.ended, note)
+                trainer_notes().finish(work, note.ended, note)
             _unstored.pop(work, None)
 
 
 def forget_old_launches(now: float) -> None:
     with suppress(StoreError):
         for kind in ("launch ", "signal "):
-            shared_claims().prune(kind, now - KEEP_FOR)
+            trainer_notes().prune(kind, now - KEEP_FOR)
 
 
 def run_key(run: str) -> str:

@@ -1,4 +1,4 @@
-"""Lists the running monitors and the state folders in use, so that a command finds them without being told where."""
+"""Says which monitors are running, and where they keep models, so that a command finds them without being told."""
 
 import os
 import socket
@@ -10,14 +10,15 @@ from msgspec import Struct
 
 from ..config import Settings
 from ..config.settings import is_excluded
-from ..config.state_dirs import state_root
+from ..config.state_dirs import config_id, default_state, host_id
 from ..errors import MonitorError
 from ..results.discovery import is_out_of_bounds, locate
 from ..store import Claims, Database, StoreError, has_database
-from ..store.presence import host_id
-from ..store.shared import shared_claims, shared_starting_with
+from ..store.claims import EVERY_CONFIG
+from ..store.configs import carry_on
 
 MONITOR = "monitor "
+MODELS = "folder of models "
 MOST_FOLDERS = 50
 KEEP_FOLDERS_FOR = 365 * 86400.0
 
@@ -28,7 +29,7 @@ class RunningMonitor(Struct, frozen=True):
     pid: int
     host: str
     since: float
-    state_dir: str
+    config: str  # The id of its config.
     paths: tuple[str, ...]  # Resolved.
     exclude: tuple[str, ...]
     under_run: bool
@@ -54,60 +55,53 @@ def name_in(run: str, paths: Iterable[str]) -> str | None:
 
 def register(settings: Settings, database: Database, now: float) -> None:
     """Say that this monitor runs, until its process ends. One that cannot say so works all the same."""
-    paths, folder = tuple(locate(path).path for path in settings.paths), str(settings.state_dir)
+    paths = tuple(locate(path).path for path in settings.paths)
     monitor = RunningMonitor(
-        os.getpid(), socket.gethostname(), now, folder, paths, settings.written.exclude, settings.under_run
+        os.getpid(), socket.gethostname(), now, settings.config_id, paths, settings.written.exclude, settings.under_run
     )
 
-    def enter(claims: Claims) -> None:
-        with claims.database.transaction():
-            claims.prune(MONITOR, now + 1)
-            claims.take(MONITOR + database.presence.name, now, note=monitor)
-
-    with suppress(StoreError):
-        enter(Claims(database))
-    with suppress(StoreError), shared_claims().database.transaction():
-        enter(shared_claims())
-        shared_claims().prune("folder ", now - KEEP_FOLDERS_FOR)
-        shared_claims().finish(f"folder {host_id()} {folder!a}", now, folder)
-        if (kept := settings.best_folder) and kept != settings.state_dir / "best":
-            shared_claims().finish(f"folder of models {host_id()} {str(kept)!a}", now, str(kept))
+    claims = Claims(database, EVERY_CONFIG)
+    with suppress(StoreError), database.transaction():
+        claims.prune(MONITOR, now + 1)
+        claims.take(MONITOR + database.presence.name, now, note=monitor)
+        claims.prune(MODELS, now - KEEP_FOLDERS_FOR)
+        if kept := settings.best_folder:
+            claims.finish(f"{MODELS}{host_id()} {str(kept)!a}", now, str(kept))
 
 
-def unregister(database: Database) -> None:
-    with suppress(MonitorError):
-        shared_claims().release(MONITOR + database.presence.name)
+def take_up_config(settings: Settings, database: Database) -> None:
+    """Turn the database to this config. A new one carries on from a watch of the same PATHs that had no config."""
+    earlier, database.config = [database.config], settings.config_id
+    if settings.file and settings.config_id:
+        given = [Path(path) for path in settings.given]
+        earlier += [config_id(given), *(config_id([path]) for path in given)]
+        in_use = {monitor.config for monitor in _monitors(database) if monitor.pid != os.getpid()}
+        carry_on(database, [config for config in earlier if config not in in_use])
 
 
 def running_monitors(state_dir: Path | None = None) -> list[RunningMonitor]:
-    """This user's, and any other that has this state folder. A `watch` comes before a `run`."""
-    claims = shared_starting_with(MONITOR)
+    """Those that use this state folder, or the default one. A `watch` comes before a `run`."""
+    state_dir = state_dir or default_state()
     with suppress(MonitorError, OSError):
-        if state_dir and has_database(state_dir):
+        if has_database(state_dir):
             with closing(Database(state_dir)) as database:
-                claims += Claims(database).starting_with(MONITOR)
+                return _monitors(database)
+    return []
+
+
+def _monitors(database: Database) -> list[RunningMonitor]:
+    claims = Claims(database, EVERY_CONFIG).starting_with(MONITOR)
     found = {claim.read(RunningMonitor) for claim in claims if claim.state in ("mine", "held")}
     return sorted(found, key=lambda monitor: (monitor.under_run, monitor.since))
 
 
-def watches_of(run: str) -> list[RunningMonitor]:
+def watches_of(run: str, state_dir: Path) -> list[RunningMonitor]:
     """The `watch` commands on this machine that watch a run."""
-    here = (monitor for monitor in running_monitors() if monitor.host == socket.gethostname())
+    here = (monitor for monitor in running_monitors(state_dir) if monitor.host == socket.gethostname())
     return [monitor for monitor in here if not monitor.under_run and monitor.name_of(run) is not None]
 
 
-def state_folders(state_dir: Path) -> list[Path]:
-    """Where a command looks for what monitors know. A folder that its owner chose stands alone."""
-    if state_dir.parent != state_root():
-        return [state_dir]
-    return list(dict.fromkeys([state_dir, *sorted(state_root().glob("*")), *_newest(f"folder {host_id()} ")]))
-
-
-def chosen_model_folders(state_dir: Path) -> list[Path]:
-    """Where the monitors of those state folders keep models, if their configs chose a place for that."""
-    return _newest(f"folder of models {host_id()} ") if state_dir.parent == state_root() else []
-
-
-def _newest(kind: str) -> list[Path]:
-    claims = sorted(shared_starting_with(kind), key=lambda claim: -claim.time)[:MOST_FOLDERS]
-    return [Path(claim.read(str)) for claim in claims]
+def model_folders(database: Database) -> list[Path]:
+    """Where monitors have kept models, the newest first."""
+    claims = sorted(Claims(database, EVERY_CONFIG).starting_with(MODELS), key=lambda claim: -claim.time)
+    return [Path(claim.read(str)) for claim in claims[:MOST_FOLDERS]]
