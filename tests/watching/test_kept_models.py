@@ -95,7 +95,8 @@ def test_a_monitor_with_no_record_leaves_the_copy_of_an_abandoned_model_alone(wa
 
 def test_best_finds_a_copy_in_the_folder_of_a_config_that_it_was_not_given(home):
     home.config.write_text("best_model.folder = 'good'")
-    watch, trainer = home.watch(), Trainer(home.results / "run", RealClock()).launch()
+    (watch := home.start("watch", "--json", "--config", home.config)).until("watching")
+    trainer = Trainer(home.results / "run", RealClock()).launch()
     trainer.train([*rising(18), *[100] * 7], 10)
     wait_for(lambda: list(home.folder.glob("good/**/about-Walker-20000.json")))
     watch.kill()
