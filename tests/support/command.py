@@ -85,7 +85,7 @@ class Home:
         for file in (file for area in areas for file in area.glob("**/running/*-*-*")):
             with suppress(psutil.Error, ValueError):
                 process = psutil.Process(int(file.name.split("-")[1]))
-                found += [process] if "mlagents_monitor.daemon.last_alerts" in process.cmdline() else []
+                found += [process] if "mlagents_monitor.trainer.last_alerts" in process.cmdline() else []
         return list(set(found))
 
     def tamper(self, code):

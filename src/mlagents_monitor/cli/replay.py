@@ -45,7 +45,7 @@ def replay(
             follower = Follower(location, settings, warn, patient=False)
             rehearsals = [Rehearsal(settings.actions, follower.run).after]
             if recover:
-                from ..control.restart_rehearsal import RestartRehearsal
+                from ..trainer.recover_rules import RestartRehearsal
 
                 rehearsals.append(RestartRehearsal(recover, follower.run, follower.tracker.stall_after).after)
             for event in follower.replay(listing, now):

@@ -15,8 +15,7 @@ from ..command_words import secrets_in
 from ..config.actions import Action
 from ..results.command_line import error_line
 from .identity import NotStopped
-from .interrupt import press_ctrl_c
-from .relay import APART
+from .interrupt import APART, press_ctrl_c
 
 LAST_WORDS = 4096
 LARGEST_OUTPUT = 1 << 20

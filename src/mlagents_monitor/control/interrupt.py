@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 
@@ -20,6 +20,10 @@ from .identity import NotStopped
 
 HELPER_TIMEOUT = 20.0
 EXIT_TAKES = 60.0  # From the final model to the exit files, at most.
+# Away from the terminal, whose Ctrl+C would otherwise reach it at each press.
+APART: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    APART = {"creationflags": subprocess.CREATE_NO_WINDOW}  # It gets a console of its own, which is not shown.
 
 Answer = Literal["asked", "asked_before", "exiting"]
 Reach = Literal["trainer", "everyone"]  # On Windows, who else on its console may get the Ctrl+C.

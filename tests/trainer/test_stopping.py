@@ -10,9 +10,9 @@ import pytest
 from support.command import WINDOWS, wait_for
 from support.trainers import LEARN, OWN_CONSOLE, QUIET
 
-from mlagents_monitor.control.stopping import Stopping
 from mlagents_monitor.results.discovery import list_run, locate
 from mlagents_monitor.results.process import find_trainer
+from mlagents_monitor.trainer.stop import CommandStopper
 
 posix_only = pytest.mark.skipif(WINDOWS, reason="on Windows, Ctrl+C goes to a whole console")
 # As a shell's loop does, it goes on after a Ctrl+C. It waits for its own, so that the order is certain.
@@ -33,7 +33,7 @@ class Command:
         self.process = subprocess.Popen(command, cwd=trainers.folder, **QUIET, **apart)
         trainers.processes.append(psutil.Process(self.process.pid))
         self.results, self.in_sight, self.said = trainers.folder.resolve() / "results", in_sight, []
-        self.stopping = Stopping(self.process.pid, self.training, self.said.append)
+        self.stopping = CommandStopper(self.process.pid, self.training, self.said.append)
 
     def training(self):
         runs = [str(self.results / name) for name in self.in_sight if (self.results / name).exists()]

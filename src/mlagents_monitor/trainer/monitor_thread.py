@@ -1,12 +1,14 @@
-"""Runs the monitor that `run` keeps beside its trainer, on a thread. Whatever goes wrong here, training goes on."""
+"""Watches the launches of this process from a thread, and sees that their endings are told before it exits."""
 
 import math
 import os
+import socket
 import tempfile
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec import structs
@@ -14,23 +16,23 @@ from msgspec import structs
 from ..command_words import quoted
 from ..config import Destination, Settings
 from ..console import Console
-from ..control.launches import Launch
-from ..control.signals import Signals
-from ..control.training import Training
+from ..daemon.actions import Actor
+from ..daemon.reload import Reloader
+from ..daemon.state_folder import StateFolderError
+from ..daemon.wiring import Daemon
 from ..errors import ConfigError, MonitorError, without_urls
 from ..messages.figures import counted
 from ..results.command_line import Plan
 from ..results.discovery import list_run, locate
+from ..results.process import find_trainer, is_local
 from ..store import Database, Journal, Outbox, Runs, decode
+from ..tracking.events import Event
 from ..tracking.state import ENDED, Run
-from ..watching.follower import Record
-from ..watching.registry import name_in
+from ..watching.follower import Follower, Record
+from ..watching.launch_claims import Cause, launches_of
+from ..watching.registry import name_in, watches_of
 from . import last_alerts
-from .actions import Actor
-from .failed_start import failed_start, tell_other_watches
-from .reload import Reloader
-from .state_folder import StateFolderError
-from .wiring import Daemon
+from .launch import Launch, TrainerRecord
 
 FIRST_LOOK = 5.0  # The longest that the trainer's start waits for the monitor's.
 LAST_LOOK = 10.0  # The longest wait for the ending to be read.
@@ -50,7 +52,9 @@ def for_run(settings: Settings, plan: Plan, configured: Sequence[str]) -> Settin
     return structs.replace(own, under_run=True, names=names)
 
 
-class Companion:
+class MonitorThread:
+    """A monitor on a thread of this process. Whatever goes wrong in it, training goes on."""
+
     def __init__(
         self,
         load: Callable[..., Settings],
@@ -64,7 +68,7 @@ class Companion:
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._daemon: Daemon | None = None
         self._database: Database | None = None
-        self._ended: Training | None = None
+        self._ended: Launch | None = None
         self._over = threading.Event()
         self._deadline = self._read_by = self._tries_until = math.inf
         self._left: list[Destination] = []  # Those that are still owed an alert.
@@ -74,45 +78,45 @@ class Companion:
     def settings(self) -> Settings:
         return self._reloader.setup.settings
 
-    def start(self, signals: Signals) -> None:
+    def start(self, requests: deque[str]) -> None:
         """What the trainer writes before the first look would be history."""
         self._thread.start()
-        self._wait(FIRST_LOOK, lambda: bool(signals.received or (self._daemon and self._daemon.watching.is_set())))
+        self._wait(FIRST_LOOK, lambda: bool(requests or (self._daemon and self._daemon.watching.is_set())))
 
-    def stored_run(self) -> Run | None:
+    def stored_run(self, folder: str) -> Run | None:
         """The run as the monitor that follows it last stored it."""
         with suppress(MonitorError):
-            if self._database and (text := Runs(self._database).load(self.settings.paths[0])):
+            if self._database and (text := Runs(self._database).load(folder)):
                 record = decode(text, Record)
                 return record.run if all(tail.caught_up for tail in record.cursor.tails.values()) else None
         return None
 
-    def tell_trouble(self, cause: str, error: str) -> None:
-        if self._daemon and (run := self.stored_run()):
+    def tell_trouble(self, folder: str, cause: str, error: str) -> None:
+        if self._daemon and (run := self.stored_run(folder)):
             self._daemon.monitor.troubles.tell(cause, run.path, error, time.time(), run=run.name)
 
-    def wait_until_read(self, training: Training) -> None:
+    def wait_until_read(self, launch: Launch) -> None:
         """Before a restart, whose files would hide this ending."""
-        self._look_at(training)
+        self._look_at(launch)
         with suppress(MonitorError):
             if database := self._database:
-                self._wait(LAST_LOOK, lambda: all(_is_read(launch, database) for launch in training.launches))
+                self._wait(LAST_LOOK, lambda: all(_is_read(each, database) for each in launch.trainers))
 
-    def finish(self, training: Training, signals: Signals) -> None:
+    def finish(self, launch: Launch, requests: deque[str]) -> None:
         """Wait for the last alerts, but not for long. What is then left goes to a process that stays behind."""
         stays, now = last_alerts.would_be_killed(), time.monotonic()
-        is_killed_soon = training.cause.stopped_by == "SIGTERM"
+        is_killed_soon = launch.cause.stopped_by == "SIGTERM"
         longest = LAST_ALERTS_OF_A_JOB if stays and not is_killed_soon else LAST_ALERTS
         self._read_by, self._deadline = now + LAST_LOOK, now + longest
         self._tries_until = math.inf if stays else now + LAST_TRIES
-        self._ended = training
+        self._ended = launch
         self._over.set()
-        self._look_at(training)
+        self._look_at(launch)
         if not self._wait(QUIET_WAIT, lambda: False):
-            signals.received.clear()  # A Ctrl+C that was meant for the trainer must not cost the ending its alert.
+            requests.clear()  # A Ctrl+C that was meant for the trainer must not cost the ending its alert.
             self._say(f"Waiting up to {longest:g} s for the last alerts. Ctrl+C ends the wait.")
-            self._wait(LAST_ALERTS - QUIET_WAIT, lambda: not {"ctrl_c", "force"}.isdisjoint(signals.received.copy()))
-            self._wait(longest - LAST_ALERTS, lambda: bool(signals.received))
+            self._wait(LAST_ALERTS - QUIET_WAIT, lambda: not {"ctrl_c", "force"}.isdisjoint(requests.copy()))
+            self._wait(longest - LAST_ALERTS, lambda: bool(requests))
         self._deadline = 0.0
         self._wait(4.0, lambda: False)
         if self._repeats:
@@ -132,9 +136,9 @@ class Companion:
                 f"with the same config and --state-dir {quoted(str(self.settings.state_dir))} sends what is left."
             )
 
-    def _look_at(self, training: Training) -> None:
+    def _look_at(self, launch: Launch) -> None:
         if self._daemon:
-            self._daemon.look_at(None, *(launch.run for launch in training.launches))
+            self._daemon.look_at(None, *(each.run for each in launch.trainers))
 
     def _wait(self, seconds: float, until: Callable[[], bool]) -> bool:
         """Says whether the monitor's thread has ended."""
@@ -168,13 +172,13 @@ class Companion:
         daemon, now, self._database = self._daemon, time.time(), database
         if not (daemon and daemon.watching.is_set() and self._over.is_set()):
             return time.monotonic() > self._deadline
-        if training := self._ended:
+        if launch := self._ended:
             in_time = time.monotonic() < min(self._read_by, self._deadline)
-            if in_time and not all(_is_read(launch, database) for launch in training.launches):
+            if in_time and not all(_is_read(each, database) for each in launch.trainers):
                 return False
             self._ended = None
-            if _left_no_trace(training, Journal(database)):
-                daemon.monitor.tell(event := failed_start(training.cause, self.settings, training.began, now))
+            if _left_no_trace(launch, Journal(database)):
+                daemon.monitor.tell(event := failed_start(launch.cause, self.settings, launch.began, now))
                 tell_other_watches(event, self.settings)
         daemon.monitor.publisher.catch_up(now)
         outbox, last, destinations = Outbox(database), Journal(database).last_seq(), self._reloader.setup.destinations
@@ -193,31 +197,74 @@ class Companion:
         return bool(due) and not (fails and time.monotonic() > self._tries_until)
 
 
-def _left_no_trace(training: Training, journal: Journal) -> bool:
+def _left_no_trace(launch: Launch, journal: Journal) -> bool:
     """Whether the command failed, and no ending has told of that."""
-    cause, last = training.cause, training.launches[-1] if training.launches else None
+    cause, last = launch.cause, launch.trainers[-1] if launch.trainers else None
     if cause.recovery and cause.recovery.restarts and not (last and last.file):
         return True  # The last word so far is that it trains on.
     if cause.cause == "stopped" or not cause.error:
         return False
     if last and last.record.outcome != cause:  # A script failed after its last trainer had ended.
-        return not cause.error.startswith("exit code")
-    endings = (event for kind in ENDED for event in journal.of_kind(kind, training.began))
+        return not launch.gave_no_reason
+    endings = (event for kind in ENDED for event in journal.of_kind(kind, launch.began))
     return not (
         last and any(e.path == last.run and (e.event == "completed" or e.error == cause.error) for e in endings)
     )
 
 
-def _is_read(launch: Launch, database: Database) -> bool:
+def _is_read(each: TrainerRecord, database: Database) -> bool:
     try:
-        listing = list_run(locate(launch.run))
+        listing = list_run(locate(each.run))
     except OSError:
         return True
     if not listing.is_run:
         return True
-    if not (text := Runs(database).load(launch.run)) or (record := decode(text, Record)).signature != listing.signature:
+    if not (text := Runs(database).load(each.run)) or (record := decode(text, Record)).signature != listing.signature:
         return False
-    outcome = launch.record.outcome
-    if (outcome.error or outcome.recovery) and launch.file in record.run.launch.files.values() and not record.run.ended:
+    outcome = each.record.outcome
+    if (outcome.error or outcome.recovery) and each.file in record.run.launch.files.values() and not record.run.ended:
         return False
     return not (record.cursor.trainer and record.cursor.trainer.is_gone())
+
+
+def failed_start(cause: Cause, settings: Settings, began: float, now: float) -> Event:
+    """The event for a command that failed and left no trace in any run's files: an ending.
+
+    It is only a trouble if an earlier start of the same run goes on.
+    """
+    path = settings.paths[0]
+    name, source = settings.names.get(path, os.path.basename(path)), f"failed start {began} {os.getpid()}"
+    event = Event("ended_early", now, name, path, "", host=socket.gethostname(), source=source, **structs.asdict(cause))
+    if launch := earlier_launch(path, settings, now):
+        return structs.replace(event, event="trouble", launch=launch, cause="second_start_failed")
+    return event
+
+
+def tell_other_watches(event: Event, settings: Settings) -> None:
+    """A `watch` with another config could not learn of it in any other way."""
+    for watch in watches_of(event.path, settings.state_dir):
+        if watch.config != settings.config_id:
+            with (
+                suppress(MonitorError),
+                closing(Database(settings.state_dir, lambda _: None, watch.config)) as database,
+            ):
+                Journal(database).append(structs.replace(event, run=watch.name_of(event.path)), [], event.time)
+
+
+def earlier_launch(path: str, settings: Settings, now: float) -> str | None:
+    """What tells the launch that is under way in this folder from others, if one is."""
+    with suppress(OSError):
+        listing = list_run(location := locate(path))
+        files = [file for _, file in listing.event_files]
+        if trainer := next(filter(None, (find_trainer(file, path) for file in files)), None):
+            return trainer.file
+        if not all(map(is_local, files)):
+            # A process on another host is out of sight, so its files decide, as they do for `status`.
+            follower = Follower(location, settings, lambda *_: None)
+            follower.take_as_history(listing, now)
+            found = follower.found(listing, now)
+            if found.state == "running" and found.host != socket.gethostname():
+                return found.launch
+    # Another `run`, whose trainer has written nothing yet. Scripts with no run id share a folder, and not a run.
+    starting = [launch for launch in launches_of(path) if launch.ended is None and path in settings.names]
+    return f"started at {starting[0].began}" if starting else None

@@ -1,21 +1,14 @@
-"""Makes the command for each start of the trainer under `--set`, `--from-best` and `--recover`."""
+"""Takes a trainer's command apart, and builds it anew under `--set`, `--from-best` and `--recover`."""
 
-import math
 import os
 import shutil
 import tempfile
-import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..config import Settings
-from ..control.carry_over import StatusFile, carried_at
-from ..control.private_yaml import PrivateYaml
-from ..control.restart_rules import in_launch, rate_key
-from ..control.setting_names import FLAGS, SHAPE, SIDE_SHAPE, value_of
-from ..control.trainer_command import TrainerCommand
-from ..errors import ConfigError, MonitorError
+from ..command_words import TRAINER, blanked, flag_of, joined
+from ..errors import ConfigError
 from ..messages.figures import clipped, setting
 from ..messages.wording.restarts import carried_over
 from ..results.command_line import Plan
@@ -24,103 +17,70 @@ from ..results.event_file import Tail, read_facts
 from ..results.files import cause
 from ..results.weights import RESUMED_FROM, Weights, is_whole, newest_weights
 from ..tracking.facts import Opened, Setting
-from ..tracking.measure.verdict import judge
-from ..tracking.state import Behavior, Run
-from ..views.best_model import Model
-from ..views.stored_runs import stored_records
-from ..views.summary import Summarizer
-
-SLACK = 2.0  # Some file systems keep a file's time to within this.
+from .recover_rules import rate_key
+from .resume_point import CannotResume, ResumePoint, StatusFile, carried_at
+from .settings import FLAGS, SHAPE, SIDE_SHAPE, PrivateYaml, value_of
 
 
-class NoWayOn(MonitorError):
-    """Why a run cannot be resumed, or cannot go back."""
+class TrainerCommand(NamedTuple):
+    program: tuple[str, ...]  # With its launcher, such as `uv run`.
+    config: str | None
+    flags: tuple[str, ...]
+    for_game: tuple[str, ...]  # --env-args, which takes all that follows it.
+
+    def words(self) -> list[str]:
+        return [*self.program, *filter(None, [self.config]), *self.flags, *self.for_game]
+
+    def has(self, *flags: str) -> bool:
+        return any(flag_of(word) in flags for word in self.flags)
+
+    def resumed(self) -> "TrainerCommand":
+        """Never with --force, which deletes a run's curves."""
+        kept, words = [], iter(self.flags)
+        for word in words:
+            if flag_of(word) == "--initialize-from":
+                if "=" not in word:
+                    next(words, None)
+            elif flag_of(word) not in ("--force", "--resume"):
+                kept.append(word)
+        return self._replace(flags=(*kept, "--resume"))
+
+    def to_paste(self, before: Sequence[str]) -> str:
+        """With blanks for all that could be a secret."""
+        return joined(blanked([*before, *self.words()]))
 
 
-class Reading(NamedTuple):
-    run: Run
-    models: dict[str, Model | None]  # Each behavior's model to use, as `best` gives it.
+def trainer_command(command: Sequence[str]) -> TrainerCommand | None:
+    """None for a script, unless it is given a YAML and a run id, and so seems to pass its arguments on."""
+    cut = next((at for at, word in enumerate(command) if flag_of(word) == "--env-args"), len(command))
+    words, for_game = tuple(command[:cut]), tuple(command[cut:])
+    start = next((at + 1 for at, word in enumerate(words) if TRAINER.fullmatch(word) and " --" not in word), 0)
+    yamls = (at for at in range(start, len(words)) if words[at].lower().endswith((".yaml", ".yml")))
+    config = next((at for at in yamls if not words[at].startswith("-")), None)
+    if not start:
+        named = next((at for at, word in enumerate(words) if flag_of(word) == "--run-id"), None)
+        if config is None or named is None:
+            return None
+        start = min(config, named)
+    elif config is None and words[start:] and not words[start].startswith("-"):
+        config = start
+    flags = tuple(word for at, word in enumerate(words) if at >= start and at != config)
+    return TrainerCommand(words[:start], None if config is None else words[config], flags, for_game)
 
 
-class Way(NamedTuple):
-    """From where a run trains on."""
+class CommandBuilder:
+    """Builds the command of each launch of one run, with a private YAML that has the changes so far."""
 
-    weights: dict[str, Weights]  # By behavior.
-    back: dict[str, str]  # The names of the models to which some of them go back.
-    notes: list[str]  # Sentences on what goes with the weights. `Starts.command` fills them in.
-    began: float  # When the training that they are of began.
-
-
-def read_run(plan: Plan, settings: Settings) -> Reading:
-    """Raises NoWayOn."""
-    try:
-        listing = list_run(location := locate(plan.folder))
-        records = stored_records({location.path: listing.marks}, settings)[location.path]
-        summarizer = Summarizer(location, settings, lambda *_: None, "standing")
-        summary = summarizer.summary(listing, records, time.time())
-    except OSError as error:
-        raise NoWayOn(f"{plan.folder} cannot be read: {cause(error)}") from None
-    return Reading(summarizer.progress.record.run, {each.standing.name: each.model for each in summary.behaviors})
-
-
-def way_back(plan: Plan, settings: Settings) -> Way:
-    """For `--from-best`. Of several behaviors, those that fell go back, or all if none did. Raises NoWayOn."""
-    reading = read_run(plan, settings)
-    behaviors = in_launch(reading.run)
-    fallen = [behavior for behavior in behaviors if judge(behavior, training=False).verdict == "collapsed"] or behaviors
-    return way_on(reading, [behavior.name for behavior in fallen])
-
-
-def way_on(
-    reading: Reading, fallen: Collection[str] = (), set_out: Mapping[str, Weights] = {}, *, after_nan: bool = False
-) -> Way:
-    """Those that have `fallen` go back to their best model, and the others take their newest. Raises NoWayOn.
-
-    `set_out` has the weights that the last launch began with. Until it saves, the newest may be abandoned ones.
-    """
-    run, way = reading.run, Way({}, {}, [], reading.run.began)
-    for behavior in in_launch(run):
-        name, folder = behavior.name, os.path.join(run.path, behavior.name)
-        if name in fallen:
-            way.weights[name] = weights = _best_weights(run, behavior, reading.models.get(name), after_nan)
-            way.back[name] = f"{name}-{weights.step}.onnx"
-        elif newest := newest_weights(folder, run.began - SLACK):
-            way.weights[name] = newest if newest.saved >= run.launch.began else set_out.get(name, newest)
-        else:
-            raise NoWayOn(f"{clipped(name)} has no whole checkpoint to resume from")
-    if not way.weights:
-        raise NoWayOn(f"{run.path} holds no training to resume")
-    return way
-
-
-def _best_weights(run: Run, behavior: Behavior, model: Model | None, after_nan: bool) -> Weights:
-    name, last_step = clipped(behavior.name), math.inf
-    if behavior.poisoned:
-        last_step = behavior.non_finite_step - 1
-    elif after_nan:  # Its exit saved the weights that gave NaN, and no summary shows that.
-        last_step = behavior.summary_step or -1
-    if not model or model.checkpoint.step > last_step:
-        if not (weights := newest_weights(os.path.join(run.path, behavior.name), run.began - SLACK, last_step)):
-            raise NoWayOn(f"{name} has no whole model{'' if last_step == math.inf else ' from before the NaN'}")
-        if last_step < math.inf:
-            return weights._replace(is_default=False)
-        raise NoWayOn(f"none of the models of {name} is known to be good")
-    best, trend = model.checkpoint, behavior.trend
-    shortfall = (trend.best or 0.0) - behavior.sign * best.score if best.score is not None else 0.0
-    if trend.incident and shortfall > trend.incident and best.step >= (trend.since or 0):
-        raise NoWayOn(f"every model that is left of {name} is from after its fall")
-    # The trainer soon saves over its own file of that step, or deletes it. So the kept copy comes first.
-    for folder in filter(None, (model.kept_at, os.path.join(run.path, behavior.name))):
-        if is_whole(path := os.path.abspath(os.path.join(folder, f"{behavior.name}-{best.step}.pt"))):
-            return Weights(best.time, best.step, path)
-    raise NoWayOn(f"the best model of {name}, {clipped(best.file)}, has no whole .pt file, which training needs")
-
-
-class Starts:
     def __init__(
-        self, command: TrainerCommand, plan: Plan, assignments: Sequence[str], recover: int, *, from_best: bool
+        self,
+        command: TrainerCommand,
+        plan: Plan,
+        assignments: Sequence[str] = (),
+        recover: int = 0,
+        *,
+        from_best: bool = False,
     ) -> None:
-        """Raises ConfigError."""
+        """`assignments` are as `--set` takes them. Raises ConfigError."""
         self._command, self._recover, self._folder = command, recover, ""
         self._plan, self._status = plan, StatusFile(plan.folder)
         self._is_first = True
@@ -165,16 +125,16 @@ class Starts:
             self._assigned.pop(f"{behavior}.learning_rate", None)
         return key, rate, rate / 2
 
-    def command(self, way: Way | None = None, *, is_here: bool = True) -> list[str]:
-        """The next start's command. With no `way`, it starts as its owner wrote it. Raises NoWayOn.
+    def words(self, point: ResumePoint | None = None, *, is_here: bool = True) -> list[str]:
+        """The next launch's command. With no `point`, it starts as its owner wrote it. Raises CannotResume.
 
-        Given a `way`, it also makes the run ready to go on from there. A trainer that is not known to be `here` may
+        Given a `point`, it also makes the run ready to go on from there. A trainer that is not known to be `here` may
         be unable to read a copy of the YAML, and gets one only where the owner's file would train something else.
         """
         command = self._command._replace(flags=(*self._command.flags, *self._flags))
-        if way:
-            self.yaml.start_from({name: each.path for name, each in way.weights.items() if not each.is_default})
-            way.notes[:] = self._carry_over(way, is_here=is_here)
+        if point:
+            self.yaml.start_from({name: each.path for name, each in point.weights.items() if not each.is_default})
+            point.notes[:] = self._carry_over(point, is_here=is_here)
             command = command.resumed()
         # The owner's file can be edited at any moment, also while the trainer starts.
         needs_copy = not self._is_first and command.config and (is_here or self.yaml.is_edited())
@@ -182,17 +142,18 @@ class Starts:
         return (command._replace(config=self._write()) if needs_copy or self.yaml.is_changed else command).words()
 
     def close(self) -> None:
+        """Deletes the private YAML, after the last launch."""
         self._delete_copy()
         with suppress(OSError):
             if self._before_going_back == self._event_files():  # No trainer went back, so a plain resume would not.
                 self._status.put_back()
 
-    def _carry_over(self, way: Way, *, is_here: bool) -> list[str]:
+    def _carry_over(self, point: ResumePoint, *, is_here: bool) -> list[str]:
         """Gives the next launch the lessons, ELO and entropy coefficient of its weights, and says which those are."""
         try:
-            carried = {name: carried_at(self._plan.folder, name, each) for name, each in way.weights.items()}
-            status = self._status.mend(way.weights, carried, self.yaml.lesson_judges(), way.began)
-            self._before_going_back = self._event_files() if way.back else None
+            carried = {name: carried_at(self._plan.folder, name, each) for name, each in point.weights.items()}
+            status = self._status.mend(point.weights, carried, self.yaml.lesson_judges(), point.began)
+            self._before_going_back = self._event_files() if point.back else None
         except OSError as error:
             return [f"Its lessons and ELO may be wrong, since its status file cannot be mended: {cause(error)}."]
         is_chosen = self._is_first and any(key.endswith("init_entcoef") for key in self._assigned)
@@ -221,7 +182,7 @@ class Starts:
             with open(file, "w", encoding="ascii") as copy:
                 copy.write(self.yaml.text())
         except OSError as error:
-            raise NoWayOn(f"the copy of the YAML cannot be written: {cause(error)}") from None
+            raise CannotResume(f"the copy of the YAML cannot be written: {cause(error)}") from None
         return file
 
     def _set(self, assignment: str) -> None:

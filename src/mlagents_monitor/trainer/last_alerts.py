@@ -1,4 +1,4 @@
-"""The process that `run` leaves behind to send the alerts that it could not, so that the next training need not wait.
+"""Sends the alerts that `run` could not, from a process that it leaves behind, so that the next training need not wait.
 
 It follows no run and starts no action. It sends only while no monitor does, and a later one takes its place.
 """
@@ -14,13 +14,13 @@ from functools import partial
 from pathlib import Path
 
 from ..config import Destination, Settings
+from ..daemon.couriers import fields_for
+from ..daemon.open_alarms import is_open
+from ..daemon.state_folder import opened_state
 from ..delivery.courier import RUN, Courier
 from ..delivery.transport import Transport
 from ..store import Claims, Database, Outbox, Runs, StoreError
 from ..watching.keeper import Keeper
-from .couriers import fields_for
-from .open_alarms import is_open
-from .state_folder import opened_state
 
 HOURS = 24  # Longer than any quiet hours.
 LOOK_EVERY = 1.0

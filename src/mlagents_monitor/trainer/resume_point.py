@@ -1,7 +1,8 @@
-"""What a model does not hold, and a resume from it needs: the lessons, the ELO and SAC's entropy coefficient.
+"""Finds the weights from which a run trains on, and what must go with them.
 
-The trainer takes the first two from its status file, which only an exit writes, and starts the third anew. The event
-files have all three at every summary. This is the one place that writes into a run's folder, between two launches.
+A model does not hold the lessons, the ELO and SAC's entropy coefficient. The trainer takes the first two from its
+status file, which only an exit writes, and starts the third anew. The event files have all three at every summary.
+`StatusFile` is the one thing that writes into a run's folder, between two launches.
 """
 
 import json
@@ -9,21 +10,115 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
+from ..config import Settings
+from ..errors import MonitorError
+from ..messages.figures import clipped
+from ..results.command_line import Plan
 from ..results.discovery import list_run, locate
 from ..results.event_file import Tail, origin, read_facts
-from ..results.files import read_at
+from ..results.files import cause, read_at
 from ..results.status_file import LARGEST_FILE
 from ..results.trainer_settings import count_in
-from ..results.weights import Weights
+from ..results.weights import Weights, is_whole, newest_weights
 from ..tracking.facts import Opened, Scalar, Setting
+from ..tracking.measure.verdict import judge
+from ..tracking.state import Behavior, Run
+from ..views.best_model import Model
+from ..views.stored_runs import stored_records
+from ..views.summary import Summarizer
+from .recover_rules import in_launch
+
+SLACK = 2.0  # Some file systems keep a file's time to within this.
 
 COEFFICIENTS = frozenset({"Policy/Continuous Entropy Coeff", "Policy/Discrete Entropy Coeff"})
-SLACK = 2.0
+
+
+class CannotResume(MonitorError):
+    """Why a run cannot be resumed, or cannot go back."""
+
+
+class Reading(NamedTuple):
+    run: Run
+    models: dict[str, Model | None]  # Each behavior's model to use, as `best` gives it.
+
+
+class ResumePoint(NamedTuple):
+    """From where a run trains on."""
+
+    weights: dict[str, Weights]  # By behavior.
+    back: dict[str, str]  # The names of the models to which some of them go back.
+    notes: list[str]  # Sentences on what goes with the weights. `CommandBuilder.words` fills them in.
+    began: float  # When the training that they are of began.
+
+
+def read_run(plan: Plan, settings: Settings) -> Reading:
+    """Raises CannotResume."""
+    try:
+        listing = list_run(location := locate(plan.folder))
+        records = stored_records({location.path: listing.marks}, settings)[location.path]
+        summarizer = Summarizer(location, settings, lambda *_: None, "standing")
+        summary = summarizer.summary(listing, records, time.time())
+    except OSError as error:
+        raise CannotResume(f"{plan.folder} cannot be read: {cause(error)}") from None
+    return Reading(summarizer.progress.record.run, {each.standing.name: each.model for each in summary.behaviors})
+
+
+def best_resume_point(plan: Plan, settings: Settings) -> ResumePoint:
+    """For `--from-best`. Of several behaviors, those that fell go back, or all if none did. Raises CannotResume."""
+    reading = read_run(plan, settings)
+    behaviors = in_launch(reading.run)
+    fallen = [behavior for behavior in behaviors if judge(behavior, training=False).verdict == "collapsed"] or behaviors
+    return resume_point(reading, [behavior.name for behavior in fallen])
+
+
+def resume_point(
+    reading: Reading, fallen: Collection[str] = (), set_out: Mapping[str, Weights] = {}, *, after_nan: bool = False
+) -> ResumePoint:
+    """Those that have `fallen` go back to their best model, and the others take their newest. Raises CannotResume.
+
+    `set_out` has the weights that the last launch began with. Until it saves, the newest may be abandoned ones.
+    """
+    run, point = reading.run, ResumePoint({}, {}, [], reading.run.began)
+    for behavior in in_launch(run):
+        name, folder = behavior.name, os.path.join(run.path, behavior.name)
+        if name in fallen:
+            point.weights[name] = weights = _best_weights(run, behavior, reading.models.get(name), after_nan)
+            point.back[name] = f"{name}-{weights.step}.onnx"
+        elif newest := newest_weights(folder, run.began - SLACK):
+            point.weights[name] = newest if newest.saved >= run.launch.began else set_out.get(name, newest)
+        else:
+            raise CannotResume(f"{clipped(name)} has no whole checkpoint to resume from")
+    if not point.weights:
+        raise CannotResume(f"{run.path} holds no training to resume")
+    return point
+
+
+def _best_weights(run: Run, behavior: Behavior, model: Model | None, after_nan: bool) -> Weights:
+    name, last_step = clipped(behavior.name), math.inf
+    if behavior.poisoned:
+        last_step = behavior.non_finite_step - 1
+    elif after_nan:  # Its exit saved the weights that gave NaN, and no summary shows that.
+        last_step = behavior.summary_step or -1
+    if not model or model.checkpoint.step > last_step:
+        if not (weights := newest_weights(os.path.join(run.path, behavior.name), run.began - SLACK, last_step)):
+            raise CannotResume(f"{name} has no whole model{'' if last_step == math.inf else ' from before the NaN'}")
+        if last_step < math.inf:
+            return weights._replace(is_default=False)
+        raise CannotResume(f"none of the models of {name} is known to be good")
+    best, trend = model.checkpoint, behavior.trend
+    shortfall = (trend.best or 0.0) - behavior.sign * best.score if best.score is not None else 0.0
+    if trend.incident and shortfall > trend.incident and best.step >= (trend.since or 0):
+        raise CannotResume(f"every model that is left of {name} is from after its fall")
+    # The trainer soon saves over its own file of that step, or deletes it. So the kept copy comes first.
+    for folder in filter(None, (model.kept_at, os.path.join(run.path, behavior.name))):
+        if is_whole(path := os.path.abspath(os.path.join(folder, f"{behavior.name}-{best.step}.pt"))):
+            return Weights(best.time, best.step, path)
+    raise CannotResume(f"the best model of {name}, {clipped(best.file)}, has no whole .pt file, which training needs")
 
 
 class Carried(NamedTuple):

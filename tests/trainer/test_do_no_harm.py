@@ -8,7 +8,7 @@ import pytest
 from support.command import COMMAND, WINDOWS, linux_only, wait_for
 from support.trainers import LEARN, OWN_CONSOLE
 
-from mlagents_monitor.control.relay import MOST_UNREAD
+from mlagents_monitor.trainer.output import MOST_UNREAD
 
 APART = OWN_CONSOLE or {"start_new_session": True}
 
@@ -34,8 +34,8 @@ def test_a_reader_that_keeps_reading_gets_all(home):
 @linux_only("it counts the files in /proc")
 def test_starts_leave_no_descriptor_open():
     code = (
-        "import os; from mlagents_monitor.control.relay import Relay\n"
-        "relay = Relay(); before = os.listdir('/proc/self/fd')\n"
+        "import os, sys; from mlagents_monitor.trainer.output import Output\n"
+        "relay = Output(sys.stdout, sys.stderr); before = os.listdir('/proc/self/fd')\n"
         "for _ in range(5): [*map(os.close, relay.open())]; relay.drain()\n"
         "relay.close(); assert os.listdir('/proc/self/fd') == before"
     )

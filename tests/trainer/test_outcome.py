@@ -1,7 +1,7 @@
 import pytest
 from support.command import WINDOWS
 
-from mlagents_monitor.control.outcome import outcome, shell_code
+from mlagents_monitor.trainer.outcome import outcome, shell_code
 from mlagents_monitor.watching.launch_claims import Asked
 
 FRAMES = 'Traceback (most recent call last):\n  File "learn.py", line 3, in <module>\n    main()\n    ^^^^^^\n'

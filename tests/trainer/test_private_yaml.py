@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from mlagents_monitor.control.private_yaml import PrivateYaml
-from mlagents_monitor.control.trainer_command import trainer_command
 from mlagents_monitor.errors import ConfigError
+from mlagents_monitor.trainer.command import trainer_command
+from mlagents_monitor.trainer.settings import PrivateYaml
 
 TWO = """\ufeff
 behaviors:

@@ -1,4 +1,4 @@
-"""Why a command ended, from its exit code and the last of what it printed."""
+"""Works out why a command ended, from its exit code and the last of what it printed."""
 
 import re
 import signal
@@ -50,12 +50,17 @@ def outcome(
     if code is None:
         return Cause()
     if code >= WINDOWS_FAULT:
-        return Cause("crashed", f"exit code 0x{code:X}", by, trigger)
+        return Cause("crashed", bare_exit_code(code), by, trigger)
     last = next((line for line in reversed(lines) if line.strip()), "")
     if COMPLAINT.search(last):
         return Cause("crashed", error_line(last, secrets), by, trigger)
     # On Windows, a program that is ended from outside gets whatever code its killer likes.
-    return Cause("unknown" if sys.platform == "win32" else "crashed", f"exit code {code}", by, trigger)
+    return Cause("unknown" if sys.platform == "win32" else "crashed", bare_exit_code(code), by, trigger)
+
+
+def bare_exit_code(code: int) -> str:
+    """The error of a command that gave no other reason."""
+    return f"exit code 0x{code:X}" if code >= WINDOWS_FAULT else f"exit code {code}"
 
 
 def thread_exception(output: str) -> str | None:

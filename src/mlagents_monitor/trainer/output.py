@@ -1,9 +1,8 @@
-"""The trainer's output, passed on byte for byte as it comes. The monitor's lines go only between its lines.
+"""Passes a trainer's output on byte for byte as it comes, and keeps its tail. Our own lines go between its lines.
 
 The trainer logs before it saves, so it must never wait for a console that is paused.
 """
 
-import atexit
 import io
 import math
 import os
@@ -19,6 +18,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
+from ..control.interrupt import APART
+
 CHUNK = 1 << 16
 TAIL_BYTES = 1 << 16
 TAIL_SECONDS = 60.0  # What it printed earlier than this before its end is not why it ended.
@@ -33,14 +34,10 @@ STANDBY = [sys.executable, "-I", "-S", str(Path(__file__).with_name("standby.py"
 LAST_OUTPUT = 0.3  # A process that the trainer left behind can keep the pipe open, so this much silence ends it.
 LAST_OUTPUT_AT_MOST = 3.0
 LAST_CHUNKS = 40  # More than its pipes can hold, so any after these come from such a process.
-# Away from the terminal, whose Ctrl+C would otherwise reach it at each press.
-APART: dict[str, Any] = {"start_new_session": True}
-if sys.platform == "win32":
-    APART = {"creationflags": subprocess.CREATE_NO_WINDOW}  # It gets a console of its own, which is not shown.
 
 
 class Outlet:
-    """One of this process's own streams, written by a thread. What cannot be written is dropped."""
+    """Writes to a console or a file, on a thread. What cannot be written is dropped."""
 
     def __init__(self, stream: TextIO | None) -> None:
         buffered = stream.buffer if stream else open(os.devnull, "wb")  # noqa: SIM115
@@ -52,7 +49,7 @@ class Outlet:
         self._lock = threading.Condition()
         self._unread, self._left_out = bytearray(), 0
         self._writing, self._writing_since = b"", 0.0
-        self._in_a_line = False
+        self._in_a_line = self._is_closed = False
         self._held: deque[bytes] = deque(maxlen=MOST_HELD)
         threading.Thread(target=self._serve, daemon=True).start()
 
@@ -89,6 +86,8 @@ class Outlet:
                     rest.write(self._writing + self._take(len(self._unread)))
                     rest.seek(0)
                     subprocess.Popen(STANDBY, stdin=rest, stdout=self.stream, stderr=subprocess.DEVNULL, **APART)
+            self._is_closed = True
+            self._lock.notify_all()
 
     def _wait_while(self, is_behind: Callable[[], bool]) -> None:
         while is_behind() and not (self._writing and time.monotonic() > self._writing_since + PAUSED_AFTER):
@@ -99,7 +98,7 @@ class Outlet:
             self._write(self._held.popleft())
 
     def _write(self, data: bytes) -> None:
-        if data:
+        if data and not self._is_closed:
             self._in_a_line = not data.endswith(b"\n")
             self._unread += data
             if (excess := len(self._unread) - MOST_UNREAD) > 0:
@@ -122,7 +121,9 @@ class Outlet:
             with self._lock:
                 self._writing = self._writing[written or 0 :]
                 self._lock.notify_all()
-                self._lock.wait_for(lambda: self._writing or self._unread)
+                self._lock.wait_for(lambda: self._writing or self._unread or self._is_closed)
+                if self._is_closed:
+                    return
                 self._writing = self._writing or self._take(WRITE)
                 if written is not None:
                     self._writing_since = time.monotonic()
@@ -154,10 +155,15 @@ def between_lines(outlet: Outlet) -> TextIO:
     return io.TextIOWrapper(io.BufferedWriter(_Between(outlet)), outlet.encoding, "replace")
 
 
-class Relay:
-    def __init__(self) -> None:
-        self.out = Outlet(sys.stdout)
-        self.err = self.out if _same_place(sys.stdout, sys.stderr) else Outlet(sys.stderr)
+class Output:
+    """Where the output of one launch at a time goes: `Output(sys.stdout, sys.stderr)`, or `Output(file, file)`.
+
+    With no streams, only the tail is kept. Close it before its streams.
+    """
+
+    def __init__(self, out: TextIO | None = None, err: TextIO | None = None) -> None:
+        self.out = Outlet(out)
+        self.err = self.out if out is err or _same_place(out, err) else Outlet(err)
         self._tail: deque[tuple[float, bytes]] = deque()  # Of standard error, with the time at which each part came.
         self._tail_size = self._chunks = 0
         self._tail_lock = threading.Lock()
@@ -166,8 +172,6 @@ class Relay:
         self._silent_since: dict[threading.Thread, float] = {}
         self._notices: deque[bytes] = deque(maxlen=4)
         self.weights_did_not_fit = False  # The trainer has warned of that. Whoever takes note sets it back.
-
-        atexit.register(self._close_outlets)  # Also where `run` ends with an error.
 
     def open(self) -> tuple[int, int]:
         """The trainer's standard output and error, which the caller closes. Where ours are one, so are they."""
@@ -204,10 +208,6 @@ class Relay:
         """A reader that is slow gets all of the output, as it would from the trainer."""
         self.drain(math.inf)
         self._end_standbys()
-        self._close_outlets()
-
-    def _close_outlets(self) -> None:
-        atexit.unregister(self._close_outlets)
         for outlet in {self.out, self.err}:
             outlet.close()
 

@@ -14,16 +14,15 @@ import yaml
 from support.training import ELO, LESSON, Clock, Trainer, rising
 
 from mlagents_monitor.config import load
-from mlagents_monitor.control import restart_rules as rules
-from mlagents_monitor.control.activity import Activity
-from mlagents_monitor.control.restart_rehearsal import RestartRehearsal
-from mlagents_monitor.control.trainer_command import trainer_command
-from mlagents_monitor.daemon.starts import NoWayOn, Starts, read_run, way_back, way_on
 from mlagents_monitor.errors import ConfigError
 from mlagents_monitor.messages import wording
 from mlagents_monitor.results.command_line import Plan
 from mlagents_monitor.results.discovery import list_run, locate
 from mlagents_monitor.results.weights import newest_weights
+from mlagents_monitor.trainer import recover_rules as rules
+from mlagents_monitor.trainer.command import CommandBuilder, trainer_command
+from mlagents_monitor.trainer.recover_rules import Activity, RestartRehearsal
+from mlagents_monitor.trainer.resume_point import CannotResume, best_resume_point, read_run, resume_point
 from mlagents_monitor.watching.follower import Follower
 
 
@@ -45,16 +44,16 @@ def trainer(plan):
 
 
 @pytest.fixture
-def starts(tmp_path, plan):
+def builder(tmp_path, plan):
     made = []
 
-    def starts(text, *assignments, flags=()):
+    def builder(text, *assignments, flags=()):
         (tmp_path / "c.yaml").write_text(text)
         command = trainer_command(["mlagents-learn", str(tmp_path / "c.yaml"), *flags])
-        made.append(Starts(command, plan, assignments, 1, from_best=False))
+        made.append(CommandBuilder(command, plan, assignments, 1, from_best=False))
         return made[-1]
 
-    yield starts
+    yield builder
     for each in made:
         each.close()
 
@@ -103,36 +102,38 @@ def test_only_the_behavior_that_fell_goes_back(trainer, plan, settings):
     for fallen, healthy in zip(rising(30) + [10] * 30, rising(60), strict=True):
         trainer.train([fallen], 10)
         other.train([healthy], 10)
-    way = way_back(plan, settings)
-    assert (list(way.back), way.weights["Goalie"].step) == (["Walker"], 60_000) and way.weights["Walker"].step <= 30_000
+    point = best_resume_point(plan, settings)
+    assert (list(point.back), point.weights["Goalie"].step) == (["Walker"], 60_000) and point.weights[
+        "Walker"
+    ].step <= 30_000
 
 
 def test_it_does_not_go_back_to_a_model_from_after_the_fall(trainer, plan, settings):
     trainer.keep = 2
     trainer.train(rising(30) + [10] * 40, 10).exit()
-    with pytest.raises(NoWayOn, match="from after its fall"):
-        way_back(plan, settings)
+    with pytest.raises(CannotResume, match="from after its fall"):
+        best_resume_point(plan, settings)
 
 
 def test_the_weights_that_a_crash_with_nan_saved_are_passed_over(trainer, plan, settings):
     trainer.train(range(30), 10)
     trainer.step += 400
     trainer.exit()
-    assert way_on(read_run(plan, settings), ["Walker"], after_nan=True).weights["Walker"].step == 30_000
+    assert resume_point(read_run(plan, settings), ["Walker"], after_nan=True).weights["Walker"].step == 30_000
 
 
 def test_a_kill_just_after_going_back_does_not_resume_the_collapsed_weights(trainer, plan, settings):
     trainer.train(rising(30) + [10] * 20, 10).exit()
-    back = way_back(plan, settings).weights
+    back = best_resume_point(plan, settings).weights
     trainer.step = back["Walker"].step
     trainer.launch().train([100] * 3)
-    assert way_on(read_run(plan, settings), (), back).weights == back
+    assert resume_point(read_run(plan, settings), (), back).weights == back
 
 
 def test_models_from_before_a_forced_start_are_not_resumed(trainer, plan, settings):
     trainer.train(rising(20), 10).exit().launch(force=True).train([1, 2])
-    with pytest.raises(NoWayOn, match="no whole checkpoint"):
-        way_on(read_run(plan, settings))
+    with pytest.raises(CannotResume, match="no whole checkpoint"):
+        resume_point(read_run(plan, settings))
 
 
 @pytest.mark.parametrize(("cut", "found"), [("", (20, True)), ("checkpoint.pt", (20, False)), ("W-20.pt", (10, False))])
@@ -166,16 +167,16 @@ RESUMES = "checkpoint_settings: {resume: true}\nbehaviors: {Walker: {trainer_typ
         "Walker.num_layers=1",
     ],
 )
-def test_the_shape_of_a_network_can_change_only_in_a_new_run(trainer, starts, change):
+def test_the_shape_of_a_network_can_change_only_in_a_new_run(trainer, builder, change):
     with pytest.raises(ConfigError, match="would not fit"):
-        starts(RESUMES, change)
-    assert starts(RESUMES, change, flags=["--initialize-from", "other"]).yaml.is_changed
+        builder(RESUMES, change)
+    assert builder(RESUMES, change, flags=["--initialize-from", "other"]).yaml.is_changed
 
 
-def test_the_shape_that_a_run_was_trained_with_can_be_set(trainer, starts):
+def test_the_shape_that_a_run_was_trained_with_can_be_set(trainer, builder):
     trainer.settings = b"\thidden_units:\t32\n"
     trainer.launch()
-    assert starts(RESUMES, "hidden_units=32", "num_layers=2").yaml.value("Walker", "hidden_units") == 32
+    assert builder(RESUMES, "hidden_units=32", "num_layers=2").yaml.value("Walker", "hidden_units") == 32
 
 
 SAC = "behaviors: {Walker: {trainer_type: sac}}"
@@ -199,66 +200,66 @@ def exit_with(trainer, lesson, elo):
     return trainer.status.read_bytes()
 
 
-def test_after_a_kill_it_goes_on_as_it_stood_at_its_checkpoint(trainer, plan, settings, starts):
+def test_after_a_kill_it_goes_on_as_it_stood_at_its_checkpoint(trainer, plan, settings, builder):
     train_with(trainer, {LESSON: 2, ELO: 1300, CONTINUOUS: 0.03125, DISCRETE: math.nan}).checkpoint()
     train_with(trainer, {LESSON: 3, ELO: 1400, CONTINUOUS: 0.01}, 3)
-    command = starts(SAC).command(way := way_on(read_run(plan, settings)))
+    command = builder(SAC).words(point := resume_point(read_run(plan, settings)))
     status = json.loads(trainer.status.read_text())
     assert status == {"metadata": {}, "wall": {"lesson_num": 2}, "Walker": {"elo": 1300}}
     assert given(command)["hyperparameters"] == {"init_entcoef": pytest.approx(0.03125)}
-    assert "lesson 2 of wall" in way.notes[0] and "entropy coefficient 0.031" in way.notes[0]
+    assert "lesson 2 of wall" in point.notes[0] and "entropy coefficient 0.031" in point.notes[0]
 
 
-def test_the_coefficient_of_a_kind_of_action_that_it_does_not_have_does_not_count(trainer, plan, settings, starts):
+def test_the_coefficient_of_a_kind_of_action_that_it_does_not_have_does_not_count(trainer, plan, settings, builder):
     train_with(trainer, {CONTINUOUS: 1.0, DISCRETE: 0.25}).checkpoint()
-    command = starts(SAC).command(way_on(read_run(plan, settings)))
+    command = builder(SAC).words(resume_point(read_run(plan, settings)))
     assert given(command)["hyperparameters"] == {"init_entcoef": pytest.approx(0.25)}
     assert not trainer.status.exists()
 
 
-def test_nothing_is_taken_from_the_training_before_a_force(trainer, plan, settings, starts):
+def test_nothing_is_taken_from_the_training_before_a_force(trainer, plan, settings, builder):
     original = exit_with(train_with(trainer, {LESSON: 2, ELO: 1500}, 20), 2, 1500)
     train_with(trainer.launch(force=True), {LESSON: 0}, 20).checkpoint()
-    starts(SAC).command(way_on(read_run(plan, settings)))
+    builder(SAC).words(resume_point(read_run(plan, settings)))
     status = json.loads(trainer.status.read_text())
     assert status == {"metadata": {}, "wall": {"lesson_num": 0}, "Walker": {"checkpoints": []}}
     assert [path.read_bytes() for path in trainer.status.parent.glob("*.before-*")] == [original]
 
 
-def test_what_the_exit_of_these_very_weights_wrote_stays(trainer, plan, settings, starts):
+def test_what_the_exit_of_these_very_weights_wrote_stays(trainer, plan, settings, builder):
     original = exit_with(train_with(trainer, {LESSON: 1, ELO: 1300}), 2, 1310.5)
-    starts(SAC).command(way_on(read_run(plan, settings)))
+    builder(SAC).words(resume_point(read_run(plan, settings)))
     assert trainer.status.read_bytes() == original and not [*trainer.status.parent.glob("*.before-*")]
 
 
-def test_a_status_file_that_a_kill_cut_short_is_replaced(trainer, plan, settings, starts):
+def test_a_status_file_that_a_kill_cut_short_is_replaced(trainer, plan, settings, builder):
     train_with(trainer, {LESSON: 1}).checkpoint()
     trainer.write(trainer.status, '{"Walker": {"checkp')
-    starts(SAC).command(way_on(read_run(plan, settings)))
+    builder(SAC).words(resume_point(read_run(plan, settings)))
     assert json.loads(trainer.status.read_text()) == {"metadata": {}, "wall": {"lesson_num": 1}}
 
 
-def test_going_back_takes_the_elo_back_unless_no_trainer_starts(trainer, plan, settings, starts):
+def test_going_back_takes_the_elo_back_unless_no_trainer_starts(trainer, plan, settings, builder):
     for elo in [1200 + value for value in rising(20)] + [1300] * 20 + [1100] * 30:
         train_with(trainer, {ELO: elo}, 1)
         if trainer.step % 10_000 == 0:
             trainer.checkpoint()
     original = exit_with(trainer, 0, 1100)
-    (going_back := starts(SAC)).command(way_back(plan, settings))
+    (going_back := builder(SAC)).words(best_resume_point(plan, settings))
     assert json.loads(trainer.status.read_text())["Walker"]["elo"] == pytest.approx(1300, abs=2)
     going_back.close()
     assert trainer.status.read_bytes() == original
 
 
 @pytest.mark.parametrize("is_here", [True, False])
-def test_a_restart_has_the_yaml_that_the_run_began_with(trainer, plan, settings, starts, tmp_path, is_here):
+def test_a_restart_has_the_yaml_that_the_run_began_with(trainer, plan, settings, builder, tmp_path, is_here):
     trainer.train(rising(10), 10)
-    way = way_on(read_run(plan, settings))
-    way.weights["Walker"] = way.weights["Walker"]._replace(is_default=True)
-    own = (made := starts(SAC)).command()[1]
-    assert (made.command(way, is_here=is_here)[1] != own) == is_here
+    point = resume_point(read_run(plan, settings))
+    point.weights["Walker"] = point.weights["Walker"]._replace(is_default=True)
+    own = (made := builder(SAC)).words()[1]
+    assert (made.words(point, is_here=is_here)[1] != own) == is_here
     Path(own).write_text("behaviors: {Walker: {trainer_type: ppo}}")
-    assert given(made.command(way, is_here=is_here)) == {"trainer_type": "sac"}
+    assert given(made.words(point, is_here=is_here)) == {"trainer_type": "sac"}
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,22 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 
+import psutil
+
 from ..messages.figures import clipped, counted
-from ..tracking.facts import Restart
+from ..tracking.events import Event, about_run
+from ..tracking.facts import Recovery, Restart, Setting
 from ..tracking.lifecycle.endings import NAN
 from ..tracking.state import Behavior, Run
-from .activity import Activity
+
+BUSY_SHARE = 0.05  # Of one core. A process that only waits uses far less.
+POLLING_SHARE = 0.04  # Of its time, in the system. ML-Agents 1.1.0 has 0.1 while it waits, and 0.005 in an update.
+SHORTEST_SAMPLE = 1.0
 
 # docs/reference/recovering.md has the counts from which these were chosen.
 DEEP = 0.6  # The share of its gain that a deep fall has lost.
@@ -28,6 +35,55 @@ BUSY_PORT = re.compile(r"UnityWorkerInUse|address already in use|failed to bind"
 CUT_BUFFER = re.compile(r"(?:Unable to|Can't) (?:synchronously )?(?:open (?:file|object)|read data|get group info) \(")
 FULL_DISK = re.compile(r"no space left|not enough space|disk quota|file write failed", re.IGNORECASE)
 FINAL_SIGNALS = ("SIGTERM", "SIGHUP")  # Somebody meant these.
+
+
+class Activity:
+    """Tells a trainer that computes from one that hangs, by the processor time that it uses.
+
+    It knows when a trainer, and when the processes that it started, last computed. Until it has looked, both just did.
+    The two are kept apart, because a game can spin for ever while its trainer waits for it. The trainer spins too
+    while it waits: it asks the system for the answer without a pause, and its memory stays just as it is. `worked_at`
+    is when it last did not look like that.
+    """
+
+    def __init__(self, now: float) -> None:
+        self.since = self.trainer_at = self.helpers_at = self.worked_at = now
+        self._steady = (now, 0, 0.0, 0.0)  # Since when it has had which memory, and its user and system time then.
+        self._sampled_at = now - SHORTEST_SAMPLE
+        self._used: dict[psutil.Process, float] = {}
+
+    def look(self, pids: list[int], now: float) -> None:
+        """`pids` are those of the trainers. `now` is from a clock that is never set."""
+        if (seconds := now - self._sampled_at) < SHORTEST_SAMPLE:
+            return
+        trainers, helpers = [], []
+        for pid in pids:
+            with suppress(psutil.Error):
+                trainers.append(trainer := psutil.Process(pid))
+                helpers += trainer.children(recursive=True)
+        before, self._used, self._sampled_at = self._used, {}, now
+        if sum(self._gained(process, before) for process in trainers) >= BUSY_SHARE * seconds:
+            self.trainer_at = now
+        if sum(self._gained(process, before) for process in helpers) >= BUSY_SHARE * seconds:
+            self.helpers_at = now
+        with suppress(psutil.Error):
+            self._look_for_polling(trainers, now)
+
+    def _look_for_polling(self, trainers: list[psutil.Process], now: float) -> None:
+        memory, times = sum(each.memory_info().rss for each in trainers), [each.cpu_times() for each in trainers]
+        user, system = sum(each.user for each in times), sum(each.system for each in times)
+        if memory != self._steady[1]:
+            self._steady = now, memory, user, system
+        since, _, user_then, system_then = self._steady
+        polls = system - system_then > POLLING_SHARE * (user - user_then + system - system_then)
+        self.worked_at = since if polls else now
+
+    def _gained(self, process: psutil.Process, before: dict[psutil.Process, float]) -> float:
+        with suppress(psutil.Error):
+            times = process.cpu_times()
+            self._used[process] = times.user + times.system
+            return self._used[process] - before.get(process, 0.0)
+        return 0.0
 
 
 class Failure(NamedTuple):
@@ -141,3 +197,54 @@ def rate_key(behavior: str, *, among_several: bool) -> str:
 
 def in_launch(run: Run) -> list[Behavior]:
     return [behavior for behavior in run.behaviors.values() if behavior.name in run.launch.files]
+
+
+class RestartRehearsal:
+    """Tells, for `replay --recover`, where the trainer of a past run would have been started again.
+
+    The past cannot be changed, so after each restart the run goes on as it really did.
+    """
+
+    def __init__(self, most: int, run: Run, stall_after: float | None = None) -> None:
+        self._most, self._run, self._stall_after = most, run, stall_after
+        self._restarts: list[Restart] = []
+        self._launch = ""
+        self._chosen: dict[str, int] = {}  # As `why_not_back` takes them.
+        self._handled: set[tuple[str, str, tuple[int | None, ...]]] = set()
+
+    def after(self, event: Event) -> Iterator[Event]:
+        run = self._run
+        if run.launch.id != self._launch:
+            self._launch, self._chosen = run.launch.id, {}
+        if run.launch.before and event.behavior and event.event == "progress":
+            self._chosen.setdefault(event.behavior.name, event.behavior.step - 1)
+        # The files alone cannot tell a crash from Ctrl+C.
+        if event.event == "died" or (event.event == "ended_early" and event.cause in ("crashed", "killed")):
+            failure = at_exit(run, event.cause, event.error)
+        else:
+            failure = while_training(run, self._stall_after)
+        if not failure or why_no_more(len(self._restarts), self._most):
+            return
+        fallen = [run.behaviors[name] for name in failure.fallen]
+        marks = [each.trend.since if failure.trigger == "regression" else None for each in fallen]
+        episode = (run.launch.id, failure.trigger, tuple(marks or [each.step for each in in_launch(run)]))
+        if episode in self._handled or why_not_back(run, failure, self._chosen):
+            return
+        self._handled.add(episode)
+        before: dict[str, Setting] = {}
+        after: dict[str, Setting] = {}
+        for behavior in fallen:
+            key = rate_key(behavior.name, among_several=len(run.launch.files) > 1)
+            earlier = [restart.settings[key] for restart in self._restarts if key in restart.settings]
+            if isinstance(rate := earlier[-1] if earlier else behavior.settings.get("learning_rate"), float):
+                before[key], after[key] = rate, rate / 2
+        # The trainer has deleted most of the models that a monitor would have kept.
+        best = [each.best_checkpoint for each in fallen]
+        known = [c for c, mark in zip(best, marks, strict=True) if c and (mark is None or c.step < mark)]
+        starts = known if fallen else [each.latest for each in in_launch(run) if each.latest]
+        step, model = max((c.step for c in starts), default=None), ", ".join(c.file for c in known) or None
+        restart = Restart(len(self._restarts) + 1, self._most, failure.trigger, step, model, after, before)
+        self._restarts.append(restart)
+        details = {"trigger": failure.trigger, "model": model, "error": event.error, "dry_run": True}
+        recovery = Recovery([*self._restarts], goes_on=True)
+        yield about_run(run, "restarted", event.time, recovery=recovery, source=event.id, **details)

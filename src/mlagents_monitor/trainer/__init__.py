@@ -1,0 +1,1 @@
+"""Starts, signals and restarts trainers. `launch.py` has one start of a command, and `session.py` is all of `run`."""
