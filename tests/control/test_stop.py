@@ -40,7 +40,7 @@ def test_stop_makes_it_save_and_says_where_the_model_is(home, trainers):
     trainer = trainers.start()
     said = home.run("stop", "run", "--config", home.config).out
     assert (trainer.wait(20), trainers.interrupts()) == (0, 1)
-    assert f"Model: {home.run('best', 'results/run').out.strip()} (" in said and "--resume" in said
+    assert f"Model to use: {home.run('best', 'results/run').out.strip()} (" in said and "--resume" in said
     [ending] = [event for event in home.json("replay", "results") if event["event"] == "ended_early"]
     assert (ending["cause"], ending["stopped_by"], ending["error"]) == ("stopped", "stop", None)
     assert "has gone already" in home.run("stop", "results/run", code=1).err

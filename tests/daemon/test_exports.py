@@ -36,10 +36,10 @@ def test_the_page_follows_a_run_and_is_replaced_whole(unstarted):
     trainer = unstarted.trainer(max_steps=30_000).launch().train(rising(10))
     assert "Step 10k of 30k" in step()
     trainer.train([100] * 20).exit()
-    assert "It completed at step 30k" in step()
+    assert "Reached step 30k" in step()
     assert list(file.parent.iterdir()) == [file] and 'id="stopped"' not in step()
     step.export.leave(unstarted.clock.now)
-    assert 'id="stopped"' in file.read_text("utf-8") and "It completed at step 30k" in file.read_text("utf-8")
+    assert 'id="stopped"' in file.read_text("utf-8") and "Reached step 30k" in file.read_text("utf-8")
 
 
 def test_with_no_change_the_page_is_only_renewed_now_and_then_and_no_run_is_read_again(unstarted):

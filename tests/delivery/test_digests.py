@@ -53,7 +53,7 @@ def test_a_digest_shows_a_stat_that_should_fall_with_its_own_sign_and_names_a_na
         car.summary(1, tags={"Stats/Crashes": crashes})
         post.deliver()
         post.deliver(after=4 * HOUR)
-    assert "then NaN" in hook.messages[0]["message"] and "Stats/Crashes 4 (was 9" in hook.messages[1]["message"]
+    assert "gave NaN" in hook.messages[0]["message"] and "Stats/Crashes 4 (was 9" in hook.messages[1]["message"]
 
 
 def test_a_digest_outlasts_a_restart_and_an_outage_and_comes_once(unstarted, hook):

@@ -16,7 +16,7 @@ from support.training import Clock, RealClock, Trainer, rising
 from mlagents_monitor.daemon.exports import metrics_export
 from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.messages.figures import number
-from mlagents_monitor.views import words
+from mlagents_monitor.messages.wording import verdicts
 
 ENDINGS = ("completed", "ended_early")
 
@@ -60,7 +60,7 @@ def test_all_commands_agree_on_every_recording(unstarted, ask, name):
         assert told.best == shown["best"] == again["best"] == row["best"] == (levels or [None])[0]
         for key in ("level", "verdict"):
             assert getattr(told, key) == shown.get(key) == again.get(key) == row[key]
-        assert row["state"] == ending.event and words.judged(told) in page
+        assert row["state"] == ending.event and verdicts.name(told) in page
         assert told.best is None or f"{number(told.best)}</td>" in page
         assert shown.get("best_model") == row["best_model"]
         if not row["best_model"]:
@@ -100,7 +100,7 @@ def test_status_names_its_metric_and_the_best_model(unstarted, ask):
     Trainer(unstarted.results / "run", Clock()).launch().train(rising(20), 10).exit()
     heading, row, *_ = ask("status").output.splitlines()
     assert heading.split()[3] == "METRIC" and row.split()[4] == "reward"
-    assert "the model to use is Walker-20000.onnx (reward 100 at step 20k)" in ask.prose("status")
+    assert "Model to use: Walker-20000.onnx (reward 100)" in ask.prose("status")
 
 
 def test_a_copied_self_play_status_file_is_not_running_and_has_a_hint(unstarted, ask, data):

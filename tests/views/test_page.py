@@ -69,7 +69,7 @@ def test_the_story_is_in_step_order_with_times_and_its_sentences_explain_the_mar
     trainer.exit().launch().train([100] * 30, 10).exit()
     story, data = report()
     told = " ".join(sentence for sentence, _ in story)
-    assert re.search("began.*lesson changed at step 21k.*fell at step 46k.*resumed at step 60k.*completed at", told)
+    assert re.search("began.*lesson changed at step 21k.*fell at step 46k.*resumed at step 60k.*Reached step 90k", told)
     assert all(re.fullmatch(r"\d+ \w+ \d{4}, \d\d:\d\d UTC[-+\d:]*", when) for _, when in story)
     assert {"lesson", "fall", "resume"} <= {kind for kind, *_ in data["marks"]} and LESSON in data["stats"]
     assert {text for *_, text in data["marks"]} <= {"\n".join(moment) for moment in story}
@@ -113,7 +113,7 @@ def test_the_story_has_a_restart_with_what_it_abandoned_and_says_stopped_of_a_ru
     told = " ".join(sentence for sentence, _ in story)
     assert "restarted it (1 of 3) from step 30k (Walker-30000.onnx), with learning_rate 1.5e-4." in told
     assert "from step 31k to 40k was abandoned" in told
-    assert "resumed" not in told and "crashed" not in told and story[-1][0].startswith("It was stopped at step 45k")
+    assert "resumed" not in told and "crashed" not in told and story[-1][0].startswith("Stopped at step 45k")
     assert unpacked(data["abandoned"][0][REWARD]) == dict.fromkeys(range(31_000, 41_000, 1000), 0)
     assert unpacked(data["stats"][REWARD])[35_000] == 100
 

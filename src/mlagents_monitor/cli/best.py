@@ -2,11 +2,16 @@ import os
 import re
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from . import options
+
+if TYPE_CHECKING:
+    from ..views.summary import BehaviorSummary, RunSummary
 
 # What a terminal would act on: control characters, and marks that turn the direction of the text.
 CONTROLS = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -39,7 +44,6 @@ def best(
     from ..config import values
     from ..errors import ConfigError, MonitorError
     from ..messages.figures import clipped
-    from ..views import words
     from ..views.fields import best_fields
     from ..views.model_copy import copy_model, unity_warning
     from .runs import find_run, settings_at_hand
@@ -60,7 +64,7 @@ def best(
             continue
         if each.model:
             _print_path(str(copy or each.model.path))
-        for sentence in words.about_model(run, each):
+        for sentence in _about_model(run, each):
             click.echo(_escaped(sentence), err=True)
         if each.model and not copy and (warning := unity_warning(each.model)):
             click.echo(_escaped(warning), err=True)
@@ -84,3 +88,27 @@ def _print_path(path: str) -> None:
 
 def _escaped(text: str) -> str:
     return re.sub(CONTROLS, lambda found: ascii(found[0])[1:-1], text)
+
+
+def _about_model(run: "RunSummary", behavior: "BehaviorSummary") -> Iterator[str]:
+    """What one should know before using a behavior's model."""
+    from ..messages.wording import models, verdicts
+
+    standing = behavior.standing
+    if model := behavior.model:
+        kept = f" {models.IS_A_COPY}" if model.folder == model.kept_at else ""
+        yield f"{standing.label}: {models.worth(standing, with_step=True)}.{kept}"
+    elif standing.unexported:
+        yield f"{standing.label}: {models.export_failed(standing)}"
+    elif standing.poisoned:
+        yield f"{standing.label}: {verdicts.sentence(standing, ended=True)} No model from before that is left."
+    if standing.unloaded:
+        yield models.not_loaded(standing)
+    if behavior.lost:
+        yield models.lost(standing, behavior.lost)
+    if behavior.before_fall:
+        yield f"{models.left_behind(standing)} It is {behavior.before_fall.path}"
+    if behavior.blank:
+        yield verdicts.BLANK
+    if model and run.state == "running":
+        yield "The run is still training, so a better model may come."

@@ -123,7 +123,7 @@ def _show_models(settings: "Settings", location: "Location") -> None:
     from ..messages.figures import plain
     from ..messages.wording import models
     from ..messages.wording.endings import how_to_go_on
-    from ..messages.wording.places import steps_reached
+    from ..messages.wording.states import steps_reached
     from ..results.discovery import list_run
     from ..tracking.state import ENDED
     from .summaries import summary_of
@@ -131,7 +131,7 @@ def _show_models(settings: "Settings", location: "Location") -> None:
     run = summary_of(location, list_run(location), settings, time.time(), "standing")
     if run.state not in ENDED or run.state == "died":
         raise MonitorError(f"the trainer exited, but saved no final model. Its checkpoints are in {location.path}")
-    named = [f"Model: {each.model.path}{models.worth(each.standing)}" for each in run.behaviors if each.model]
+    named = [models.line(each.standing, each.model.path) for each in run.behaviors if each.model]
     ending = structs.replace(run.found, event=run.state)
     click.echo("\n".join(map(plain, [f"It exited at step {steps_reached(ending)}.", *named, *how_to_go_on(ending)])))
     if not named:

@@ -1,23 +1,20 @@
 """An event as the cells of a console line. A kind with no short form here shows the first line of its alert."""
 
 from ..messages.figures import duration, fall, local, metric_name, number, progress, signed, steps
-from ..messages.wording import causes, clues, gist, models, unexported, went_back
-from ..messages.wording.learning import verdict
+from ..messages.wording import clues, endings, gist, models, states, went_back
 from ..tracking.events import Event, Standing
 from ..tracking.state import ENDED
 
 
 def place(event: Event) -> str:
-    """Of a run with several behaviors, the one with the most to do."""
+    """The step that an event's line shows. Of several behaviors, it is that of the one with the most to do."""
     standing = max(event.standings, key=lambda s: (s.max_steps or 0) - s.step, default=None)
     return progress(standing.step, standing.max_steps, "/") if standing else ""
 
 
 def detail(event: Event) -> str:
+    """The last cell of an event's line, which says what happened."""
     parts = _about_behavior(event, event.behavior) if event.behavior else _about_run(event)
-    if event.event in ENDED:
-        named = len(event.behaviors) > 1
-        parts += [f"{s.label}: {verdict(s)}" if named else verdict(s) for s in event.behaviors if verdict(s)]
     if event.unreadable:
         parts.append("its status file is unreadable")
     if clue := next((clue for standing in event.standings for clue in standing.clues), None):
@@ -36,7 +33,7 @@ def measure(standing: Standing, value: float | None, change: float | None = None
 
 def _about_behavior(event: Event, standing: Standing) -> list[str]:
     value, level, best = standing.value, standing.level, standing.best
-    model = f"model to use: {models.named(standing)}" if standing.best_model else ""
+    model = models.line(standing) if standing.best_model else ""
     eta = f"ETA {duration(standing.eta_seconds)}" if standing.eta_seconds else ""
     match event.event:
         case "regression" if level is not None and best is not None:
@@ -65,29 +62,18 @@ def _about_behavior(event: Event, standing: Standing) -> list[str]:
 
 def _about_run(event: Event) -> list[str]:
     behaviors = event.behaviors
-    named = ", ".join(filter(None, map(models.named, behaviors)))
-    model = f"; model: {named}" if named else ""
+    if event.event in ENDED:
+        return [gist(event), *(endings.result(s, event) for s in behaviors), *map(models.line, behaviors)]
     results = [(f"{s.label}: " if len(behaviors) > 1 else "") + _with_best(s) for s in behaviors if s.value is not None]
     match event.event:
         case "found":
-            return [(event.state or "").replace("_", " "), *results]
+            return [states.name(event.state), *results]
         case "started":
             return [s.label + (f", max_steps {steps(s.max_steps)}" if s.max_steps else "") for s in behaviors]
         case "resumed":
             return went_back(event)
         case "stalled":
-            return [f"no progress for {duration(event.seconds or 0)}"]
-        case "completed":
-            unknown = any(standing.max_steps is None for standing in behaviors)
-            return [("; ".join(results) + model).removeprefix("; "), "(no file gives max_steps)" if unknown else ""]
-        case "ended_early" if file := unexported(event):
-            return [f"export failed; weights: {file}"]
-        case "ended_early" if causes.never_trained(event):
-            return [f"{causes.briefly(event)}, before it began to train"]
-        case "ended_early":
-            return [f"{causes.briefly(event)}{model or ', with no model'}"]
-        case "died":
-            return [f"{causes.briefly(event) if event.error else 'its process is gone'}{model or ', with no model'}"]
+            return [states.silence(event.seconds or 0).lower()]
         case "unstalled":
             return []
     return [gist(event)]

@@ -22,7 +22,7 @@ from ..config import Destination, Settings
 from ..config.paths import has_wildcard, matching
 from ..errors import is_closed_pipe, without_urls
 from ..messages.figures import clipped, counted, local, plain, progress
-from ..messages.wording import plain_form
+from ..messages.wording import plain_form, states
 from ..tracking.events import FEW_RUNS, Event, severity
 from ..tracking.kinds import KINDS, traits
 from ..tracking.state import ENDED
@@ -133,10 +133,8 @@ class Console:
         shown = events if few or self.as_json else [event for event in events if event.state == "running"]
         self.fit(f"{event.run}/{standing.label}" for event in shown for standing in event.behaviors)
         if not (few or self.as_json):
-            states = Counter(str(event.state) for event in events)
-            counts = ", ".join(
-                f"{states[s]} {s.replace('_', ' ')}" for s in ("running", "stalled", *ENDED) if states[s]
-            )
+            found = Counter(str(event.state) for event in events)
+            counts = ", ".join(f"{found[s]} {states.name(s)}" for s in ("running", "stalled", *ENDED) if found[s])
             self._line("found", events[0].time, "", "", f"{counted(len(events), 'run')}: {counts}")
         for event in shown:
             self.event(event)

@@ -20,6 +20,11 @@ def number(value: float, decimals: int = 0) -> str:
     return f"{value:,.{decimals}f}" if abs(value) >= 99.95 else f"{value + 0.0:.3g}"
 
 
+def figure(value: float | None) -> str:
+    """A number for a column, or a dash for none."""
+    return "-" if value is None else number(value)
+
+
 def signed(value: float, decimals: int = 0) -> str:
     return ("+" if value >= 0 else "") + number(value, decimals)
 
@@ -52,6 +57,11 @@ def duration(seconds: float) -> str:
     days, hours = divmod(hours, 24)
     parts = ((days, "d"), (hours if days < 10 else 0, "h"), (0 if days else minutes, "min"))
     return " ".join(f"{amount} {unit}" for amount, unit in parts if amount)
+
+
+def brief(seconds: float | None) -> str:
+    """A duration for a narrow column, or a dash for none."""
+    return "-" if seconds is None else duration(seconds).replace(" min", "m").replace(" ", "").replace(",", "")
 
 
 def size(count: float) -> str:

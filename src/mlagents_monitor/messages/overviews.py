@@ -12,18 +12,12 @@ from . import importance, wording
 from .compose import LONGEST_TITLE, Message, compose, cut, headline
 from .figures import clipped, counted, duration, metric_name, moment, number, plain, progress, steps
 from .importance import cause_of
-from .wording.causes import never_trained
+from .wording import states, verdicts
+from .wording.endings import never_trained
 
 MOST_PANELS = 12
 MOST_BEHAVIORS = 4
-# For a run that trains, and for one that has ended.
-VERDICTS = {
-    "level": ("no longer improving", "had levelled off"),
-    "collapsed": ("collapsed", "had collapsed"),
-    "no_episodes": ("no episodes are ending", "no episodes were ending"),
-    "never_learned": ("not learning", "never learned"),
-}
-STATES = {"died": "died", "stalled": "stalled", "ended_early": "ended early", "completed": "completed"}
+WORST_FIRST = ("died", "stalled", "ended_early", "completed", "running")
 
 
 class Line(NamedTuple):
@@ -67,11 +61,10 @@ def news_of_runs(story: list[tuple[Event, bool]], now: float, room: int, *, afte
 
 
 def digest(runs: list[Progress], since: float | None, now: float, room: int) -> Message:
-    order = [*STATES, "running"]
-    runs = sorted(runs, key=lambda run: (order.index(run.event.state or "running"), run.event.run))
-    states = Counter(STATES.get(run.event.state or "", "training") for run in runs)
-    what = ", ".join(f"{count} {state}" for state, count in states.items())
-    title = f"Digest: {wording.subject(runs[0].event)} {next(iter(states))}" if len(runs) == 1 else f"Digest: {what}"
+    runs = sorted(runs, key=lambda run: (WORST_FIRST.index(run.event.state or "running"), run.event.run))
+    counts = Counter(states.name(run.event.state) for run in runs)
+    what = ", ".join(f"{count} {state}" for state, count in counts.items())
+    title = f"Digest: {wording.subject(runs[0].event)} {next(iter(counts))}" if len(runs) == 1 else f"Digest: {what}"
     # The chart's font has only ASCII, so any other name is shown there by the number of its line.
     numbered = len(runs) > 1 and not all(run.event.run.isascii() for run in runs)
     lines = [_progress(run, f"{at}. " if numbered else "") for at, run in enumerate(runs, 1)]
@@ -137,7 +130,7 @@ def _news(events: list[Event], lead: Event, now: float) -> Line:
 
 
 def _progress(run: Progress, prefix: str) -> Line:
-    event, state = run.event, STATES.get(run.event.state or "", "training")
+    event, state = run.event, states.name(run.event.state)
     shown = event.behaviors[:MOST_BEHAVIORS]
     full, short = [], []
     for standing in shown:
@@ -151,18 +144,13 @@ def _progress(run: Progress, prefix: str) -> Line:
         measure = "" if standing.level is None else f", {metric_name(standing.metric)} {number(standing.level)}"
         figures = [f"{word} {number(x)}" for word, x in (("was", value), ("best", standing.best)) if x is not None]
         compared = f" ({', '.join(figures)})" if measure and figures else ""
-        verdict = _verdict(standing, event)
+        is_news = standing.poisoned or standing.verdict not in (None, "improving")
+        verdict = f", {verdicts.name(standing)}" if is_news else ""
         full.append(f"{place}{gain}{to_go}{measure}{compared}{verdict}")
         short.append(f"{place}{measure}{verdict}")
     start = f"{prefix}{wording.subject(event)}: {state}"
     bars = f" {shown[0].sparkline}" if len(shown) == 1 and shown[0].sparkline else ""
     return Line(f"{start} {'; '.join(full)}".rstrip() + f".{bars}", f"{start} {'; '.join(short)}".rstrip() + ".")
-
-
-def _verdict(standing: Standing, event: Event) -> str:
-    if standing.poisoned:
-        return ", then NaN"
-    return f", {VERDICTS[standing.verdict][event.state in ENDED]}" if standing.verdict in VERDICTS else ""
 
 
 def _panel_label(event: Event, standing: Standing, line: int) -> str:
@@ -180,7 +168,7 @@ def _incident(alarm: Event, present: Event, now: float) -> Line:
     if not alarm.behavior:
         silence = max(0.0, now - alarm.time) + (alarm.seconds or 0)
         places = ", ".join(progress(s.step, s.max_steps) for s in present.behaviors[:MOST_BEHAVIORS]) or "0"
-        return Line(f"{short} No progress for {duration(silence)}, at step {places}.", short)
+        return Line(f"{short} {states.silence(silence)}, at step {places}.", short)
     standing = _behavior_of(alarm, present)
     figures = (
         f"{metric_name(standing.metric)} {number(standing.level or 0)}, from a best of {number(standing.best or 0)}"

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Literal
 
+from ..messages.figures import metric_name
 from ..tracking.facts import Setting
-from . import words
 from .comparison_entry import Entry
 from .comparison_seeds import Repeats, copies, seed_groups
 from .summary import RunSummary
@@ -50,7 +50,7 @@ class Ranking:
         if self.metric is None:
             return f"{self.behavior}, with no curve"
         lower = " (lower is better)" if self.goal == "min" else ""
-        return f"{self.behavior}, by {words.metric(self._standing)}{lower}"
+        return f"{self.behavior}, by {metric_name(self._standing.metric)}{lower}"
 
     def measures(self, entry: Entry) -> bool:
         """Whether it has a curve of this ranking's metric. A team that never scored has only its members' reward."""

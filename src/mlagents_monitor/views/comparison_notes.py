@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..messages.figures import clipped, counted, number, setting
-from . import words
+from ..messages.figures import clipped, counted, figure, number, setting
+from ..messages.wording import models, verdicts
 from .comparison import Entry, Ranking
 from .comparison_seeds import began_out_of_reach
 
@@ -24,7 +24,7 @@ def remarks(ranking: Ranking) -> Iterator[str]:
         if ranking.metric == "group_reward" or ranking.ranked:
             yield f"Never scored, so not ranked: {names(ranking, scoreless)}."
         else:
-            yield words.BLANK
+            yield verdicts.BLANK
     for group in ranking.copies[:MOST_GROUPS]:
         yield f"{names(ranking, group)} began as copies of one run."
     if not all(repeats.chosen for repeats in ranking.repeats):
@@ -57,10 +57,10 @@ def _about_the_winner(ranking: Ranking, winner: Entry) -> Iterator[str]:
     if higher := [entry for entry in ranking.tied if entry.merit > winner.merit]:
         yield f"{names(ranking, higher)} peaked higher, but a noisy curve can do that by luck."
     if standing.model_flaw and winner.behavior.model:
-        yield f"{name} leads, but its model to use has {words.worth(winner.behavior)}."
+        yield f"{name} leads, but its model to use has {models.worth(winner.behavior.standing, with_step=True)}."
     if other := next((e for e in ranking.ranked[1:BEST_FEW] if began_out_of_reach(winner, e)), None):
         yield (
-            f"{name} began at {words.figure(winner.behavior.first)}, far better than {names(ranking, [other])} "
+            f"{name} began at {figure(winner.behavior.first)}, far better than {names(ranking, [other])} "
             "ever was. If the game or its rewards changed, their order says little."
         )
 

@@ -1,26 +1,15 @@
 """A ranking as `compare` prints it."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
-from ..console.output import cell_len, padded
-from ..messages.figures import clipped, counted, plain, setting, steps
+from ..console.columns import Column, rows, width_of, wrapped
+from ..messages.figures import brief, clipped, counted, figure, plain, setting, steps
+from ..messages.wording import verdicts
 from ..tracking.facts import Setting
-from . import comparison_notes, words
+from . import comparison_notes
 from .comparison import Entry, Ranking
-from .table import flush_right, wrapped
 
 NARROWEST_NAME = 8
-
-
-class Column(NamedTuple):
-    heading: str
-    cells: list[str]
-    in_words: bool = False  # Words are set to the left, and numbers to the right.
-
-    @property
-    def width(self) -> int:
-        return max(map(cell_len, [self.heading, *self.cells]))
 
 
 def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]:
@@ -40,30 +29,19 @@ def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]
 
 
 def _table(ranking: Ranking, entries: list[Entry], shown: Ranking, width: int) -> Iterator[str]:
-    """The settings are columns if they all fit. If not, each run has a line of those in which it is unusual."""
+    """The table of runs. Settings are columns if all fit. If not, each run has a line of its unusual ones."""
     names = Column("run", [plain(ranking.name(entry)) for entry in entries])
     columns, origins = list(_figures(ranking, entries)), list(_origins(ranking, entries))
     settings = [Column(plain(name), [comparison_notes.setting_of(e, name) for e in entries]) for name in shown.usual]
-    in_columns = names.width + _width(columns + origins + settings, 1) <= width
+    in_columns = names.width + width_of(columns + origins + settings, 1) <= width
     columns += origins + settings if in_columns else []
-    gap = 2 if names.width + _width(columns, 2) <= width else 1
-    name_width = max(3, min(names.width, max(NARROWEST_NAME, width - _width(columns, gap))))
-    widths = [column.width for column in columns]
-
-    def row(name: str, cells: list[str]) -> str:
-        aligned = (
-            (padded if column.in_words else flush_right)(cell, cell_width)
-            for column, cell, cell_width in zip(columns, cells, widths, strict=True)
-        )
-        return (" " * gap).join([padded(name, name_width), *aligned]).rstrip()
-
-    yield row(names.heading, [column.heading for column in columns])
-    for at, (entry, name) in enumerate(zip(entries, names.cells, strict=True)):
+    gap = 2 if names.width + width_of(columns, 2) <= width else 1
+    headings, *lines = rows(names, columns, width, gap, NARROWEST_NAME)
+    yield from headings
+    for at, entry in enumerate(entries):
         if at == len(ranking.ranked) > 0:
             yield "Not ranked:"
-        if cell_len(name) > name_width:
-            yield clipped(name, max(20, width * len(name) // cell_len(name)))
-        yield row(name if cell_len(name) <= name_width else "", [column.cells[at] for column in columns])
+        yield from lines[at]
         if not in_columns:
             origin = {column.heading: column.cells[at] for column in origins if column.cells[at]}
             yield from wrapped(_listed(origin | shown.unusual(entry)), width, indent="    ")
@@ -75,13 +53,13 @@ def _table(ranking: Ranking, entries: list[Entry], shown: Ranking, width: int) -
 
 
 def _figures(ranking: Ranking, entries: list[Entry]) -> Iterator[Column]:
-    yield Column("best", [words.figure(e.best if ranking.measures(e) else None) for e in entries])
-    yield Column("last", [words.figure(e.behavior.level if ranking.measures(e) else None) for e in entries])
+    yield Column("best", [figure(e.best if ranking.measures(e) else None) for e in entries])
+    yield Column("last", [figure(e.behavior.level if ranking.measures(e) else None) for e in entries])
     yield Column("steps", [steps(entry.behavior.standing.step) for entry in entries])
     nearly = [entry.nearly if ranking.measures(entry) else (None, None) for entry in entries]
     yield Column("90% at", ["-" if step is None else steps(step) for step, _ in nearly])
-    yield Column("after", [words.brief(seconds) for _, seconds in nearly])
-    yield Column("verdict", [words.outcome(*e) + ("*" if _trains_on(e) else "") for e in entries], in_words=True)
+    yield Column("after", [brief(seconds) for _, seconds in nearly])
+    yield Column("verdict", [_verdict(e) for e in entries], in_words=True)
     if ranking.lessons_differ:
         yield Column("lesson", [clipped(comparison_notes.lesson(entry), 9) for entry in entries])
     if any(groups := [ranking.repeats_of(entry) for entry in entries]):
@@ -98,19 +76,19 @@ def _origins(ranking: Ranking, entries: list[Entry]) -> Iterator[Column]:
 def _folded(ranking: Ranking, ranked: list[Entry], count: int) -> str:
     text = f"{counted(count, 'more run')}"
     if ranked:
-        text += f", from {words.figure(ranked[0].best)} {'down' if ranking.goal == 'max' else 'up'}"
+        text += f", from {figure(ranked[0].best)} {'down' if ranking.goal == 'max' else 'up'}"
     if training := [entry for entry in ranking.entries[-count:] if entry.run.state == "running"]:
         text += f" (in training: {comparison_notes.names(ranking, training)})"
     return f"{text}."
 
 
+def _verdict(entry: Entry) -> str:
+    return verdicts.name_or_state(entry.behavior.standing, entry.run.state) + ("*" if _trains_on(entry) else "")
+
+
 def _trains_on(entry: Entry) -> bool:
-    return entry.run.state == "running" and words.outcome(*entry) != words.state(entry.run)
+    return entry.run.state == "running" and bool(verdicts.name(entry.behavior.standing))
 
 
 def _listed(settings: Mapping[str, Setting | None]) -> str:
     return " ".join(f"{name}={setting(value)}" for name, value in settings.items())
-
-
-def _width(columns: list[Column], gap: int) -> int:
-    return sum(column.width + gap for column in columns)

@@ -1,86 +1,85 @@
 """The table of runs that `status` prints, and the notes below it."""
 
-import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from ..console.output import cell_len, padded, painted
-from ..messages.figures import clipped, plain, progress
+from ..console.columns import Column, rows, width_of, wrapped
+from ..messages.figures import brief, clipped, figure, metric_name, plain, progress
+from ..messages.wording import models, states, verdicts
 from ..tracking.events import FEW_RUNS, Event, Standing
-from . import words
 from .summary import RunSummary
 
-HEADINGS = ["STEP", "METRIC", "LEVEL", "BEST", "TREND", "VERDICT", "ETA", "LAST"]
 LONGEST_METRIC = 24
 USUAL_NAME = 14
-SPARE_COLUMNS = ("ETA", "TREND")  # These make room for the names, the first only if it is empty.
-SHORTER = {"still improving": "improving", "levelled off": "level", "too early to tell": "too early"}
+WIDE = 100
+
+
+class Row(NamedTuple):
+    """A run, one of its several behaviors, or a run together with its only one."""
+
+    name: str
+    state: str  # Empty for one of several behaviors.
+    idle: float | None  # The seconds since the run last wrote.
+    standing: Standing | None
+    trains: bool
 
 
 def table(runs: list[tuple[Event, float]], width: int, sparklines: bool) -> Iterator[str]:
-    """A run comes with the time of its last activity. A name too long for its column has a line to itself."""
-    rows = [("RUN", "STATE", HEADINGS)]
-    longest_metric = LONGEST_METRIC if width >= 100 else LONGEST_METRIC // 2
-    for event, modified in runs:
-        state, last = str(event.state), words.brief(max(0, event.time - modified))
-        figures = [_cells(standing, state, longest_metric, sparklines) for standing in event.behaviors]
-        if len(figures) == 1:
-            rows.append((event.run, state, [*figures[0], last]))
-        else:
-            rows.append((event.run, state, [""] * (len(HEADINGS) - 1) + [last]))
-            rows += [(f"  {s.label}", "", [*cells, ""]) for s, cells in zip(event.behaviors, figures, strict=True)]
-    widths = {column: max(cell_len(cells[column]) for _, _, cells in rows) for column in range(len(HEADINGS))}
-    state_width, longest_name = max(len(state) for _, state, _ in rows), max(cell_len(name) for name, _, _ in rows)
-    gap = " " if width < 100 else "  "
+    """The lines of the table. Each run comes with the time of its last activity."""
+    shown = [row for run in runs for row in _rows(*run)]
+    names, gap = Column("RUN", [plain(row.name) for row in shown]), 2 if width >= WIDE else 1
+    columns = _columns(shown, LONGEST_METRIC if width >= WIDE else LONGEST_METRIC // 2, sparklines)
+    # To make room for the names, an empty ETA goes first, and then the TREND.
+    for spare in ("ETA", "TREND"):
+        if width - width_of(columns, gap) < min(names.width, USUAL_NAME):
+            columns = [c for c in columns if c.heading != spare or (spare == "ETA" and set(c.cells) - {"", "-"})]
+    return (line for lines in rows(names, columns, width, gap) for line in lines)
 
-    def room() -> int:
-        return width - state_width - sum(widths.values()) - len(gap) * (len(widths) + 1)
 
-    for column in map(HEADINGS.index, SPARE_COLUMNS):
-        is_empty = all(cells[column] in ("", "-") for _, _, cells in rows[1:])
-        if room() < min(longest_name, USUAL_NAME) and (is_empty or HEADINGS[column] == "TREND"):
-            del widths[column]
-    name_width = max(3, min(room(), longest_name))
-    for name, state, cells in rows:
-        name = plain(name)
-        if cell_len(name) > name_width:
-            yield clipped(name, max(20, width))
-            name = ""
-        shown = painted(state.replace("_", " ").ljust(state_width), state)
-        yield gap.join(
-            [padded(name, name_width), shown, *(flush_right(cells[at], n) for at, n in widths.items())]
-        ).rstrip()
+def _columns(shown: list[Row], longest_metric: int, sparklines: bool) -> list[Column]:
+    """The columns after the name. A new one is a line here."""
+
+    def of_behavior(heading: str, cell: Callable[[Standing, Row], str]) -> Column:
+        return Column(heading, [cell(row.standing, row) if row.standing else "" for row in shown])
+
+    run_states = [row.state for row in shown]
+    return [
+        Column("STATE", [state and states.name(state) for state in run_states], in_words=True, colours=run_states),
+        of_behavior("STEP", lambda s, _: progress(s.step, s.max_steps, "/")),
+        of_behavior("METRIC", lambda s, _: clipped(metric_name(s.metric), longest_metric) if s.metric else "-"),
+        of_behavior("LEVEL", lambda s, _: figure(s.level)),
+        of_behavior("BEST", lambda s, _: figure(s.best)),
+        of_behavior("TREND", lambda s, _: _halved(s.sparkline) if sparklines else ""),
+        of_behavior("VERDICT", lambda s, _: verdicts.name(s, narrow=True) or "-"),
+        of_behavior("ETA", lambda s, row: brief(s.eta_seconds) if s.eta_seconds and row.trains else "-"),
+        Column("LAST", ["" if row.idle is None else brief(row.idle) for row in shown]),
+    ]
+
+
+def _rows(run: Event, last_activity: float) -> list[Row]:
+    own = Row(run.run, str(run.state), max(0, run.time - last_activity), None, run.state == "running")
+    if len(run.behaviors) == 1:
+        return [own._replace(standing=run.behaviors[0])]
+    return [own, *(Row(f"  {standing.label}", "", None, standing, own.trains) for standing in run.behaviors)]
+
+
+def _halved(sparkline: str) -> str:
+    """Every second bar of a long sparkline, with the last one."""
+    return sparkline if len(sparkline) <= 8 else sparkline[::-2][::-1]
 
 
 def notes(runs: list[RunSummary], width: int) -> Iterator[str]:
-    """Models are named for a few runs only. For more there are `compare` and `best`."""
+    """The lines below the table. They name the models of a few runs only: for more there are `compare` and `best`."""
     behaviors = [(run, behavior) for run in runs for behavior in run.behaviors]
     for run, behavior in behaviors if len(runs) <= FEW_RUNS else ():
-        name = clipped(run.name + (f"/{behavior.standing.label}" if len(run.behaviors) > 1 else ""))
+        standing = behavior.standing
+        name = clipped(run.name + (f"/{standing.label}" if len(run.behaviors) > 1 else ""))
         if model := behavior.model:
-            kept = ", kept by the monitor" if model.folder == model.kept_at else ""
-            text = f"{name}: the model to use is {model.checkpoint.file} ({words.worth(behavior)}){kept}."
-            yield from wrapped(f"{text} {words.loss(behavior)}", width)
+            kept = f" {models.IS_A_COPY}" if model.folder == model.kept_at else ""
+            lost = f" {models.lost(standing, behavior.lost)}" if behavior.lost else ""
+            yield from wrapped(f"{name}: {models.line(standing, model.checkpoint.file)}{kept}{lost}", width)
         elif behavior.lost:
-            yield from wrapped(f"{name}: no model is on disk.", width)
+            yield from wrapped(f"{name}: {models.NONE_ON_DISK}", width)
     if blank := [clipped(run.name) for run, behavior in behaviors if behavior.blank]:
         more = f" and {len(blank) - 1:,} more" if len(blank) > 1 else ""
-        yield from wrapped(f"{blank[0]}{more}: {words.BLANK}", width)
-
-
-def wrapped(text: str, width: int, indent: str = "") -> list[str]:
-    return textwrap.wrap(
-        plain(text), max(20, width), initial_indent=indent, subsequent_indent=indent or "  ", break_on_hyphens=False
-    )
-
-
-def flush_right(text: str, width: int) -> str:
-    return " " * (width - cell_len(text)) + text
-
-
-def _cells(standing: Standing, state: str, longest_metric: int, sparklines: bool) -> list[str]:
-    metric = clipped(words.metric(standing), longest_metric) if standing.metric else "-"
-    bars = standing.sparkline if len(standing.sparkline) <= 8 else standing.sparkline[::-2][::-1]
-    eta = words.brief(standing.eta_seconds) if standing.eta_seconds and state == "running" else "-"
-    step, judged = progress(standing.step, standing.max_steps, "/"), words.judged(standing)
-    figures = map(words.figure, (standing.level, standing.best))
-    return [step, metric, *figures, bars if sparklines else "", SHORTER.get(judged, judged) or "-", eta]
+        yield from wrapped(f"{blank[0]}{more}: {verdicts.BLANK}", width)

@@ -8,7 +8,7 @@ from ...tracking.facts import Setting
 from ...tracking.state import ENDED
 from ..figures import clipped, counted, number, setting, steps
 from .commands import about_run
-from .places import about
+from .states import about
 
 
 class Words(NamedTuple):
@@ -89,13 +89,13 @@ def headline(clue: Clue) -> str:
 
 
 def cause(clue: Clue) -> str:
-    """It can follow "Likely cause: "."""
+    """What a clue points to, to follow "Likely cause: "."""
     side = "RND" if any(name.startswith("rnd.") for name in clue.settings) else "curiosity"
     return WORDS.get(clue.name, UNKNOWN).cause.format(side=side)
 
 
 def facts(clue: Clue) -> str:
-    """Its evidence, in whole sentences."""
+    """A clue's evidence, in whole sentences."""
     text = WORDS.get(clue.name, UNKNOWN).facts
     if clue.name == "no_reward" and "episodes" in clue.evidence:
         text = "All {episodes} episodes gave a reward of {reward}."
@@ -105,7 +105,7 @@ def facts(clue: Clue) -> str:
 
 
 def advice(clue: Clue) -> str:
-    """It can follow "Try: "."""
+    """What to change for a clue, to follow "Try: "."""
     if not clue.settings:
         return WORDS.get(clue.name, UNKNOWN).advice
     changes = ", ".join(f"{name}: {setting(value)}" for name, value in clue.settings.items())
@@ -113,7 +113,7 @@ def advice(clue: Clue) -> str:
 
 
 def clue_fields(clue: Clue) -> dict[str, Any]:
-    """As JSON."""
+    """A clue as a JSON object."""
     return {"clue": clue.name, "evidence": clue.evidence, "try": clue.settings or None, "new_run": clue.new_run}
 
 

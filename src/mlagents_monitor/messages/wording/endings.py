@@ -1,44 +1,93 @@
-"""How a launch ended, in words: what it reached, which model to use, and how to go on."""
+"""How a launch ended, in words: what it reached and why it ended, which model to use, and how to go on."""
 
 from ...tracking.events import Event, Standing
 from ...tracking.measure.margin import NOISES
 from ...tracking.state import ENDED
 from ..figures import clipped, duration, metric_name, number, steps
-from . import causes, clues, models
+from . import clues, models, verdicts
 from .commands import about_run, train_anew, train_on
-from .learning import verdict
-from .places import MOST_BEHAVIORS, sentence, steps_reached
+from .states import MOST_BEHAVIORS, sentence, steps_reached
 
 FAR = 0.25  # Of the level.
+LONGEST_ERROR = 320
+VERBS = {"stopped": "Stopped", "crashed": "Crashed", "killed": "Killed"}
+STOPPERS = {
+    "ctrl_c": "It was stopped with Ctrl+C",
+    "stop": "It was stopped with `mlagents-monitor stop`",
+    "SIGTERM": "SIGTERM came, as at a job's time limit or a shutdown, and the monitor asked it to save and exit",
+    "editor": "It was stopped with the Editor's Stop button, and Play was not pressed again",
+    "force": "It was killed from its terminal, with no time to save",
+    "shutdown": "Windows began to shut down or log off, and the monitor asked it to save and exit",
+    "SIGHUP": "Its terminal was closed, and the monitor asked it to save and exit",
+}
+REASONS = {
+    "plateau": "it was no longer improving",
+    "target": "it reached its target",
+    "non_finite": "it gave NaN or infinity",
+    "regression": "it had a regression",
+    "stalled": "it had stalled",
+}
 
 
-def completed(event: Event) -> str:
+def ending(event: Event) -> str:
+    """How the launch ended and, if that is known, why. `event.event` is one of ENDED."""
     at = steps_reached(event)
-    if any(standing.max_steps is None for standing in event.behaviors):
-        return f"Exited with a final model at step {at}. No file gives max_steps, so it may have stopped short."
-    return f"Reached step {at}."
+    if event.event == "completed":
+        if any(standing.max_steps is None for standing in event.behaviors):
+            return f"Exited with a final model at step {at}. No file gives max_steps, so it may have stopped short."
+        return f"Reached step {at}."
+    verb = VERBS.get(event.cause or "", "Stopped or crashed")
+    if event.event == "died":
+        gone = "was killed" if event.cause == "killed" else "is gone"
+        how = f"The trainer's process {gone} at step {at}, and wrote no exit files."
+    elif never_trained(event):
+        how = f"{verb} before it began to train."
+    elif unexported := next((standing for standing in event.behaviors if standing.unexported), None):
+        how = models.export_failed(unexported)
+    else:
+        saved = event.behaviors and all(standing.final_model is not None for standing in event.behaviors)
+        how = f"{verb} at step {at}{'' if saved else ', with no final model'}."
+    return how + _why(event)
 
 
-def ended_early(event: Event) -> str:
-    at = steps_reached(event)
-    if causes.never_trained(event):
-        return f"{causes.verb(event)} before it began to train.{causes.why(event)}"
-    if file := unexported(event):
-        return f"The ONNX export failed at step {at}. Its weights are in {clipped(file)}.{causes.why(event)}"
-    saved = event.behaviors and all(standing.final_model is not None for standing in event.behaviors)
-    return f"{causes.verb(event)} at step {at}{'' if saved else ', with no final model'}.{causes.why(event)}"
+def never_trained(event: Event) -> bool:
+    """Whether the launch ended before it had any behavior."""
+    return event.event == "ended_early" and not event.behaviors and event.cause in VERBS
 
 
-def died(event: Event) -> str:
-    gone = f"The trainer's process {'was killed' if event.cause == 'killed' else 'is gone'}"
-    return f"{gone} at step {steps_reached(event)}, and wrote no exit files.{causes.why(event)}"
+def _why(event: Event) -> str:
+    """The cause of an ending, as sentences with a space before each. Empty if the cause is not known."""
+    parts = []
+    because = f" because {reason(event)}" if event.trigger else ""
+    if event.stopped_by == "action":
+        parts.append(f"The monitor stopped it{because}, as an [[action]] in your config asks")
+    elif event.stopped_by == "recover":
+        parts.append(f"`--recover` stopped it{because}")
+    elif event.stopped_by:
+        parts.append(STOPPERS.get(event.stopped_by, f"It was stopped by {clipped(event.stopped_by)}"))
+    if event.error:
+        parts.append(f"{'Signal' if event.cause == 'killed' else 'Error'}: {error(event)}")
+    if event.error == "SIGKILL" and not event.stopped_by:
+        parts.append("The system sends that when memory runs out, and a cluster when a job passes its limits")
+    return "".join(f" {part}." for part in parts)
+
+
+def reason(event: Event) -> str:
+    """Why the monitor stopped a trainer, to follow "because"."""
+    return REASONS.get(event.trigger or "", f"of a `{clipped(event.trigger or '')}` event")
+
+
+def error(event: Event) -> str:
+    """The event's error, short enough for an alert and with no full stop."""
+    return clipped(event.error or "", LONGEST_ERROR).rstrip(".")
 
 
 def summing_up(event: Event, when: str) -> list[str]:
+    """The lines of an ending's alert after its first: results, models, and how to go on."""
     shown = event.behaviors[:MOST_BEHAVIORS]
     since = " after the last restart" if event.recovery and event.recovery.restarts else ""
     lasted = f"Ran for {duration(event.seconds)}{since}, " if event.seconds is not None else ""
-    lines = [*filter(None, (_result(standing, event) for standing in shown)), sentence(lasted + f"ended {when}")]
+    lines = [*filter(None, (result(standing, event) for standing in shown)), sentence(lasted + f"ended {when}")]
     lines = [*filter(None, map(models.not_loaded, shown)), *lines, *clues.in_alert(event)]
     if event.unreadable:
         lines.insert(0, f"The trainer exited, but its status file is unreadable: {clipped(event.unreadable, 150)}.")
@@ -48,7 +97,7 @@ def summing_up(event: Event, when: str) -> list[str]:
 
 
 def going_back(event: Event) -> list[str]:
-    """For a run that has collapsed or given NaN. A plain --resume would train on from those weights."""
+    """The command that takes a run back to its best model, if a plain --resume would train on from bad weights."""
     fallen = [s for s in event.standings if s.verdict == "collapsed" or s.poisoned or _saved_untrained(s)]
     if not any(map(_has_model_from_before, fallen)):
         return []
@@ -80,21 +129,19 @@ def _has_model_from_before(standing: Standing) -> bool:
     return not standing.model_flaw or model.step < (standing.since_step or standing.step)
 
 
-def unexported(event: Event) -> str | None:
-    return next((standing.unexported for standing in event.behaviors if standing.unexported), None)
-
-
-def _result(standing: Standing, event: Event) -> str | None:
+def result(standing: Standing, event: Event) -> str:
+    """A behavior's final level, best level and verdict."""
+    verdict = verdicts.sentence(standing, ended=True)
     if standing.level is None or standing.value is None:
-        return f"{clipped(standing.label)}: {verdict(standing)}" if standing.verdict else None
+        return f"{clipped(standing.label)}: {verdict}" if standing.verdict or standing.poisoned else ""
     final = f"final {metric_name(standing.metric)} {number(standing.level)}"
     # A level does not follow one or two points. Whoever has seen the last one elsewhere should find it here too.
     if abs(standing.value - standing.level) > max(FAR * abs(standing.level), NOISES * standing.noise):
         final += f" (last summary {number(standing.value)})"
     best = "" if standing.best is None else f", best {number(standing.best)}"
-    gained_since = event.trigger == "plateau" and standing.verdict == "improving"
-    how = "It had begun to gain again by then." if gained_since else verdict(standing)
-    return f"{clipped(standing.label)}: {final}{best}. {how}".rstrip()
+    if event.trigger == "plateau" and standing.verdict == "improving" and not standing.poisoned:
+        verdict = "It had begun to gain again by then."
+    return f"{clipped(standing.label)}: {final}{best}. {verdict}".rstrip()
 
 
 def _models(standing: Standing, event: Event) -> list[str]:
@@ -114,6 +161,7 @@ def _models(standing: Standing, event: Event) -> list[str]:
 
 
 def how_to_go_on(event: Event) -> list[str]:
+    """The lines that say how to train on after an ending, or why not to."""
     if back := going_back(event):
         return back
     settings = clues.to_set(event, new_run=True)
@@ -123,7 +171,7 @@ def how_to_go_on(event: Event) -> list[str]:
 
 
 def _how_to_resume(event: Event, lead: str) -> list[str]:
-    if event.event == "completed" or causes.never_trained(event):
+    if event.event == "completed" or never_trained(event):
         return []
     if any(standing.poisoned for standing in event.behaviors):
         return ["Do not resume it: its last weights gave NaN, and it has no earlier model to go back to."]

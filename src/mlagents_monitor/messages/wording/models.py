@@ -1,50 +1,74 @@
 """The model to use in words: which it is, how good, and how to get it."""
 
+from typing import Protocol
+
 from ...tracking.events import Event, Standing
 from ...tracking.lifecycle.loading import AT_ALL
-from ..figures import clipped, metric_name, number, steps
+from ..figures import clipped, metric_name, number, progress, steps
 from .commands import about_run
 
-
-def model_to_use(standing: Standing) -> str | None:
-    """Its file. An event that an earlier release stored names a best model only if that had a score."""
-    if standing.best_model:
-        return standing.best_model.file or None
-    return None if standing.poisoned else standing.final_model or None
+IS_A_COPY = "The trainer has deleted it, and this is the monitor's copy."
+NONE_ON_DISK = "No model is on disk."
 
 
-def named(standing: Standing) -> str:
-    """With its score. Empty if there is none."""
+class Lost(Protocol):
+    """A model that was better than the one to use, and is gone."""
+
+    @property
+    def step(self) -> int: ...
+    @property
+    def score(self) -> float: ...
+    @property
+    def file(self) -> str | None: ...
+
+
+def line(standing: Standing, path: str | None = None) -> str:
+    """The sentence that names the model to use, or an empty one. `path` is where it has just been found on disk."""
     model = standing.best_model
-    name = model_to_use(standing) or (f"step {model.step}" if model and model.score is not None else "")
-    return name and clipped(name) + worth(standing)
+    if not (name := path or clipped(_name(standing))):
+        return ""
+    named = f"{name} ({worth(standing)})"
+    if model and model.gone and not path:
+        return f"The best model at that time, {named}, has been deleted since. `best` names the one to use now."
+    is_final = standing.final_model and model and model.step == standing.step
+    return f"Model to use: {named}{', the final one' if is_final else ''}."
 
 
-def worth(standing: Standing) -> str:
-    """To follow its name."""
-    if not (model := standing.best_model) or model.score is None:
-        return " (it has no score)"
-    return f" ({metric_name(standing.metric)} {number(model.score)}{flaw(standing)})"
+def worth(standing: Standing, *, with_step: bool = False) -> str:
+    """How good the model to use is, such as "reward 37 at step 20k, no better than untrained"."""
+    model = standing.best_model
+    at = f" at step {steps(model.step)}" if model and with_step else ""
+    if not model or model.score is None:
+        why = f"the newest,{at}; it has no score, since no part of the curve speaks for it"
+        return why if at else "it has no score"
+    side = "above" if standing.goal == "min" else "below"
+    flaws = {
+        "far_below": f", far {side} the run's best of {number(standing.best or 0)}",
+        "untrained": ", no better than untrained",
+        None: "",
+    }
+    return f"{metric_name(standing.metric)} {number(model.score)}{at}{flaws[standing.model_flaw]}"
 
 
-def flaw(standing: Standing) -> str:
-    """To follow its score."""
-    if standing.model_flaw == "far_below":
-        return f", far {'above' if standing.goal == 'min' else 'below'} the run's best of {number(standing.best or 0)}"
-    return ", no better than untrained" if standing.model_flaw else ""
+def lost(standing: Standing, model: Lost) -> str:
+    """The sentence about a better model that can no longer be had."""
+    score = f"{metric_name(standing.metric)} {number(model.score)}"
+    if model.file:
+        return f"The best checkpoint, of step {steps(model.step)} ({score}), is not on disk, or not whole."
+    return (
+        f"A better model, from about step {steps(model.step)} ({score}), was deleted by the trainer "
+        "(keep_checkpoints) before a monitor could keep it."
+    )
 
 
-def line(standing: Standing) -> str | None:
-    if not (name := named(standing)):
-        return None
-    if standing.best_model and standing.best_model.gone:
-        return f"The best model at that time, {name}, has been deleted since. `best` names the one to use now."
-    is_final = standing.final_model and standing.best_model and standing.best_model.step == standing.step
-    return f"Model to use: {name}{', the final one' if is_final else ''}."
+def export_failed(standing: Standing) -> str:
+    """The sentences about a last model that the trainer could not export."""
+    at = progress(standing.step, standing.max_steps)
+    return f"The ONNX export failed at step {at}. Its weights are in {clipped(standing.unexported or '')}."
 
 
 def how_to_get(event: Event) -> list[str]:
-    """For a model that is not the newest. The trainer may have deleted it, and then only the monitor's copy is left."""
+    """The command that gets a model other than the newest, which may be left only as the monitor's copy."""
     earlier = [s for s in event.standings if s.before_fall or (s.best_model and s.best_model.step < s.step)]
     if not any(standing.before_fall or standing.kept_at for standing in earlier):
         return []
@@ -53,6 +77,7 @@ def how_to_get(event: Event) -> list[str]:
 
 
 def left_behind(standing: Standing) -> str:
+    """The sentence about a better model from before a fall at a resume, or from an abandoned part."""
     earlier = standing.before_fall
     assert earlier and earlier.score is not None
     score = f"{metric_name(standing.metric)} {number(earlier.score)} at step {steps(earlier.step)}"
@@ -67,3 +92,10 @@ def not_loaded(standing: Standing) -> str:
         return ""
     why = "" if standing.unloaded == AT_ALL else f", since {standing.unloaded} was changed"
     return f"The weights of {clipped(standing.label)} did not load{why}. The resume began with an untrained network."
+
+
+def _name(standing: Standing) -> str:
+    """The file of the model to use. An event that an earlier release stored has a best model only if it had a score."""
+    if model := standing.best_model:
+        return model.file or ("" if model.score is None else f"step {model.step}")
+    return "" if standing.poisoned else standing.final_model or ""

@@ -42,7 +42,7 @@ def carried_over(lessons: Mapping[str, int], elos: Mapping[str, float], coeffici
 
 
 def summed_up(event: Event) -> list[str]:
-    """For an ending."""
+    """The lines of an ending that count its restarts, and say why there is no other."""
     if not (recovery := event.recovery):
         return []
     lines = [f"It is not started again: {recovery.gave_up}."] if recovery.gave_up else []

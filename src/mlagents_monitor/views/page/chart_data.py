@@ -6,8 +6,8 @@ import msgspec
 from markupsafe import Markup
 
 from ...messages.figures import plain
+from ...messages.wording import models
 from ...results.event_file import MEASURES
-from .. import words
 from ..curves import MOST_POINTS, Logged, Points
 from ..summary import BehaviorSummary
 from .story import Moment
@@ -35,6 +35,7 @@ def chart_data(behavior: BehaviorSummary, story: list[Moment], most: int) -> Mar
         return {plain(tag): _packed(points.thinned(most)) for tag, points in stats.items() if points.steps}
 
     curve, best = behavior.curve, behavior.model.checkpoint if behavior.model else None
+    worth = models.worth(behavior.standing, with_step=True)
     data = {
         "metric": plain(metric_tag(behavior)),
         "level": _packed(Points(curve.steps, curve.levels()).thinned(most)) if curve else "",
@@ -42,7 +43,7 @@ def chart_data(behavior: BehaviorSummary, story: list[Moment], most: int) -> Mar
         "abandoned": [packed(stretch) for stretch in behavior.logged.abandoned],
         "marks": [(m.mark, m.step, m.until, f"{plain(m.text)}\n{m.when}".strip()) for m in story if m.mark],
         "saved": behavior.checkpoints[-most:],
-        "best": (best.step, best.score, words.worth(behavior)) if best and best.score is not None else None,
+        "best": (best.step, best.score, worth) if best and best.score is not None else None,
     }
     return as_json(data)
 

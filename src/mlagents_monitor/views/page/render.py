@@ -15,10 +15,9 @@ from ... import __version__
 from ...errors import fault
 from ...messages import figures
 from ...messages.curve_meanings import MEANINGS
-from ...messages.wording import clues
-from ...messages.wording.models import left_behind
+from ...messages.wording import clues, models, states, verdicts
 from ...results.files import read_at
-from .. import comparison_notes, words
+from .. import comparison_notes
 from ..comparison import Entry, rankings
 from ..summary import RunSummary
 from ..why.explanation import command
@@ -38,7 +37,7 @@ def page(
         runs=runs,
         rankings=rankings(runs),
         concerns=concerns(runs, now),
-        states=Counter(map(words.state, runs)),
+        states=Counter(states.name(run.state) for run in runs),
         most_points=most_points([behavior.logged for run in runs for behavior in run.behaviors]),
         paths=paths,
         host=socket.gethostname(),
@@ -77,9 +76,10 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_printable
     )
-    environment.globals |= {"figures": figures, "words": words, "remarks": comparison_notes, "story": story}
+    environment.globals |= {"figures": figures, "remarks": comparison_notes, "story": story}
     environment.globals |= {"chart_data": chart_data, "metric_tag": metric_tag, "key": _key, "Entry": Entry}
-    environment.globals |= {"left_behind": left_behind, "clues": clues, "command": command, "or_fault": _or_fault}
+    environment.globals |= {"clues": clues, "models": models, "verdicts": verdicts, "state_name": states.name}
+    environment.globals |= {"command": command, "or_fault": _or_fault}
     environment.globals |= {"SETTING_COLUMNS": SETTING_COLUMNS, "version": __version__, "meanings": as_json(MEANINGS)}
     script = "".join(map(source, ("chart.js", "zoom.js", "filter.js", "page.js")))
     environment.globals |= {"style": Markup(source("page.css")), "script": Markup(script)}

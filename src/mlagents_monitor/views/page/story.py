@@ -4,19 +4,20 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ...messages.figures import clipped, duration, local, progress, setting, steps
-from ...messages.wording.causes import STOPPERS
+from msgspec import structs
+
+from ...messages.figures import clipped, duration, local, metric_name, progress, setting, steps
+from ...messages.wording import endings, states, verdicts
 from ...messages.wording.restarts import TRIGGERS
+from ...tracking.events import Standing
 from ...tracking.facts import Setting
+from ...tracking.state import ENDED
 from ...watching.launch_claims import Attended, launches_of
-from .. import words
 from ..comparison import Entry
 from ..curves import Points
 from ..summary import BehaviorSummary, RunSummary
 from ..timeline import Mark
 from ..why.collapse import what_moved
-
-ENDINGS = {"stopped": "was stopped", "crashed": "crashed", "killed": "was killed"}
 
 
 class Moment(NamedTuple):
@@ -44,32 +45,24 @@ def story(entry: Entry) -> list[Moment]:
 def in_short(entry: Entry) -> Iterator[str]:
     """What is true of the whole run, and so has no place in the story."""
     run, behavior = entry
-    yield verdict_sentence(behavior)
+    yield how_it_does(entry)
     yield from what_moved(behavior)
     if behavior.seconds:
         yield f"It {'has trained' if run.state == 'running' else 'trained'} for {duration(behavior.seconds)}."
 
 
-def verdict_sentence(behavior: BehaviorSummary) -> str:
-    standing = behavior.standing
-    since = f" since step {steps(standing.since_step)}" if standing.since_step else ""
-    level, best = f"{words.metric(standing)} {words.figure(behavior.level)}", words.figure(standing.best)
-    if standing.poisoned:
-        return "Its training has turned to NaN."
-    if behavior.blank:
-        return words.BLANK
-    match standing.verdict:
-        case "collapsed" if standing.fell_at_resume:
-            return f"It has been worse{since}, when it was resumed, and is at {level}."
-        case "collapsed":
-            return f"It has been worse{since}, and is at {level} against its best of {best}."
-        case "level":
-            return f"It has made no real gain{since}, and is near {level}. Its best level is {best}."
-        case "never_learned":
-            return f"It has not learned, and is near {level}."
-        case "no_episodes":
-            return f"No episode has ended{since or ' at all'}."
-    return "" if standing.best is None else f"It is near {level}, and its best level is {best}."
+def how_it_does(entry: Entry) -> str:
+    """A behavior's verdict and its levels."""
+    standing = entry.behavior.standing
+    if entry.behavior.blank and not standing.poisoned:
+        return verdicts.BLANK
+    return f"{verdicts.sentence(standing, ended=entry.run.state in ENDED)} {verdicts.levels(standing)}".strip()
+
+
+def how_it_ended(run: RunSummary, standings: list[Standing], error: str | None = None) -> str:
+    """What the alert of a run's ending says first, of these behaviors."""
+    cause = {"cause": run.cause, "stopped_by": run.stopped_by, "error": error}
+    return endings.ending(structs.replace(run.found, event=run.state, behaviors=standings, **cause))
 
 
 def when(time: float) -> str:
@@ -168,21 +161,18 @@ def _marks(entry: Entry) -> list[Mark]:
 
 def _ending(run: RunSummary, behavior: BehaviorSummary, last: int, launches: list[Attended]) -> Moment:
     standing, eta = behavior.standing, behavior.standing.eta_seconds
-    at = f"at step {progress(max(standing.step, last), standing.max_steps)}"
-    how = ENDINGS.get(run.cause or "")
-    text = {
-        "running": f"It is {at}" + (f", with about {duration(eta)} to go." if eta else "."),
-        "stalled": f"It fell silent {at}, with no exit files.",
-        "completed": f"It completed {at}.",
-        "ended_early": f"It {how or 'was stopped or crashed'} {at}.",
-        "died": f"{f'It {how}' if how else 'Its process died'} {at}.",
-    }[run.state]
-    if how and run.stopped_by:
-        text += f" {STOPPERS.get(run.stopped_by, 'The monitor stopped it')}."
-    elif how and launches and launches[-1].outcome.error and (launches[-1].ended or 0) >= run.last_activity:
-        text += f" {clipped(launches[-1].outcome.error, 320)}"
+    step = max(standing.step, last)
+    at = f"at step {progress(step, standing.max_steps)}"
+    if run.state in ENDED:
+        has_error = launches and not run.stopped_by and (launches[-1].ended or 0) >= run.last_activity
+        error = launches[-1].outcome.error if has_error else None
+        text = how_it_ended(run, [structs.replace(standing, step=step)], error)
+    elif run.state == "stalled":
+        text = f"It fell silent {at}. {states.WHY_SILENT}"
+    else:
+        text = f"It is {at}" + (f", with about {duration(eta)} to go." if eta else ".")
     if standing.step < last:
         text += " A later launch began again from an earlier step, and logged nothing."
     elif behavior.logged.stats and last and standing.step > 2 * last:
-        text += f" Its files have no {words.metric(standing)} after step {steps(last)}."
-    return Moment(max(standing.step, last), text, when(run.last_activity))
+        text += f" Its files have no {metric_name(standing.metric)} after step {steps(last)}."
+    return Moment(step, text, when(run.last_activity))

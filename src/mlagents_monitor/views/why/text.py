@@ -3,11 +3,11 @@
 import textwrap
 from collections.abc import Iterator
 
-from ...messages.figures import clipped, number, plain, progress, setting, steps
-from ...messages.wording import clues
+from ...messages.figures import clipped, metric_name, number, plain, progress, setting, steps
+from ...messages.wording import clues, states, verdicts
 from ...messages.wording.commands import about_run, train_on
 from ...tracking.measure.verdict import PLAIN_GAIN, SLID_BACK
-from .. import words
+from ...tracking.state import ENDED
 from ..summary import BehaviorSummary
 from .collapse import what_moved
 from .explanation import Explanation, command
@@ -38,8 +38,9 @@ def _wrapped(line: str, width: int) -> list[str]:
 
 def _standing(explained: Explanation) -> Iterator[str]:
     run, behavior, standing = explained.run, explained.behavior, explained.behavior.standing
-    yield ": ".join(filter(None, [f"{clipped(run.name, 100)}, {clipped(standing.label)}", words.judged(standing)]))
-    place, metric = f"Step {progress(standing.step, standing.max_steps)}, {words.state(run)}.", words.metric(standing)
+    yield ": ".join(filter(None, [f"{clipped(run.name, 100)}, {clipped(standing.label)}", verdicts.name(standing)]))
+    place = f"Step {progress(standing.step, standing.max_steps)}, {states.name(run.state)}."
+    metric = metric_name(standing.metric)
     if behavior.first is None or behavior.level is None or standing.best is None:
         yield f"{place} It has logged no {metric}."
     elif behavior.summaries == 1:
@@ -74,13 +75,14 @@ def _collapse(explained: Explanation) -> Iterator[str]:
     if standing.verdict == "collapsed" and standing.since_step and explained.behavior.logged.stats:
         moved = [f"- {sentence}" for sentence in what_moved(explained.behavior)]
         then = "At about that time, which does not prove a cause:" if moved else "No other curve moved sharply then."
-        yield from [f"It has been down since step {steps(standing.since_step)}. {then}", *moved]
+        yield from [f"{verdicts.sentence(standing, ended=explained.run.state in ENDED)} {then}", *moved]
 
 
 def _better_run(explained: Explanation) -> Iterator[str]:
     if not (better := explained.better):
         return
-    levels = f"{words.metric(explained.behavior.standing)} {number(better.level)} by step {steps(better.step)}"
+    metric = metric_name(explained.behavior.standing.metric)
+    levels = f"{metric} {number(better.level)} by step {steps(better.step)}"
     yield f"An earlier run did better: {clipped(better.name)} had {levels}, and this one {number(better.own_level)}."
     changes = [
         f"{clipped(name)} {_value(theirs)} (here {_value(ours)})" for name, (theirs, ours) in better.settings.items()
