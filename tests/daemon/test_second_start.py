@@ -8,10 +8,10 @@ from support.trainers import LEARN, OWN_CONSOLE
 from support.training import RealClock, Trainer, rising
 
 from mlagents_monitor.config import load
-from mlagents_monitor.control.decisions import decide
 from mlagents_monitor.tracking.events import Event
 from mlagents_monitor.tracking.state import Launch, Run
 from mlagents_monitor.trainer.monitor_thread import earlier_launch
+from mlagents_monitor.watching.action_rules import decide
 
 
 def test_a_second_start_that_fails_is_told_as_that_and_sets_off_no_action(home, hook, process):

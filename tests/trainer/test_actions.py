@@ -11,11 +11,11 @@ from support.command import wait_for
 from support.training import Clock, RealClock, Trainer, rising
 
 from mlagents_monitor.config import load
-from mlagents_monitor.control.decisions import FRESH
-from mlagents_monitor.control.interrupt import EXIT_TAKES
 from mlagents_monitor.daemon.actions import SAVES_WITHIN, actors
 from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.errors import ConfigError
+from mlagents_monitor.watching.action_rules import FRESH
+from mlagents_monitor.watching.safe_stop import EXIT_TAKES
 
 NAN = float("nan")
 NOTE = "import sys; open('got', 'a').write(sys.stdin.read())"

@@ -30,7 +30,7 @@ def replay(
     """
     from ..config import load
     from ..console import Console, warn_once
-    from ..control.decisions import Rehearsal
+    from ..watching.action_rules import Rehearsal
     from ..watching.follower import Follower
     from .runs import runs_under
 

@@ -38,11 +38,10 @@ def stop(run: str, wait: str, config: str | None, state_dir: str | None) -> None
       mlagents-monitor stop results/sweep/lr-3 --wait 5m
     """
     from ..config import values
-    from ..control.identity import NotStopped, trainer_of
-    from ..control.interrupt import ask_to_stop
     from ..messages.figures import duration, plain
     from ..results.discovery import list_run
     from ..watching.launch_claims import end_for_good
+    from ..watching.safe_stop import AlreadyGone, NotStopped, PutOff, ask_to_stop, trainer_of
     from .runs import settings_at_hand
 
     patience = values.duration(wait, "--wait")
@@ -54,17 +53,23 @@ def stop(run: str, wait: str, config: str | None, state_dir: str | None) -> None
     except NotStopped as error:
         if end_for_good(location.path, "stop", time.time()):
             click.echo(plain(f"{location.name} is under `run --recover`, which will not start it again."))
-            if "has gone" in str(error) or not listing.event_files:
+            if isinstance(error, AlreadyGone) or not listing.event_files:
                 return
         raise MonitorError(f"{location.name} was not signalled: {error}") from None
     click.echo(plain(SAID[answer].format(run=location.name, pid=trainer.pid)) + f" Waiting up to {duration(patience)}.")
     deadline = time.monotonic() + patience
+    put_off = PutOff()
+
+    def ask_again(now: float) -> None:
+        nonlocal answer, deadline
+        with suppress(NotStopped, OSError):
+            if (answer := ask_to_stop(location.path, list_run(location), trainer, now, "stop")) == "asked":
+                click.echo(plain(SAID[answer].format(run=location.name, pid=trainer.pid)))
+                deadline = time.monotonic() + patience
+
     while not trainer.is_gone():
-        if answer == "exiting":  # Nothing was sent, and the model may be one that somebody put there.
-            with suppress(NotStopped, OSError):
-                if (answer := ask_to_stop(location.path, list_run(location), trainer, time.time(), "stop")) == "asked":
-                    click.echo(plain(SAID[answer].format(run=location.name, pid=trainer.pid)))
-                    deadline = time.monotonic() + patience
+        put_off.note(trainer, answer, ask_again)
+        put_off.follow_up(time.time())
         if time.monotonic() > deadline:
             if answer == "exiting":
                 raise MonitorError(f"pid {trainer.pid} has not exited, and was not signalled. Try again in a minute")

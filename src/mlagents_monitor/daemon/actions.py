@@ -13,10 +13,6 @@ from msgspec import structs
 from ..config import Settings
 from ..config.actions import Action
 from ..console.fields import event_fields
-from ..control.commands import run_command
-from ..control.decisions import FRESH, Decision, action_event, decide
-from ..control.identity import NotStopped, trainer_of
-from ..control.interrupt import ask_to_stop
 from ..results.discovery import Location, list_run
 from ..results.files import cause
 from ..results.process import Trainer
@@ -24,8 +20,11 @@ from ..store import Claims, Journal, Runs, StoreError, decode
 from ..store.claims import EVERY_CONFIG
 from ..tracking.events import Event
 from ..tracking.kinds import KINDS
+from ..watching.action_command import run_command
+from ..watching.action_rules import FRESH, Decision, action_event, decide
 from ..watching.follower import Record
 from ..watching.registry import watches_of
+from ..watching.safe_stop import NotStopped, PutOff, ask_to_stop, descends_from, trainer_of
 from .tasks import CONFIGURED, Context
 
 IDLE = 60.0
@@ -83,7 +82,7 @@ class Actor:
         self.action, self._context, self._tell = action, context, context.monitor.tell
         self._seq, self._read_at = after, now  # How far it has read the journal, and when.
         self._pending: dict[int, Event] = {}  # Fresh news, by its numbers in the journal.
-        self._put_off: list[tuple[Trainer, Event]] = []  # They seemed to be exiting, and got no signal.
+        self._put_off = PutOff()
         database = context.database
         self._journal, self._runs, self._claims = Journal(database), Runs(database), Claims(database)
         self._done = Claims(database, EVERY_CONFIG)  # Two configs that call for one thing get it once.
@@ -113,7 +112,7 @@ class Actor:
             return LOOK_AGAIN
         if not self._waits_for_config_or_watch:
             self.done = self._seq
-            return LOOK_AGAIN if self._pending or self._put_off or self._stopping else IDLE
+            return LOOK_AGAIN if self._pending or self._put_off.waiting or self._stopping else IDLE
         return SOON
 
     def finish(self, clock: Callable[[], float], is_exiting: Callable[[], bool]) -> None:
@@ -214,11 +213,11 @@ class Actor:
             listing = list_run(Location(event.path, event.run))
             trainer = trainer_of(event.path, listing, launch=event.launch)
             answer = ask_to_stop(
-                event.path, listing, trainer, now, "action", event.event, own_child=self._context.settings.under_run
+                event.path, listing, trainer, now, "action", event.event, own_child=descends_from(os.getpid(), trainer)
             )
+            self._put_off.note(trainer, answer, lambda later: self._stop(event, later))
             if answer == "exiting":
                 self._done.forget(_stop_of(event))  # So that it is asked again after a reload or a restart too.
-                self._put_off.append((trainer, event))
             elif answer == "asked":
                 self._untold.append(told := action_event(self.action, event, now, None))
                 self._stopping.append((trainer, told))
@@ -226,10 +225,7 @@ class Actor:
             self._untold.append(action_event(self.action, event, now, cause(error)))
 
     def _follow_up(self, now: float) -> None:
-        put_off, self._put_off = self._put_off, []
-        for trainer, event in put_off:
-            if not trainer.is_gone():
-                self._stop(event, now)
+        self._put_off.follow_up(now)
         self._stopping = [(trainer, told) for trainer, told in self._stopping if not trainer.is_gone()]
         for entry in [entry for entry in self._stopping if now - entry[1].time > SAVES_WITHIN]:
             error = f"pid {entry[0].pid} was asked {SAVES_WITHIN / 60:g} min ago, and has not exited. It is not killed"

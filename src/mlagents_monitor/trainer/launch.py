@@ -20,14 +20,13 @@ import psutil
 from msgspec import structs
 
 from ..command_words import TRAINER, flag_of, secrets_in
-from ..control.identity import NotStopped
-from ..control.interrupt import APART
 from ..results.command_line import Plan, error_line, is_the_trainer, recorded_secrets
 from ..results.discovery import locate, scan
 from ..results.event_file import origin
 from ..results.process import Trainer, find_trainer
 from ..tracking.facts import Recovery
 from ..watching.launch_claims import Attended, Cause, forget_old_launches, record_launch, request_to, store_the_rest
+from ..watching.safe_stop import APART, NotStopped, descends_from
 from .outcome import bare_exit_code, outcome, shell_code, thread_exception
 from .output import Output
 from .signals import FORCE_KEY, suspend_with
@@ -112,7 +111,7 @@ class TrainerRecords:
         if any((o.run, o.record.host, o.record.pid) == (run, source.host, source.pid) for o in self.under_way):
             return  # The event file of a further behavior.
         # A trainer that is out of sight has ended already, or the command started it in a container or on a node.
-        if _descends_from(self.pid, trainer) if trainer else self._plan.run_id or source.host == socket.gethostname():
+        if descends_from(self.pid, trainer) if trainer else self._plan.run_id or source.host == socket.gethostname():
             each = next((o for o in self.under_way if o.run == run and not o.file), None) or self._add(run)
             each.file, each.trainer = file, trainer
             self._write(each, host=source.host, pid=source.pid)
@@ -131,12 +130,6 @@ class TrainerRecords:
         root = locate(self._folder)
         runs = scan(root, root.path, (), lambda _path, _problem: None)
         return {(location.path, name) for location, listing in runs for _, name in listing.event_files}
-
-
-def _descends_from(pid: int | None, trainer: Trainer) -> bool:
-    with suppress(psutil.Error):
-        return pid in (trainer.pid, *(parent.pid for parent in psutil.Process(trainer.pid).parents()))
-    return trainer.is_gone()
 
 
 class Launch:

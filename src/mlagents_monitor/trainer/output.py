@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from ..control.interrupt import APART
+from ..watching.safe_stop import APART
 
 CHUNK = 1 << 16
 TAIL_BYTES = 1 << 16

@@ -12,11 +12,10 @@ from typing import NamedTuple
 
 import psutil
 
-from ..control.identity import NotStopped
-from ..control.interrupt import Answer, ask_to_stop, in_signal_set, press_ctrl_c
 from ..results.discovery import list_run, locate
 from ..results.process import CLOCK_SLACK, Trainer
 from ..watching.launch_claims import Asked, claim_signal
+from ..watching.safe_stop import Answer, NotStopped, PutOff, ask_to_stop, in_signal_set, press_ctrl_c
 from .signals import FORCE_KEY
 
 LAUNCHER_EXITS_IN = 1.0
@@ -49,7 +48,7 @@ class CommandStopper:
         self._request: Asked | None = None  # The last one that was passed on.
         self._reached: set[Program] = set()  # They got a Ctrl+C of which there is no note.
         self._claimed: set[int] = set()  # The pids whose signal it has claimed, not knowing if they are trainers.
-        self._put_off: dict[Trainer, str] = {}  # They seemed to be exiting, so nothing was sent.
+        self._put_off = PutOff()
         self._saving: list[Trainer] = []
         self._script_due: float | None = None  # When a script that outlives its trainers gets its own Ctrl+C.
 
@@ -62,10 +61,7 @@ class CommandStopper:
 
     def follow_up(self, now: float) -> None:
         """`now` is a monotonic time."""
-        put_off, self._put_off = self._put_off, {}
-        for trainer, run in put_off.items():
-            if not trainer.is_gone() and self._ask(trainer, run) == "asked":
-                self._say(SAID["asked"])
+        self._put_off.follow_up(now)
         if not all(trainer.is_gone() for trainer in self._saving):
             return
         if self._saving:
@@ -105,9 +101,8 @@ class CommandStopper:
         except NotStopped as error:
             self._say(f"The trainer was not signalled: {error}. {FORCE_KEY} kills it.")
             return None
-        if answer == "exiting":
-            self._put_off[trainer] = run
-        elif sys.platform == "win32":
+        self._put_off.note(trainer, answer, lambda _: self._ask(trainer, run) == "asked" and self._say(SAID["asked"]))
+        if answer != "exiting" and sys.platform == "win32":
             pids = {other.pid for other in self._training()}
             self._note([program for program in self._programs() if program.process.pid in pids])
         return answer

@@ -1,4 +1,4 @@
-"""Whether an action is taken for an event. `watch` and `replay` both ask here."""
+"""Decides whether an action is taken for an event. `watch` and `replay` both ask here."""
 
 import os
 from collections.abc import Iterable, Iterator

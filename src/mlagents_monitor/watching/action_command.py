@@ -1,4 +1,4 @@
-"""A user's command: no shell, the event on its standard input, and a time limit."""
+"""Runs the command of an action, with no shell, the event on its standard input, and a time limit."""
 
 import os
 import signal
@@ -14,8 +14,7 @@ import psutil
 from ..command_words import secrets_in
 from ..config.actions import Action
 from ..results.command_line import error_line
-from .identity import NotStopped
-from .interrupt import APART, press_ctrl_c
+from .safe_stop import APART, NotStopped, press_ctrl_c
 
 LAST_WORDS = 4096
 LARGEST_OUTPUT = 1 << 20

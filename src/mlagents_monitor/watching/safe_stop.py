@@ -1,22 +1,24 @@
-"""The one SIGINT that makes a trainer save and exit. A second one during the save would lose the model."""
+"""Finds a run's trainer, and sends it the one Ctrl+C that makes it save and exit. A second would lose the model."""
 
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import psutil
 
+from ..errors import MonitorError
 from ..results.discovery import Listing
 from ..results.event_file import origin
-from ..results.process import CLOCK_SLACK, Trainer
+from ..results.process import CLOCK_SLACK, Trainer, find_trainer, where_it_writes
 from ..store import StoreError
-from ..watching.launch_claims import Asked, claim_signal, end_for_good, request_to, take_back_signal
-from .identity import NotStopped
+from .launch_claims import Asked, claim_signal, end_for_good, request_to, take_back_signal
 
 HELPER_TIMEOUT = 20.0
 EXIT_TAKES = 60.0  # From the final model to the exit files, at most.
@@ -29,6 +31,80 @@ Answer = Literal["asked", "asked_before", "exiting"]
 Reach = Literal["trainer", "everyone"]  # On Windows, who else on its console may get the Ctrl+C.
 
 
+class NotStopped(MonitorError):
+    """Why a trainer was not signalled."""
+
+
+class AlreadyGone(NotStopped):
+    """It needs no signal."""
+
+
+class PutOff:
+    """Asks again the trainers that seemed to be exiting, and so got no signal. Their final model may be a copy."""
+
+    def __init__(self) -> None:
+        self.waiting: dict[Trainer, Callable[[float], object]] = {}
+
+    def note(self, trainer: Trainer, answer: Answer, ask_again: Callable[[float], object]) -> None:
+        """Takes each answer of `ask_to_stop`. `ask_again` is given the time."""
+        if answer == "exiting":
+            self.waiting[trainer] = ask_again
+
+    def follow_up(self, now: float) -> None:
+        for trainer in [*self.waiting]:
+            ask_again = self.waiting.pop(trainer)
+            if not trainer.is_gone():
+                ask_again(now)
+
+
+def trainer_of(run: str, listing: Listing, asker: str | None = None, launch: str | None = None) -> Trainer:
+    """Finds the process of the run's newest launch, which must be `launch` if that is given.
+
+    `asker` is a user's name, by default this user's. A pid in a file's name is only a claim, so it is checked.
+    """
+    launches = [(source, name) for _, name in listing.event_files if (source := origin(name))]
+    if not launches:
+        raise NotStopped("it has no event file, so its trainer has not begun to train or cannot be known")
+    source, file = max(launches, key=lambda found: found[0].time)
+    if launch and (meant := origin(launch)) and meant[1:] != source[1:]:
+        raise NotStopped("it has been started again since")
+    if source.host != socket.gethostname():
+        raise NotStopped(f"its trainer was started on another host, {source.host}. Stop it there")
+    if source.pid is None:
+        raise NotStopped("this old release of ML-Agents does not record its pid. Press Ctrl+C in its terminal")
+    if not psutil.pid_exists(source.pid):
+        raise AlreadyGone(f"its trainer (pid {source.pid}) has gone already")
+    if not (trainer := find_trainer(file)):
+        raise AlreadyGone(f"its trainer has gone already, and pid {source.pid} is no longer that process")
+    if not _belongs_to(trainer, asker or psutil.Process().username()):
+        raise NotStopped(f"pid {trainer.pid} belongs to another user. Only its owner can stop a trainer")
+    match where_it_writes(trainer, run):
+        case "elsewhere":
+            raise NotStopped(f"this folder is a copy: its trainer (pid {trainer.pid}) writes to another one")
+        case "unknown":
+            raise NotStopped(
+                f"nothing shows that pid {trainer.pid} is its trainer: "
+                "its command line does not name this run, and it is not seen to write here"
+            )
+    return trainer
+
+
+def _belongs_to(trainer: Trainer, user: str) -> bool:
+    try:
+        return psutil.Process(trainer.pid).username() == user
+    except psutil.NoSuchProcess:
+        raise AlreadyGone(f"its trainer (pid {trainer.pid}) has gone already") from None
+    except psutil.Error:
+        return False
+
+
+def descends_from(pid: int | None, trainer: Trainer) -> bool:
+    """Whether it is that process, or was started by it. One that has gone may have been."""
+    with suppress(psutil.Error):
+        return pid in (trainer.pid, *(parent.pid for parent in psutil.Process(trainer.pid).parents()))
+    return trainer.is_gone()
+
+
 def ask_to_stop(
     run: str,
     listing: Listing,
@@ -39,7 +115,7 @@ def ask_to_stop(
     reach: Reach = "trainer",
     own_child: bool = False,
 ) -> Answer:
-    """Unless any command or monitor of this user has asked before. Raises NotStopped."""
+    """Sends the Ctrl+C, unless any command or monitor of this user has asked before. Raises NotStopped."""
     if by != "recover":
         end_for_good(run, by, now)  # Also if `--recover` has sent the one signal already.
     begun = source.time if (source := origin(trainer.file)) else trainer.started
@@ -84,7 +160,7 @@ def press_ctrl_c(pid: int, reach: Reach) -> None:
     """On Windows. A process has one console, so a helper joins the trainer's. Raises NotStopped."""
     try:
         helper = subprocess.run(
-            [sys.executable, "-m", "mlagents_monitor.control.ctrl_c", str(pid), reach],
+            [sys.executable, "-m", "mlagents_monitor.watching.windows_ctrl_c", str(pid), reach],
             cwd=Path(__file__).parents[2],  # -m imports from here, which must not be the user's folder.
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -109,7 +185,7 @@ def _interrupt(trainer: Trainer, reach: Reach) -> None:
         else:
             process.send_signal(signal.SIGINT)
     except psutil.NoSuchProcess:
-        raise NotStopped(f"its trainer (pid {trainer.pid}) has gone already") from None
+        raise AlreadyGone(f"its trainer (pid {trainer.pid}) has gone already") from None
     except psutil.Error:
         raise NotStopped(f"the system does not allow a signal to pid {trainer.pid}") from None
 

@@ -1,4 +1,4 @@
-"""A helper process for Windows, where only Ctrl+C lets a trainer save, and Ctrl+C goes to a whole console.
+"""Sends Ctrl+C on Windows, as a helper process. Only that lets a trainer save, and it goes to a whole console.
 
 Its arguments are a pid, and who may be reached. It exits with 1, and prints why, if it sent nothing.
 """
