@@ -8,6 +8,7 @@ from msgspec import structs
 from support.command import wait_for
 from support.post import InProcess, Post, table, titles
 
+from mlagents_monitor.config.settings import GUEST, RESIDENT
 from mlagents_monitor.daemon.couriers import courier_for
 from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.store import Database, Journal, Outbox
@@ -20,9 +21,9 @@ def process(unstarted, hook):
     Post(unstarted, table(hook.url)).couriers[0].release()
     with ExitStack() as stack:
 
-        def process(under_run=True, config="", name="hook"):
+        def process(rank=GUEST, config="", name="hook"):
             database = stack.enter_context(closing(Database(unstarted.state, lambda path: path.unlink(), config)))
-            settings = structs.replace(unstarted.settings, under_run=under_run)
+            settings = structs.replace(unstarted.settings, rank=rank)
             destination = structs.replace(unstarted.destinations[0], name=name)
             context = Context(settings, [destination], database, unstarted.monitor)
             return courier_for(destination, context, unstarted.keeper.confirm, InProcess()), database
@@ -45,7 +46,7 @@ def test_one_process_sends_a_watch_comes_first_and_another_takes_over_when_it_ha
     deliver(first, now)
     died(database, "a", now)
     assert deliver(second, now) <= 2 and not hook.requests
-    watch, watchs_database = process(under_run=False)
+    watch, watchs_database = process(rank=RESIDENT)
     deliver(watch, now)
     died(database, "b", now)
     deliver(first, now)
@@ -61,7 +62,7 @@ def test_one_process_sends_a_watch_comes_first_and_another_takes_over_when_it_ha
 @pytest.mark.parametrize("case", ["a take-over", "another name"])
 def test_a_message_that_is_on_its_way_is_not_sent_again(process, hook, unstarted, case):
     name, now = "other" if case == "another name" else "hook", unstarted.clock.now
-    (run, database), (watch, _) = process(), process(under_run=False, name=name)
+    (run, database), (watch, _) = process(), process(rank=RESIDENT, name=name)
     died(database, "a", now)
     died(database, "a", now, name)
     hook.answering.clear()
@@ -79,7 +80,7 @@ def test_the_next_process_carries_on_with_the_pause_between_tries(process, hook,
     died(database, "a", now)
     for _ in range(8):
         deliver(run, now := now + 300)
-    watch, _ = process(under_run=False)
+    watch, _ = process(rank=RESIDENT)
     for seconds in (0, 100, 200):  # Like any start, it tries once at once.
         deliver(watch, now + seconds)
     assert len(hook.requests) == 9

@@ -5,6 +5,7 @@ import os
 from msgspec import structs
 
 from mlagents_monitor.config import load
+from mlagents_monitor.config.settings import GUEST, RESIDENT
 from mlagents_monitor.messages import wording
 from mlagents_monitor.store import Database
 from mlagents_monitor.watching.keeper import Keeper
@@ -23,18 +24,18 @@ class Watcher:
         self.events, self.warnings, self.destinations = [], [], []
         self.config, self.paths, self.database = "", [self.results], None
 
-    def start(self, config=None, in_portions=False, under_run=False):
+    def start(self, config=None, in_portions=False, rank=RESIDENT):
         """Or restart: nothing in memory is carried over."""
         self.close()
         self.config = self.config if config is None else config
         (self.folder / "config.toml").write_text(self.config, "utf-8")
         self.settings = load(str(self.folder / "config.toml"), [*map(str, self.paths)], str(self.state), poll="0.2s")
-        self.settings = structs.replace(self.settings, under_run=under_run)
+        self.settings = structs.replace(self.settings, rank=rank)
         self.state.mkdir(exist_ok=True)
         self.database = Database(self.state, lambda path: path.unlink())
         self.keeper = Keeper(self.settings.best_folder, self.settings.best_max_size, self.warn)
         self.monitor = Monitor(
-            self.settings, self.destinations, self.database, self.keeper, self, self.warn, 0 if under_run else None
+            self.settings, self.destinations, self.database, self.keeper, self, self.warn, 0 if rank == GUEST else None
         )
         self.clock.advance(1)
         self.monitor.first_look(self.clock.now, in_portions)

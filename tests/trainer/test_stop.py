@@ -17,6 +17,7 @@ from support.training import RealClock, Trainer
 
 from mlagents_monitor.cli.stop import stop as stop_command
 from mlagents_monitor.config import load
+from mlagents_monitor.config.settings import GUEST
 from mlagents_monitor.results.discovery import list_run, locate
 from mlagents_monitor.results.process import find_trainer
 from mlagents_monitor.store import Database
@@ -76,14 +77,14 @@ def test_a_name_that_two_live_trainers_have_signals_neither(home, trainers, stop
 
 def test_a_namesake_that_is_still_starting_under_run_counts_as_live(home, trainers, stop_by_name):
     trainers.start("ppo", "--results-dir", "a")
-    announce(home.folder / "b/ppo", under_run=True)
+    announce(home.folder / "b/ppo", rank=GUEST)
     assert "nothing was signalled" in stop_by_name("ppo") and trainers.interrupts("ppo") == 0
 
 
 def test_a_namesake_that_has_ended_does_not_hide_the_live_run(home, trainers, stop_by_name):
     Trainer(home.folder / "a/sweep/ppo", RealClock()).launch().exit()
     trainers.start("ppo", "--results-dir", "b/sweep")
-    announce(home.folder / "b/sweep/ppo", under_run=True)
+    announce(home.folder / "b/sweep/ppo", rank=GUEST)
     stop_by_name("sweep/ppo")
     assert wait_for(lambda: trainers.interrupts("ppo")) == 1
 

@@ -15,6 +15,7 @@ from support.training import rising
 from support.watching import Watcher
 
 from mlagents_monitor.config import Destination
+from mlagents_monitor.config.settings import GUEST
 from mlagents_monitor.store import Database, Journal, Outbox
 from mlagents_monitor.watching.registry import name_in
 
@@ -45,7 +46,7 @@ def pair(unstarted):
     other = Watcher(unstarted.folder / "other")
     other.clock, other.state, other.paths = unstarted.clock, unstarted.state, unstarted.paths
     unstarted.destinations, other.destinations = [Destination("a", "json://a")], [Destination("b", "json://b")]
-    yield unstarted.start(), other.start(under_run=True)
+    yield unstarted.start(), other.start(rank=GUEST)
     other.close()
 
 

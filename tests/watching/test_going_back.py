@@ -104,15 +104,15 @@ def test_steps_that_begin_anew_beside_the_old_event_file_are_a_fresh_start(watch
     assert ending(watcher, trainer.launch().train([5] * 20, 10)).best == 5
 
 
-def collapse_of_a_live_trainer(unstarted, **under_run):
+def collapse_of_a_live_trainer(unstarted, **attended):
     words = ["mlagents-learn", "my walk.yaml", "--run-id", "run", "--force", "--env-args", "secret"]
     own = idle_process([sys.executable, "-c", "import time; print(flush=True); time.sleep(60)", *words])
     try:
         unstarted.clock.now = time.time() + 5
         watcher = unstarted.start()
         trainer = watcher.trainer(host=socket.gethostname(), pid=own.pid)
-        if under_run:
-            record_launch(str(trainer.folder), "1", Attended(0.0, socket.gethostname(), own.pid, **under_run))
+        if attended:
+            record_launch(str(trainer.folder), "1", Attended(0.0, socket.gethostname(), own.pid, **attended))
         trainer.launch().train([*GOOD, *[10] * 5], 10, gap=1)
         watcher.look()
     finally:

@@ -83,6 +83,7 @@ def stop(run: str, wait: str, config: str | None, state_dir: str | None) -> None
 
 def _find(settings: "Settings", name: str) -> "tuple[Location, Listing]":
     """An alert says `stop NAME`, which must work from any folder. Projects share names, above all the default `ppo`."""
+    from ..config.settings import GUEST
     from ..results.discovery import Listing, Location
     from ..results.process import find_trainer
     from ..watching.registry import running_monitors
@@ -100,7 +101,7 @@ def _find(settings: "Settings", name: str) -> "tuple[Location, Listing]":
     runs = {run[0].path: run for run in [run for run in matches if run[0].name == wanted] or matches}
     live = {path for path, run in runs.items() if any(find_trainer(file, path) for _, file in run[1].event_files)}
     live |= above.keys() & {
-        path for monitor in monitors if monitor.under_run for path in monitor.paths
+        path for monitor in monitors if monitor.rank == GUEST for path in monitor.paths
     }  # Its trainer may be starting, or in a container.
     match sorted(live or runs):
         case []:

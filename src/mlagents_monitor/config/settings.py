@@ -17,6 +17,10 @@ from .paths import matching, pattern
 from .state_dirs import APP as APP
 from .state_dirs import config_id, default_state, is_default, models_in
 
+# Of two monitors that watch one run, the one of higher rank sends its alerts, runs its commands and has the heartbeat.
+# A config has one resident, which keeps a place in the journal and tidies the state. Any number of guests come and go.
+GUEST, RESIDENT = 0, 1
+
 
 class Settings(Struct, frozen=True):
     """The parsed config in `written`, and beside it what also depends on the flags or on where the file lies."""
@@ -37,7 +41,7 @@ class Settings(Struct, frozen=True):
     stall_after_is_flag: bool = False
     config_id: str = ""  # Marks this config's rows in the default state. In any other state folder it is empty.
     config_asked: str = ""  # The same, if --config was given. Without that, a command looks at every config's rows.
-    under_run: bool = False  # This monitor is the one that `run` keeps beside its trainer.
+    rank: int = RESIDENT
     names: dict[str, str] = {}  # By folder, a run's name where the PATHs do not give it.
 
     def __repr__(self) -> str:

@@ -23,7 +23,7 @@ from ..tracking.kinds import KINDS
 from ..watching.action_command import run_command
 from ..watching.action_rules import FRESH, Decision, action_event, decide
 from ..watching.follower import Record
-from ..watching.registry import watches_of
+from ..watching.registry import ranked_above
 from ..watching.safe_stop import NotStopped, PutOff, ask_to_stop, descends_from, trainer_of
 from .tasks import CONFIGURED, Context
 
@@ -175,12 +175,7 @@ class Actor:
 
     def _is_left_to_a_watch(self, seq: int, event: Event, now: float) -> bool:
         is_recent = 0 <= now - self._journal.noted(seq) < WATCH_GOES_FIRST
-        return bool(
-            self.action.command
-            and self._context.settings.under_run
-            and is_recent
-            and watches_of(event.path, self._context.settings.state_dir)
-        )
+        return bool(self.action.command and is_recent and ranked_above(self._context.settings, event.path))
 
     def _waits(self, event: Event) -> str:
         """The claim on an event that waits for a run's other behaviors."""

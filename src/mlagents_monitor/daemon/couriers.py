@@ -5,7 +5,7 @@ from functools import partial
 
 from ..config import Destination
 from ..console.fields import event_fields
-from ..delivery.courier import RUN, WATCH, Courier, Periodical
+from ..delivery.courier import Courier, Periodical
 from ..delivery.drafts import Fields
 from ..delivery.transport import Transport
 from ..store import Outbox, Runs
@@ -39,7 +39,7 @@ def courier_for(
         Outbox(context.database),
         transport or Transport(),
         confirm,
-        rank=RUN if context.settings.under_run else WATCH,
+        rank=context.settings.rank,
         fields=fields,
         still_holds=partial(is_open, Runs(context.database)),
         periodicals=periodicals,

@@ -6,9 +6,9 @@ from datetime import time
 import structlog
 from msgspec import Struct, structs
 
-from ..config import Destination, values
+from ..config import Destination, Settings, values
 from ..config.times import next_time
-from ..delivery.courier import DELIVER, WATCH, Duty
+from ..delivery.courier import DELIVER, Duty
 from ..delivery.drafts import Fields
 from ..messages.compose import Message, Writer
 from ..messages.overviews import Progress, digest
@@ -16,7 +16,7 @@ from ..store import Claims, Database, Mutes, Notes, Runs, decode
 from ..tracking.events import Event, about_run
 from ..tracking.state import Run
 from ..watching.follower import Record
-from ..watching.registry import watches_of
+from ..watching.registry import ranked_above
 from .tasks import Context
 
 SAVE_LAG = 600.0  # A record is dated by the start of the monitor's step, and may be stored some time later.
@@ -65,7 +65,7 @@ class Digests:
             Progress(as_it_stands(run, now), _before(run, last.marks.get(run.path)))
             for run in changed
             if self._destination.hears_of(run.name) and not self._mutes.until(run.path, now)
-            if not (self._settings.under_run and _is_in_a_watchs_digest(run, self._destination, self._database))
+            if not _is_in_anothers_digest(run, self._destination, self._settings, self._database)
         ]
         if not runs:
             structlog.get_logger().debug("digest_skipped", destination=self._destination.name, reason="nothing_trained")
@@ -104,12 +104,14 @@ def digest_message(runs: list[Progress], since: float | None, now: float, room: 
     return structs.replace(message, data=[fields(run.event) for run in runs]) if fields else message
 
 
-def _is_in_a_watchs_digest(run: Run, destination: Destination, database: Database) -> bool:
-    """Whether a `watch` with another config sends digests of this run to the same URL."""
-    for watch in watches_of(run.path, database.path.parent):
+def _is_in_anothers_digest(run: Run, destination: Destination, settings: Settings, database: Database) -> bool:
+    """Whether a monitor of higher rank, with another config, sends digests of this run to the same URL."""
+    for watch in ranked_above(settings, run.path):
         for claim in Claims(database, watch.config).starting_with(DELIVER):
             duty = claim.read(Duty)
-            is_a_watchs = claim.state == "held" and duty.rank == WATCH and duty.url_digest == destination.url_digest
+            is_a_watchs = (
+                claim.state == "held" and duty.rank == watch.rank and duty.url_digest == destination.url_digest
+            )
             if is_a_watchs and values.matches(watch.name_of(run.path) or "", duty.digest_of):
                 return True
     return False

@@ -7,6 +7,7 @@ from pathlib import Path
 import filelock
 import structlog
 
+from ..config.settings import RESIDENT
 from ..errors import MonitorError
 from ..store import Database
 from ..store.database import FILE_NAME, LONGEST_WAIT, inode_of, set_aside
@@ -17,6 +18,10 @@ from ..watching.registry import running_monitors
 
 class StateFolderError(MonitorError):
     """This process cannot use the folder, though another one may do."""
+
+    def __init__(self, reason: str, advice: str = "") -> None:
+        super().__init__(f"{reason}. {advice}" if advice else reason)
+        self.reason = reason
 
 
 @contextmanager
@@ -40,7 +45,9 @@ def opened_state(
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             with filelock.FileLock(folder / "opening", timeout=LONGEST_WAIT):
                 if Presence(folder).is_used_from_another_host():  # SQLite cannot share a file between machines.
-                    raise StateFolderError(f"a monitor on another machine is using {folder}. Give another --state-dir")
+                    raise StateFolderError(
+                        f"a monitor on another machine is using {folder}", "Give another --state-dir"
+                    )
                 if as_watch:
                     held.enter_context(watch_lock.acquire(timeout=0.5))
                 if damaged is not None and inode_of(folder / FILE_NAME) == damaged:
@@ -51,15 +58,15 @@ def opened_state(
                     on_damage()
                 database.enter()
         except filelock.Timeout:
-            others = [m for m in running_monitors(folder) if not m.under_run and m.config == config]
+            others = [m for m in running_monitors(folder) if m.rank == RESIDENT and m.config == config]
             who = f" (pid {others[0].pid} on {others[0].host})" if others else ""
             raise StateFolderError(
-                f"another monitor{who} is using {folder}{' with the same config or PATHs' * bool(config)}. "
-                "Follow it with `mlagents-monitor log -f`, or give another --state-dir"
+                f"another monitor{who} is using {folder}{' with the same config or PATHs' * bool(config)}",
+                "Follow it with `mlagents-monitor log -f`, or give another --state-dir",
             ) from None
         except (OSError, NotImplementedError) as error:
             reason = getattr(error, "strerror", None) or "its file system has no locks"
-            raise StateFolderError(f"cannot write to {folder}: {reason}. Give another --state-dir") from error
+            raise StateFolderError(f"cannot write to {folder}: {reason}", "Give another --state-dir") from error
         except MonitorError as error:
             raise StateFolderError(str(error)) from error
         yield database

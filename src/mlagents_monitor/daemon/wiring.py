@@ -12,6 +12,7 @@ from functools import partial
 import structlog
 
 from ..config import Destination, Settings
+from ..config.settings import RESIDENT
 from ..console import Console, warn_once
 from ..delivery.courier import Courier
 from ..delivery.transport import SEND_TIMEOUT
@@ -25,7 +26,7 @@ from ..tracking.kinds import traits
 from ..watching.keeper import Keeper
 from ..watching.monitor import Monitor
 from ..watching.news import FILE_TIME_LAG
-from ..watching.registry import register, take_up_config, watches_of
+from ..watching.registry import ranked_above, register, take_up_config
 from .couriers import courier_for
 from .optional_tasks import optional_tasks
 from .reload import Reloader, date_matches
@@ -110,7 +111,7 @@ class Daemon:
         database = None
         with ExitStack() as state:
             try:
-                folder, as_watch = self._settings.state_dir, not self._settings.under_run
+                folder, as_watch = self._settings.state_dir, self._settings.rank == RESIDENT
                 damaged = self._damaged.inode if self._damaged else None
                 database = state.enter_context(
                     opened_state(
@@ -181,18 +182,18 @@ class Daemon:
         self._signalled = True  # A handler must take no lock: it may have interrupted the holder.
 
     def _set_up(self, database: Database, after: int) -> None:
-        """A `run` passes on the events that come `after` this number in the journal. A `watch` has a place there."""
+        """A guest passes on the events that come `after` this number in the journal. The resident has a place there."""
         settings, now = self._settings, time.time()
         take_up_config(settings, database)
         register(settings, database, now)
         date_matches(settings, Runs(database), now)
-        place = after if settings.under_run else None
+        place = None if settings.rank == RESIDENT else after
         self.monitor = Monitor(settings, self._destinations, database, self._keeper, self, self._warn, place)
         bring_in_spare_folders(database, self.monitor.watches, [d.name for d in self._destinations])
         for destination in self._destinations:
             if destination.former_name and destination.former_name not in (d.name for d in self._destinations):
                 Outbox(database).rename(destination.former_name, destination.name)
-        if not settings.under_run:
+        if settings.rank == RESIDENT:
             self._warn_of_orphans(Outbox(database))
         context = Context(self._settings, self._destinations, database, self.monitor)
         self._couriers = [courier_for(d, context, self._keeper.confirm) for d in self._destinations]
@@ -276,8 +277,8 @@ class Daemon:
 
         every, reason = self._settings.written.heartbeat.every, None
         while workers.beat():
-            # The heartbeat of a `watch` must stop if that dies, so a `run` beside it has none.
-            is_needed = not (self._settings.under_run and watches_of(self._settings.paths[0], self._settings.state_dir))
+            # A monitor's heartbeat must stop if it dies, so one of lower rank beside it has none.
+            is_needed = not ranked_above(self._settings, self._settings.paths[0])
             if is_needed and monitor.healthy and workers.silence("the watching loop") < max(every, 2):
                 before, reason = reason, ping(url)
                 if reason and reason != before:

@@ -13,6 +13,7 @@ import structlog
 from msgspec import Struct, structs
 
 from ..config import Destination
+from ..config.settings import RESIDENT
 from ..errors import MonitorError, fault
 from ..messages.compose import BRIEF, LONGEST, Message, Writer
 from ..messages.figures import counted, moment
@@ -30,7 +31,7 @@ from .stages import Situation, count_routine_message, due_rows
 from .transport import Transport
 
 DELIVER = "deliver "
-RUN, WATCH, SENDING = 0, 1, 2  # The ranks of that claim. Nobody takes it over in the middle of a send.
+SENDING = RESIDENT + 1  # The rank of that claim. Nobody takes it over in the middle of a send.
 IDLE, STAND_BY, A_MOMENT = 5.0, 2.0, 0.5
 PARTIAL_TRIES = 3
 LONGEST_SEND = 300.0  # An older claim on a URL is one that its holder could not release.
@@ -71,7 +72,7 @@ class Courier:
         transport: Transport,
         confirm: Callable[[list[Event]], None],
         *,
-        rank: int = WATCH,
+        rank: int = RESIDENT,
         fields: Fields | None = None,
         still_holds: Callable[[Event], bool] = lambda _: True,
         periodicals: Callable[[float], dict[str, Periodical]] = lambda _: {},

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ..config import Settings
+from ..config.settings import RESIDENT
 from ..errors import MonitorError
 from ..messages.figures import clipped, counted, moment, plain
 from ..store import Database, Mutes, Outbox, has_database
@@ -19,7 +20,7 @@ from ..watching.registry import RunningMonitor, running_monitors
 
 def monitor_in(state_dir: Path, config: str = "") -> RunningMonitor | None:
     """The `watch` that has this state folder, and this config if one is named."""
-    return next((m for m in running_monitors(state_dir) if config in ("", m.config) and not m.under_run), None)
+    return next((m for m in running_monitors(state_dir) if config in ("", m.config) and m.rank == RESIDENT), None)
 
 
 def monitor_lines(settings: Settings, now: float) -> list[str]:

@@ -14,10 +14,11 @@ from functools import partial
 from pathlib import Path
 
 from ..config import Destination, Settings
+from ..config.settings import GUEST
 from ..daemon.couriers import fields_for
 from ..daemon.open_alarms import is_open
 from ..daemon.state_folder import opened_state
-from ..delivery.courier import RUN, Courier
+from ..delivery.courier import Courier
 from ..delivery.transport import Transport
 from ..store import Claims, Database, Outbox, Runs, StoreError
 from ..watching.keeper import Keeper
@@ -69,7 +70,7 @@ def _send_what_is_left(destination: Destination, settings: Settings, database: D
         outbox,
         Transport(),
         keeper.confirm,
-        rank=RUN - 1,
+        rank=GUEST - 1,
         fields=fields_for(destination),
         still_holds=partial(is_open, Runs(database)),
     )

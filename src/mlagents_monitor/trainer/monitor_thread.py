@@ -15,6 +15,7 @@ from msgspec import structs
 
 from ..command_words import quoted
 from ..config import Destination, Settings
+from ..config.settings import GUEST
 from ..console import Console
 from ..daemon.actions import Actor
 from ..daemon.reload import Reloader
@@ -30,7 +31,7 @@ from ..tracking.events import Event
 from ..tracking.state import ENDED, Run
 from ..watching.follower import Follower, Record
 from ..watching.launch_claims import Cause, launches_of
-from ..watching.registry import name_in, watches_of
+from ..watching.registry import name_in, ranked_above
 from . import last_alerts
 from .launch import Launch, TrainerRecord
 
@@ -49,7 +50,7 @@ def for_run(settings: Settings, plan: Plan, configured: Sequence[str]) -> Settin
     name = name_in(plan.folder, (locate(path).path for path in configured)) or plan.run_id
     names = {plan.folder: name.replace("\\", "/").strip("/")} if plan.run_id and name else {}
     own = structs.replace(settings, paths=(plan.folder,), given=(), report_file=None, prometheus_file=None)
-    return structs.replace(own, under_run=True, names=names)
+    return structs.replace(own, rank=GUEST, names=names)
 
 
 class MonitorThread:
@@ -158,7 +159,7 @@ class MonitorThread:
             except Exception as error:
                 problem = without_urls(str(error) if isinstance(error, MonitorError) else repr(error))
                 if isinstance(error, StateFolderError) and others:
-                    self._say(f"The monitor keeps its state in {others[0]}, since {problem.rpartition('. ')[0]}.")
+                    self._say(f"The monitor keeps its state in {others[0]}, since {without_urls(error.reason)}.")
                     self._reloader = Reloader(self._load(state_dir=str(others.pop(0))), self._load, self._notify)
                     continue
                 gives_up = isinstance(error, ConfigError) or restarts == MOST_RESTARTS or self._over.is_set()
@@ -242,7 +243,7 @@ def failed_start(cause: Cause, settings: Settings, began: float, now: float) -> 
 
 def tell_other_watches(event: Event, settings: Settings) -> None:
     """A `watch` with another config could not learn of it in any other way."""
-    for watch in watches_of(event.path, settings.state_dir):
+    for watch in ranked_above(settings, event.path):
         if watch.config != settings.config_id:
             with (
                 suppress(MonitorError),

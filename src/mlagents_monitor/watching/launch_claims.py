@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from contextlib import suppress
 
 from msgspec import Struct
@@ -52,11 +53,13 @@ class Asked(Struct, frozen=True):
 
 # What `run` could not store, as on a full disk. It still knows this itself, and stores it when it can.
 _unstored: dict[str, Attended | Asked] = {}
+_storing = threading.RLock()  # Or one launch's thread could store an old note of another's over its new one.
 
 
 def record_launch(run: str, name: str, launch: Attended) -> None:
-    _unstored[launch_work(run) + name] = launch
-    store_the_rest()
+    with _storing:
+        _unstored[launch_work(run) + name] = launch
+        store_the_rest()
 
 
 def launches_of(run: str) -> list[Attended]:
@@ -114,7 +117,7 @@ def last_word(run: str, since: float) -> str | None:
 
 
 def store_the_rest() -> None:
-    with suppress(StoreError):
+    with _storing, suppress(StoreError):
         for work, note in _unstored.copy().items():
             if isinstance(note, Asked):
                 trainer_notes().finish(work, note.time, note)

@@ -7,7 +7,7 @@ from itertools import islice
 import structlog
 
 from ..config import Destination, Settings
-from ..config.settings import is_excluded
+from ..config.settings import RESIDENT, is_excluded
 from ..delivery.schedule import Pacing
 from ..results.discovery import Listing, Location, locate
 from ..results.files import Warn
@@ -45,6 +45,7 @@ class Monitor:
     ) -> None:
         """`after` is as for a Publisher."""
         self._settings, self._database, self._keeper, self._listener = settings, database, keeper, listener
+        self._is_resident = settings.rank == RESIDENT
         self._runs, self._journal = Runs(database), Journal(database)
         self._roster = roster = Roster(self._runs, warn, settings.excludes)
         self._resolved = [locate(path).path for path in settings.paths]
@@ -83,7 +84,7 @@ class Monitor:
         `in_portions` leaves all but the first runs to the next steps. That loses nothing, since news goes by the
         times inside the files, and a run that changes meanwhile is looked at at once.
         """
-        if not self._settings.under_run:
+        if self._is_resident:
             self._excluded_before = self._notes.load("exclude", tuple[str, ...]) or ()
         with self._database.transaction():
             self._followers.let_go_of_all()
@@ -141,8 +142,8 @@ class Monitor:
             follower.tracker.forgive(now)
 
     def _concerns(self, event: Event) -> bool:
-        """A `watch` also passes on the troubles of a `run` that are about no one run."""
-        return self.watches(event.path) or not (event.run or self._settings.under_run)
+        """The resident also passes on the troubles of a guest that are about no one run."""
+        return self.watches(event.path) or (self._is_resident and not event.run)
 
     def _step(self, now: float, hints: Iterable[Place]) -> None:
         roster, followers, due, poll = self._roster, self._followers, self._due, self._settings.poll
@@ -168,7 +169,7 @@ class Monitor:
                 due.discard(path)
             self._listener.beat()
         followers.outages.check(now)
-        if self.settled and not self._settings.under_run and is_time("restarts", TICK, now):
+        if self.settled and self._is_resident and is_time("restarts", TICK, now):
             self._failed_restarts.check(roster.known, due, now)
         while self._keeper.problems:
             model, problem = self._keeper.problems.popleft()
@@ -176,7 +177,7 @@ class Monitor:
         if self.settled and is_time("prune", PRUNE, now):
             self._journal.prune(now - self._settings.keep_journal)
             if is_time("forget", DAY, now):
-                if not self._settings.under_run:  # A `run` sees only its own run, and the others may well be there.
+                if self._is_resident:  # A guest sees only its own run, and the others may well be there.
                     self._runs.prune(list(roster.known), now, now - FORGET_RUNS_AFTER)
                 roster.forget_files_of_the_gone()
                 Claims(self._database).prune(FOLLOW, now - DAY)
@@ -214,7 +215,7 @@ class Monitor:
             self._listener.beat()
         self._followers.save_found(now)
         if len(runs) < RUNS_A_PORTION:
-            if not self._settings.under_run:
+            if self._is_resident:
                 self._notes.save("exclude", self._settings.written.exclude)
             self._listener.found(self._found)
             self._unseen, self._found = None, []

@@ -32,7 +32,7 @@ class RunningMonitor(Struct, frozen=True):
     config: str  # The id of its config.
     paths: tuple[str, ...]  # Resolved.
     exclude: tuple[str, ...]
-    under_run: bool
+    rank: int
 
     def name_of(self, run: str) -> str | None:
         """Its name for the run in this folder, or None if it does not watch that."""
@@ -57,7 +57,7 @@ def register(settings: Settings, database: Database, now: float) -> None:
     """Say that this monitor runs, until its process ends. One that cannot say so works all the same."""
     paths = tuple(locate(path).path for path in settings.paths)
     monitor = RunningMonitor(
-        os.getpid(), socket.gethostname(), now, settings.config_id, paths, settings.written.exclude, settings.under_run
+        os.getpid(), socket.gethostname(), now, settings.config_id, paths, settings.written.exclude, settings.rank
     )
 
     claims = Claims(database, EVERY_CONFIG)
@@ -80,7 +80,7 @@ def take_up_config(settings: Settings, database: Database) -> None:
 
 
 def running_monitors(state_dir: Path | None = None) -> list[RunningMonitor]:
-    """Those that use this state folder, or the default one. A `watch` comes before a `run`."""
+    """Those that use this state folder, or the default one. The highest rank comes first."""
     state_dir = state_dir or default_state()
     with suppress(MonitorError, OSError):
         if has_database(state_dir):
@@ -92,13 +92,13 @@ def running_monitors(state_dir: Path | None = None) -> list[RunningMonitor]:
 def _monitors(database: Database) -> list[RunningMonitor]:
     claims = Claims(database, EVERY_CONFIG).starting_with(MONITOR)
     found = {claim.read(RunningMonitor) for claim in claims if claim.state in ("mine", "held")}
-    return sorted(found, key=lambda monitor: (monitor.under_run, monitor.since))
+    return sorted(found, key=lambda monitor: (-monitor.rank, monitor.since))
 
 
-def watches_of(run: str, state_dir: Path) -> list[RunningMonitor]:
-    """The `watch` commands on this machine that watch a run."""
-    here = (monitor for monitor in running_monitors(state_dir) if monitor.host == socket.gethostname())
-    return [monitor for monitor in here if not monitor.under_run and monitor.name_of(run) is not None]
+def ranked_above(settings: Settings, run: str) -> list[RunningMonitor]:
+    """The monitors on this machine that watch a run, and go before one with these settings."""
+    here = (monitor for monitor in running_monitors(settings.state_dir) if monitor.host == socket.gethostname())
+    return [monitor for monitor in here if monitor.rank > settings.rank and monitor.name_of(run) is not None]
 
 
 def model_folders(database: Database) -> list[Path]:
