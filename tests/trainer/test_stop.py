@@ -5,13 +5,14 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack
 
 import psutil
 import pytest
 from click.testing import CliRunner
 from msgspec import structs
 from support.command import WINDOWS, idle_process, linux_only, wait_for
+from support.monitors import registered
 from support.trainers import LEARN, OWN_CONSOLE, QUIET
 from support.training import RealClock, Trainer
 
@@ -20,8 +21,6 @@ from mlagents_monitor.config import load
 from mlagents_monitor.config.settings import GUEST
 from mlagents_monitor.results.discovery import list_run, locate
 from mlagents_monitor.results.process import find_trainer
-from mlagents_monitor.store import Database
-from mlagents_monitor.watching.registry import register
 from mlagents_monitor.watching.safe_stop import NotStopped, ask_to_stop, in_signal_set, trainer_of
 
 
@@ -55,15 +54,17 @@ def stop_by_name(home, monkeypatch):
     return lambda name: str(CliRunner().invoke(stop_command, [name, *arguments]).exception)
 
 
-def announce(path, **changes):
-    settings = load(paths=[str(path)], use_file=False)
-    settings.state_dir.mkdir(parents=True)
-    with closing(Database(settings.state_dir, print)) as database:
-        register(structs.replace(settings, **changes), database, time.time())
+@pytest.fixture
+def announce():
+    """A monitor counts as running for as long as it has its database open."""
+    with ExitStack() as running:
+        yield lambda path, **changes: running.enter_context(
+            registered(structs.replace(load(paths=[str(path)], use_file=False), **changes))
+        )
 
 
 @pytest.mark.parametrize("other", ["watched", "results"])
-def test_a_name_that_two_live_trainers_have_signals_neither(home, trainers, stop_by_name, other):
+def test_a_name_that_two_live_trainers_have_signals_neither(home, trainers, stop_by_name, announce, other):
     for folder in ("a", other):
         trainers.start("ppo", "--results-dir", folder)
     announce(home.folder / "watched")
@@ -75,13 +76,13 @@ def test_a_name_that_two_live_trainers_have_signals_neither(home, trainers, stop
     assert not (home.folder / "a/ppo/Walker.onnx").exists()
 
 
-def test_a_namesake_that_is_still_starting_under_run_counts_as_live(home, trainers, stop_by_name):
+def test_a_namesake_that_is_still_starting_under_run_counts_as_live(home, trainers, stop_by_name, announce):
     trainers.start("ppo", "--results-dir", "a")
     announce(home.folder / "b/ppo", rank=GUEST)
     assert "nothing was signalled" in stop_by_name("ppo") and trainers.interrupts("ppo") == 0
 
 
-def test_a_namesake_that_has_ended_does_not_hide_the_live_run(home, trainers, stop_by_name):
+def test_a_namesake_that_has_ended_does_not_hide_the_live_run(home, trainers, stop_by_name, announce):
     Trainer(home.folder / "a/sweep/ppo", RealClock()).launch().exit()
     trainers.start("ppo", "--results-dir", "b/sweep")
     announce(home.folder / "b/sweep/ppo", rank=GUEST)
