@@ -14,7 +14,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from mlagents_monitor.cli import cli
-from mlagents_monitor.messages.figures import number
+from mlagents_monitor.text.numbers import number
 
 ENDINGS = ("completed", "ended_early", "died")
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 from mlagents_monitor.tracking.criteria import Sensitivity
-from mlagents_monitor.tracking.measure import plateau, trend
+from mlagents_monitor.tracking.measure import plateau, regression
 
 GRID = {
     "SHARE_OF_GAIN": (0.03, 0.05, 0.08),
@@ -43,7 +43,7 @@ class Case:
         long = len(values) - self.flat >= max(40, 1.5 * self.flat) and self.hours_after(self.flat) >= 1
         self.idles = long and curve["label"] != "regressed"
 
-        judge, self.points, self.open_fall = trend.Trend(), [], []
+        judge, self.points, self.open_fall = regression.Trend(), [], []
         for at, (step, value) in enumerate(zip(curve["steps"], values, strict=True)):
             if change := judge.judge(step, value, Sensitivity(), self.elo, "dense"):
                 self.open_fall = [at] if change == "regression" else []

@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 
 from mlagents_monitor.tracking.criteria import Sensitivity
-from mlagents_monitor.tracking.measure import margin, trend
+from mlagents_monitor.tracking.measure import regression
 
 IN_TIME = 13  # Points from the onset.
 GRID = {"SHARE_OF_GAIN": (0.2, 0.3, 0.4, 0.5), "SHARE_OF_BEST": (0.07, 0.13, 0.2), "NOISES": (2, 3, 4)}
@@ -31,7 +31,7 @@ GENERATED = {
 
 
 def alarms(values, elo=False, density="dense"):
-    judge, rule = trend.Trend(), Sensitivity()
+    judge, rule = regression.Trend(), Sensitivity()
     return [at for at, value in enumerate(values) if judge.judge(at + 1, value, rule, elo, density) == "regression"]
 
 
@@ -50,7 +50,7 @@ def report(what, curves):
 
 
 def errors_with(constants, curves):
-    vars(margin).update(zip(GRID, constants, strict=True))
+    vars(regression).update(zip(GRID, constants, strict=True))
     return sum(errors(curves))
 
 

@@ -18,7 +18,7 @@ import structlog
 from generate import Watcher
 from support.post import Inbox, Post, table
 
-from mlagents_monitor.messages.chart import draw_chart, draw_panels
+from mlagents_monitor.text.chart import draw_chart, draw_panels
 
 MINUTE, HOUR = 60, 3600
 TICK, STEPS_A_TICK, TICKS_A_CHECKPOINT = 2 * MINUTE, 50_000, 10

@@ -11,10 +11,8 @@ import pytest
 from support.command import WINDOWS
 
 from mlagents_monitor.command_words import blanked, blanked_line, joined, quoted
-from mlagents_monitor.results.command_line import error_line, read_plan
-from mlagents_monitor.results.resume import resume_command
-from mlagents_monitor.store.formats import MIGRATIONS
-from mlagents_monitor.store.scrub import scrub
+from mlagents_monitor.results.command_line import error_line, read_plan, resume_command
+from mlagents_monitor.store.migrations import MIGRATIONS, scrub
 
 TRAIN = "mlagents-learn c.yaml --run-id r"
 SECRETS = [

@@ -2,7 +2,7 @@ import shutil
 
 from support.training import REWARD, Clock, Trainer, rising
 
-from mlagents_monitor.cli.in_force import in_force
+from mlagents_monitor.cli.config_lines import in_force
 from mlagents_monitor.config import destinations, load
 
 CONFIG = """

@@ -7,9 +7,9 @@ from support.monitors import registered
 from mlagents_monitor.cli.mute import mute, unmute
 from mlagents_monitor.config import default_config_file, load
 from mlagents_monitor.errors import MonitorError
-from mlagents_monitor.service.presence import mute_lines
+from mlagents_monitor.service.status import mute_lines
 from mlagents_monitor.store import Mutes, Runs
-from mlagents_monitor.store.mutes import EVERYTHING
+from mlagents_monitor.store.records import EVERYTHING
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from support.monitors import registered
 
-from mlagents_monitor.config import load, state_dirs, values
+from mlagents_monitor.config import load, settings, values
 from mlagents_monitor.errors import ConfigError
+from mlagents_monitor.monitor.running import take_up_config
 from mlagents_monitor.store import Runs
-from mlagents_monitor.watching.registry import take_up_config
 
 
 @pytest.fixture(autouse=True)
@@ -110,4 +110,4 @@ def test_a_config_that_has_a_state_keeps_it(loaded):
 
 
 def test_a_service_that_names_a_released_folder_gets_the_one_state():
-    assert load(state_dir=str(state_dirs.state_root() / "0123abcd")).state_dir == load().state_dir
+    assert load(state_dir=str(settings.state_root() / "0123abcd")).state_dir == load().state_dir

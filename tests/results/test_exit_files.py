@@ -1,6 +1,6 @@
 import pytest
 
-from mlagents_monitor.results.exit_files import Configuration, read_configuration
+from mlagents_monitor.results.exits import Configuration, read_configuration
 
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(200))
 

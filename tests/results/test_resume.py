@@ -1,7 +1,7 @@
 import pytest
 
 from mlagents_monitor.command_words import without_secrets
-from mlagents_monitor.results.resume import resume_command
+from mlagents_monitor.results.command_line import resume_command
 
 LINUX, WINDOWS = "/home/me/my env/bin/mlagents-learn", "C:\\Program Files\\Scripts\\mlagents-learn.exe"
 

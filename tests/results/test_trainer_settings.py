@@ -1,6 +1,6 @@
 import pytest
 
-from mlagents_monitor.results.trainer_settings import parse_settings
+from mlagents_monitor.results.event_file import parse_settings
 
 TEXT = (
     b"\ttrainer_type:\tppo\n\thyperparameters:\t\n\t  learning_rate:\t1e-05\n"

@@ -9,8 +9,8 @@ from support.command import wait_for
 from support.monitors import registered
 
 from mlagents_monitor.config import Destination, load
-from mlagents_monitor.daemon.state_folder import StateFolderError, opened_state
-from mlagents_monitor.service.presence import monitor_in, monitor_lines
+from mlagents_monitor.monitor.daemon import StateFolderError, opened_state
+from mlagents_monitor.service.status import monitor_in, monitor_lines
 
 
 @pytest.fixture(autouse=True)

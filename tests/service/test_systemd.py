@@ -11,7 +11,7 @@ from support.command import linux_only, wait_for
 from mlagents_monitor.config import load
 from mlagents_monitor.config.destinations import checked_for_a_service
 from mlagents_monitor.service import systemd
-from mlagents_monitor.service.starting import how_it_started
+from mlagents_monitor.service.status import how_it_started
 from mlagents_monitor.service.systemd import arguments_in, system_unit, user_unit
 
 SHIPPED = Path(__file__).parents[2] / "systemd"

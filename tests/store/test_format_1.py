@@ -10,10 +10,10 @@ from support.command import Home
 from support.formats import holds, unpack
 
 from mlagents_monitor.config import Destination
+from mlagents_monitor.monitor.follower import Record
 from mlagents_monitor.store import Database, Journal, Outbox, StoreError, decode
-from mlagents_monitor.store.old_json import upgraded_record
+from mlagents_monitor.store.migrations import upgraded_record
 from mlagents_monitor.tracking.state import Setback
-from mlagents_monitor.watching.follower import Record
 
 STORED_AT = 1_700_001_530
 

@@ -8,9 +8,9 @@ import pytest
 from support.command import linux_only, wait_for
 from support.formats import unpack
 
+from mlagents_monitor.monitor.launch_claims import run_key
 from mlagents_monitor.store import Claims, Database
-from mlagents_monitor.store.old_json import id_of_event
-from mlagents_monitor.watching.launch_claims import run_key
+from mlagents_monitor.store.migrations import id_of_event
 
 pytestmark = linux_only("the sample's paths are Linux's")
 HOLD_PATHS = [

@@ -10,7 +10,7 @@ from support.command import linux_only, wait_for
 from support.formats import unpack
 from support.webhook import Webhook
 
-from mlagents_monitor.config.state_dirs import config_id, default_state
+from mlagents_monitor.config.settings import config_id, default_state
 from mlagents_monitor.store import Database, has_database
 
 pytestmark = linux_only("the sample's paths are Linux's")

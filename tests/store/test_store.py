@@ -5,9 +5,9 @@ from support.formats import holds
 from support.training import rising
 
 from mlagents_monitor.config import Destination
+from mlagents_monitor.monitor.follower import Record
 from mlagents_monitor.store import Database, Journal, Outbox, Runs, decode, encode
 from mlagents_monitor.tracking.events import Event
-from mlagents_monitor.watching.follower import Record
 
 DAY = 86400
 

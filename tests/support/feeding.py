@@ -1,11 +1,11 @@
 """One run for the tests of a rule. Its numbers go through real files, the real reader and the stored state."""
 
 from mlagents_monitor.config import load
-from mlagents_monitor.messages import wording
+from mlagents_monitor.monitor.follower import Follower, Record
 from mlagents_monitor.results.discovery import Location, list_run
 from mlagents_monitor.store import decode, encode
+from mlagents_monitor.text import wording
 from mlagents_monitor.tracking.facts import Gone
-from mlagents_monitor.watching.follower import Follower, Record
 
 from .training import Clock, Trainer
 

@@ -3,8 +3,8 @@
 import time
 from contextlib import closing, contextmanager
 
-from mlagents_monitor.daemon.state_folder import opened_state
-from mlagents_monitor.watching.registry import register
+from mlagents_monitor.monitor.daemon import opened_state
+from mlagents_monitor.monitor.running import register
 
 
 @contextmanager

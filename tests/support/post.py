@@ -2,12 +2,11 @@
 
 from msgspec import structs
 
+from mlagents_monitor.alerts import sender
+from mlagents_monitor.alerts.transport import SENT, Transport
 from mlagents_monitor.config import destinations, load
-from mlagents_monitor.daemon.couriers import courier_for
-from mlagents_monitor.daemon.tasks import Context
-from mlagents_monitor.delivery import sender
-from mlagents_monitor.delivery.outcomes import SENT
-from mlagents_monitor.delivery.transport import Transport
+from mlagents_monitor.monitor.daemon import courier_for
+from mlagents_monitor.monitor.tasks import Context
 from mlagents_monitor.store import Journal, Mutes, Outbox
 
 

@@ -6,10 +6,10 @@ from msgspec import structs
 
 from mlagents_monitor.config import load
 from mlagents_monitor.config.settings import GUEST, RESIDENT
-from mlagents_monitor.messages import wording
+from mlagents_monitor.monitor.kept_models import Keeper
+from mlagents_monitor.monitor.loop import Monitor
 from mlagents_monitor.store import Database
-from mlagents_monitor.watching.keeper import Keeper
-from mlagents_monitor.watching.monitor import Monitor
+from mlagents_monitor.text import wording
 
 from .training import Clock, Trainer
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from mlagents_monitor.messages.wording.events import GISTS
+from mlagents_monitor.text.wording import GISTS
 from mlagents_monitor.tracking.kinds import ALERTS
 
 PROJECT = Path(__file__).parents[2]

@@ -1,14 +1,14 @@
 import pytest
 from support.training import LESSON, rising
 
+from mlagents_monitor.monitor.follower import Record
 from mlagents_monitor.store import decode, encode
-from mlagents_monitor.store.old_json import upgraded_record
-from mlagents_monitor.tracking.alarms import still_holds
+from mlagents_monitor.store.migrations import upgraded_record
 from mlagents_monitor.tracking.rules.bounds import Excursions
 from mlagents_monitor.tracking.rules.low_disk import Disk
 from mlagents_monitor.tracking.rules.slowdown import Pace
 from mlagents_monitor.tracking.state import Run, Setback
-from mlagents_monitor.watching.follower import Record
+from mlagents_monitor.tracking.tracker import still_holds
 
 
 @pytest.mark.parametrize(

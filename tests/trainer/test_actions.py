@@ -11,11 +11,10 @@ from support.command import wait_for
 from support.training import Clock, RealClock, Trainer, rising
 
 from mlagents_monitor.config import load
-from mlagents_monitor.daemon.actions import SAVES_WITHIN, actors
-from mlagents_monitor.daemon.tasks import Context
 from mlagents_monitor.errors import ConfigError
-from mlagents_monitor.watching.action_rules import FRESH
-from mlagents_monitor.watching.safe_stop import EXIT_TAKES
+from mlagents_monitor.monitor.actions import FRESH, SAVES_WITHIN, actors
+from mlagents_monitor.monitor.safe_stop import EXIT_TAKES
+from mlagents_monitor.monitor.tasks import Context
 
 NAN = float("nan")
 NOTE = "import sys; open('got', 'a').write(sys.stdin.read())"

@@ -5,19 +5,19 @@ import os
 import pytest
 from support.training import rising
 
-from mlagents_monitor.console.fields import event_fields
-from mlagents_monitor.store import StoreError
-from mlagents_monitor.store.trainer_notes import trainer_notes
-from mlagents_monitor.watching.causes import LONGEST_WAIT
-from mlagents_monitor.watching.launch_claims import (
-    Asked,
-    Attended,
+from mlagents_monitor.monitor.causes import LONGEST_WAIT
+from mlagents_monitor.monitor.launch_claims import (
     Cause,
+    LaunchNote,
+    StopRequest,
     claim_signal,
     launches_of,
     record_launch,
     store_the_rest,
 )
+from mlagents_monitor.store import StoreError
+from mlagents_monitor.store.trainer_notes import trainer_notes
+from mlagents_monitor.text.event_json import event_fields
 
 START = "Initialize engine version: 2022.3.4f1\nERROR: Shader Sprites/Default is not supported\nreward is NaN\n"
 NULL = "NullReferenceException: Object reference not set to an instance of an object"
@@ -83,7 +83,7 @@ def test_text_from_the_log_stays_a_short_line_of_text(watcher):
 
 def attended(watcher, trainer, **fields):
     record_launch(
-        os.path.realpath(trainer.folder), "1", Attended(watcher.clock.now - 100, trainer.host, trainer.pid, **fields)
+        os.path.realpath(trainer.folder), "1", LaunchNote(watcher.clock.now - 100, trainer.host, trainer.pid, **fields)
     )
 
 
@@ -110,7 +110,7 @@ def test_it_does_not_wait_for_ever_for_a_trainer_that_hangs_on_its_way_out(watch
 
 def test_the_records_of_one_launch_say_nothing_of_the_next_though_it_has_the_same_pid(watcher):
     trainer = watcher.trainer(host="container", pid=1).launch().train(rising(4), 2)
-    asked = Asked("container", 1, watcher.clock.now, "stop")
+    asked = StopRequest("container", 1, watcher.clock.now, "stop")
     claim_signal(asked, 0, own_child=False)
     attended(watcher, trainer.exit(), ended=watcher.clock.now, outcome=Cause("stopped", None, "stop"))
     watcher.look()
@@ -129,12 +129,12 @@ def test_a_death_that_only_run_could_see_is_told_once(watcher):
 
 def test_with_no_room_only_run_signals_its_child_and_it_stores_that_when_it_can(tmp_path):
     (area := tmp_path / "xdg-state").write_text("a file where the folder should be")
-    asked = Asked("host", 1, 2.0, "ctrl_c")
+    asked = StopRequest("host", 1, 2.0, "ctrl_c")
     with pytest.raises(StoreError):
         claim_signal(asked, 0, own_child=False)
     assert [claim_signal(asked, 0, own_child=True) for _ in range(2)] == [True, False]
-    record_launch("run", "1", Attended(1.0))
-    assert launches_of("run") == [Attended(1.0)]
+    record_launch("run", "1", LaunchNote(1.0))
+    assert launches_of("run") == [LaunchNote(1.0)]
     area.unlink()
     store_the_rest()
     assert len(trainer_notes().starting_with("signal ") + trainer_notes().starting_with("launch ")) == 2

@@ -1,8 +1,8 @@
 import pytest
 from support.command import WINDOWS
 
+from mlagents_monitor.monitor.launch_claims import StopRequest
 from mlagents_monitor.trainer.outcome import outcome, shell_code
-from mlagents_monitor.watching.launch_claims import Asked
 
 FRAMES = 'Traceback (most recent call last):\n  File "learn.py", line 3, in <module>\n    main()\n    ^^^^^^\n'
 NO_UNITY = "UnityTimeOutException: The Unity environment took too long to respond. Make sure that :"
@@ -42,7 +42,7 @@ def test_an_exception_that_it_got_over_does_not_make_a_crash_of_a_clean_exit():
 
 
 def test_a_crash_while_it_saves_is_a_crash_though_it_was_asked_to_stop():
-    assert why(1, f"{FRAMES}OSError: disk\n", asked=Asked("h", 1, 0, "ctrl_c")) == ("crashed", "OSError: disk")
+    assert why(1, f"{FRAMES}OSError: disk\n", asked=StopRequest("h", 1, 0, "ctrl_c")) == ("crashed", "OSError: disk")
 
 
 def test_the_games_arguments_and_urls_stay_out_of_the_error():

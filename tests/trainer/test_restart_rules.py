@@ -15,15 +15,15 @@ from support.training import ELO, LESSON, Clock, Trainer, rising
 
 from mlagents_monitor.config import load
 from mlagents_monitor.errors import ConfigError
-from mlagents_monitor.messages import wording
+from mlagents_monitor.monitor.follower import Follower
 from mlagents_monitor.results.command_line import Plan
 from mlagents_monitor.results.discovery import list_run, locate
-from mlagents_monitor.results.weights import newest_weights
+from mlagents_monitor.results.model_files import newest_weights
+from mlagents_monitor.text import wording
 from mlagents_monitor.trainer import recover_rules as rules
 from mlagents_monitor.trainer.command import CommandBuilder, trainer_command
 from mlagents_monitor.trainer.recover_rules import Activity, RestartRehearsal
 from mlagents_monitor.trainer.resume_point import CannotResume, best_resume_point, read_run, resume_point
-from mlagents_monitor.watching.follower import Follower
 
 
 @pytest.fixture

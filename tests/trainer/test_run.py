@@ -13,7 +13,7 @@ import pytest
 from support.command import COMMAND, WINDOWS, linux_only, wait_for
 from support.trainers import LEARN, OWN_CONSOLE
 
-from mlagents_monitor.watching.safe_stop import press_ctrl_c
+from mlagents_monitor.monitor.safe_stop import press_ctrl_c
 
 posix_only = pytest.mark.skipif(WINDOWS, reason="Windows has no such signal")
 APART = OWN_CONSOLE or {"start_new_session": True}

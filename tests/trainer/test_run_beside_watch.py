@@ -6,8 +6,8 @@ import pytest
 from support.trainers import LEARN
 from support.training import rising
 
+from mlagents_monitor.monitor.launch_claims import Cause, LaunchNote, record_launch
 from mlagents_monitor.tracking.facts import Recovery, Restart
-from mlagents_monitor.watching.launch_claims import Attended, Cause, record_launch
 
 
 def restarted(watcher):
@@ -17,7 +17,7 @@ def restarted(watcher):
     watcher.look()
     trainer.exit()
     cause = Cause("crashed", "OSError: x", recovery=Recovery([Restart(1, 3, "crashed", 10000)], goes_on=True))
-    record_launch(os.path.realpath(trainer.folder), "1", Attended(began, "box", 7, watcher.clock.now, cause))
+    record_launch(os.path.realpath(trainer.folder), "1", LaunchNote(began, "box", 7, watcher.clock.now, cause))
     watcher.look()
     assert watcher.story() == "started restarted"
     return trainer
@@ -37,7 +37,7 @@ def test_a_restart_that_nobody_sees_to_is_taken_back_once(watcher, starts_later)
 
 def test_a_restart_that_is_slow_to_begin_is_not(watcher):
     trainer = restarted(watcher)
-    record_launch(os.path.realpath(trainer.folder), "2", Attended(watcher.clock.now))
+    record_launch(os.path.realpath(trainer.folder), "2", LaunchNote(watcher.clock.now))
     watcher.look(3600), watcher.look(5), watcher.look(5)
     assert watcher.story() == "started restarted"
 

@@ -19,9 +19,9 @@ from support.training import RealClock, Trainer
 from mlagents_monitor.cli.stop import stop as stop_command
 from mlagents_monitor.config import load
 from mlagents_monitor.config.settings import GUEST
+from mlagents_monitor.monitor.safe_stop import NotStopped, ask_to_stop, in_signal_set, trainer_of
 from mlagents_monitor.results.discovery import list_run, locate
 from mlagents_monitor.results.process import find_trainer
-from mlagents_monitor.watching.safe_stop import NotStopped, ask_to_stop, in_signal_set, trainer_of
 
 
 def stop(folder, **who):

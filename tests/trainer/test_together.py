@@ -16,8 +16,8 @@ from support.watching import Watcher
 
 from mlagents_monitor.config import Destination
 from mlagents_monitor.config.settings import GUEST
+from mlagents_monitor.monitor.running import name_in
 from mlagents_monitor.store import Database, Journal, Outbox
-from mlagents_monitor.watching.registry import name_in
 
 NOTE = [sys.executable, "-c", "import json, sys; open('acted', 'a').write(json.load(sys.stdin)['id'] + ' ')"]
 COLLAPSE = "trainer.train([100] * 13 + [5] * 25, 5, after=lambda: time.sleep(%s))"

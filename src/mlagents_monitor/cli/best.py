@@ -11,7 +11,7 @@ import click
 from . import options
 
 if TYPE_CHECKING:
-    from ..views.summary import BehaviorSummary, RunSummary
+    from ..reports.summary import BehaviorSummary, RunSummary
 
 # What a terminal would act on: control characters, and marks that turn the direction of the text.
 CONTROLS = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -43,9 +43,9 @@ def best(
 
     from ..config import values
     from ..errors import ConfigError, MonitorError
-    from ..messages.figures import clipped
-    from ..views.fields import best_fields
-    from ..views.model_copy import copy_model, unity_warning
+    from ..reports.fields import best_fields
+    from ..reports.model_copy import copy_model, unity_warning
+    from ..text.numbers import clipped
     from .runs import find_run, settings_at_hand
     from .summaries import summary_of
 
@@ -92,7 +92,7 @@ def _escaped(text: str) -> str:
 
 def _about_model(run: "RunSummary", behavior: "BehaviorSummary") -> Iterator[str]:
     """What one should know before using a behavior's model."""
-    from ..messages.wording import models, verdicts
+    from ..text import models, verdicts
 
     standing = behavior.standing
     if model := behavior.model:

@@ -34,12 +34,12 @@ def check(
       mlagents-monitor check results/worm-3
       mlagents-monitor check --send --notify ntfy://a-topic-of-your-own
     """
+    from ..alerts.transport import Transport
     from ..config import destinations, heartbeat_url, load
-    from ..console import Console
-    from ..delivery.transport import Transport
-    from ..messages.figures import counted
-    from ..service.presence import mute_lines, unsent_in
-    from .in_force import in_force
+    from ..service.status import mute_lines, unsent_in
+    from ..text.console import Console
+    from ..text.numbers import counted
+    from .config_lines import in_force
 
     settings = load(config, paths, state_dir)
     targets, heartbeat = destinations(settings, notify), heartbeat_url(settings)
@@ -61,8 +61,8 @@ def check(
 def send_sample(targets: "list[Destination]") -> None:
     from concurrent.futures import ThreadPoolExecutor
 
-    from ..delivery.transport import Transport
-    from ..messages.compose import sample
+    from ..alerts.transport import Transport
+    from ..text.messages import sample
 
     if not targets:
         raise ConfigError("there is no destination to try. Give --notify URL, or run `mlagents-monitor init`")
@@ -79,6 +79,6 @@ def send_sample(targets: "list[Destination]") -> None:
 
 
 def _show(label: str, text: str) -> None:
-    from ..messages.figures import plain
+    from ..text.numbers import plain
 
     click.echo(f"{label:<12}{plain(text)}")

@@ -40,10 +40,9 @@ def compare(
     import json
 
     from ..config import load
-    from ..views.comparison import rankings
-    from ..views.comparison_fields import comparison_fields
-    from ..views.comparison_text import ranking_lines
-    from ..views.spreadsheet import spreadsheet
+    from ..reports.comparison import rankings
+    from ..reports.comparison_text import ranking_lines
+    from ..reports.fields import comparison_fields, spreadsheet
     from .summaries import summaries, write
 
     if as_json and (as_csv or output):

@@ -28,12 +28,12 @@ def demo(notify: tuple[str, ...], as_json: bool, config: str | None) -> None:
     """
     from msgspec import structs
 
+    from ..alerts.transport import SEND_TIMEOUT, Transport
     from ..config import destinations, load
-    from ..console import Console
-    from ..daemon import Daemon
-    from ..delivery.transport import SEND_TIMEOUT, Transport
+    from ..monitor.daemon import Daemon
     from ..results.simulation import train
     from ..store import Database, Journal, Outbox
+    from ..text.console import Console
 
     targets = destinations(load(config) if config else None, notify)
     targets = [structs.replace(target, quiet=None) for target in targets]  # It was asked for, at any hour.

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 from msgspec import structs
 
+from ..alerts.transport import Transport
 from ..config import Destination, Settings, destinations
-from ..daemon.couriers import fields_for
-from ..daemon.digests import digest_message
-from ..delivery.transport import Transport
 from ..errors import ConfigError, MonitorError
-from ..messages.overviews import Progress
+from ..monitor.daemon import fields_for
+from ..monitor.digests import digest_message
+from ..reports.summary import DAY, RunSummary
+from ..text.digests import RunInDigest
 from ..tracking.events import Event, Picture
-from ..views.summary import DAY, RunSummary
 
 MOST_OLD_RUNS = 5
 
@@ -29,7 +29,7 @@ def send_digest(settings: Settings, notify: Sequence[str], runs: list[RunSummary
         if not own:
             return True, f"No digest for {target.name}: there is no run that it hears of."
         recent = [run for run in own if run.is_active(now) or now - run.last_activity < DAY]
-        shown = [Progress(_with_curves(run), {}) for run in recent or own[:MOST_OLD_RUNS]]
+        shown = [RunInDigest(_with_curves(run), {}) for run in recent or own[:MOST_OLD_RUNS]]
         _, outcome = Transport().fit(target, lambda room: digest_message(shown, None, now, room, fields_for(target)))
         if outcome.reason:
             return False, f"The digest did not reach {target.name}: {outcome.reason}."

@@ -95,10 +95,10 @@ def init(
       mlagents-monitor init
       mlagents-monitor init results --notify ntfy://a-topic-of-your-own --send --service
     """
+    from ..alerts.transport import Transport
     from ..config import default_config_file, destinations, load, reference, values
-    from ..config.paths import pattern
-    from ..delivery.transport import Transport
-    from ..service.presence import monitor_in
+    from ..config.values import pattern
+    from ..service.status import monitor_in
     from .check import send_sample
     from .service import install, is_ready
 
@@ -152,8 +152,8 @@ def _find_results() -> Path:
 
 
 def _ask_for_url() -> str:
+    from ..alerts.transport import Transport
     from ..config import destinations
-    from ..delivery.transport import Transport
 
     click.echo(f"\nWhere should alerts go?\n{GUIDE}\n")
     while url := click.prompt("Paste a URL, or press Enter for a new ntfy topic", "", show_default=False).strip("'\" "):
@@ -169,7 +169,7 @@ def _ask_for_url() -> str:
 
 def _offered(key: str, given: str | None, ask: bool) -> str:
     """The config's line for one of OFFERS. It is a comment unless that is wanted."""
-    from ..config.times import quiet_hours, time_or_interval
+    from ..config.values import quiet_hours, time_or_interval
 
     question, usual = OFFERS[key]
     check = quiet_hours if key == "quiet" else time_or_interval

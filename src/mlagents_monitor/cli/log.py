@@ -11,8 +11,8 @@ from ..tracking.kinds import ALERTS
 from . import options
 
 if TYPE_CHECKING:
-    from ..console import Console
     from ..store import Delivery, Entry
+    from ..text.console import Console
 
 ON_A_SCREEN = 40
 FOLLOW_EVERY = 0.25
@@ -49,9 +49,9 @@ def log(
       mlagents-monitor log results --run 'worm-*' --event regression -n 5
     """
     from ..config import values
-    from ..console import Console
     from ..results.discovery import locate
     from ..store import Database, Journal, has_database
+    from ..text.console import Console
     from .runs import settings_at_hand
 
     settings, kinds = settings_at_hand(config, paths, state_dir), values.alerts(kinds, "--event")
@@ -101,7 +101,7 @@ def log(
 def _show(console: "Console", entry: "Entry") -> None:
     from msgspec import structs
 
-    from ..console.fields import iso
+    from ..text.event_json import iso
 
     deliveries = [
         {
@@ -127,7 +127,7 @@ def _reason(delivery: "Delivery") -> str | None:
 
 
 def _state(delivery: "Delivery") -> str:
-    from ..messages.figures import moment
+    from ..text.numbers import moment
 
     name, until = delivery.destination, moment(delivery.held_until or 0, time.time())
     match delivery.state, _reason(delivery):

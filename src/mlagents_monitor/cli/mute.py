@@ -37,7 +37,7 @@ def mute(
       mlagents-monitor mute --for 2h
       mlagents-monitor mute worm-3
     """
-    from ..config.times import interval
+    from ..config.values import interval
 
     seconds = math.inf if length is None else interval(length, "--for", "a duration with no space, such as 2h or 90m")
     with _opened(run, paths, config, state_dir) as (mutes, path):
@@ -60,7 +60,7 @@ def unmute(run: str | None, paths: tuple[str, ...], config: str | None, state_di
       mlagents-monitor unmute
       mlagents-monitor unmute worm-3
     """
-    from ..store.mutes import EVERYTHING
+    from ..store.records import EVERYTHING
 
     with _opened(run, paths, config, state_dir) as (mutes, path):
         now = time.time()
@@ -77,8 +77,7 @@ def _opened(
 ) -> Iterator[tuple["Mutes", str]]:
     """The monitor's mutes, and the path that stands for RUN in them."""
     from ..store import Database, Mutes, Runs, has_database
-    from ..store.configs import configs
-    from ..store.mutes import EVERYTHING
+    from ..store.records import EVERYTHING, configs
     from .runs import find_run, settings_at_hand
 
     settings = settings_at_hand(config, paths, state_dir)
@@ -103,6 +102,6 @@ def _opened(
 
 
 def _show(muted: dict[str, float], now: float) -> None:
-    from ..service.presence import muted_in_words
+    from ..service.status import muted_in_words
 
     click.echo("\n".join(muted_in_words(muted, now)) or "Nothing is muted now.")

@@ -29,9 +29,9 @@ def replay(
       mlagents-monitor replay results --recover 3
     """
     from ..config import load
-    from ..console import Console, warn_once
-    from ..watching.action_rules import Rehearsal
-    from ..watching.follower import Follower
+    from ..monitor.actions import Rehearsal
+    from ..monitor.follower import Follower
+    from ..text.console import Console, warn_once
     from .runs import runs_under
 
     settings = load(config, paths, stall_after=stall_after)

@@ -38,7 +38,7 @@ def report(
 
     from ..config import load
     from ..errors import ConfigError
-    from ..views.page import is_report, page
+    from ..reports.page import is_report, page
     from .summaries import summaries, write
 
     settings, now = load(config, paths, state_dir, stall_after=stall_after), time.time()

@@ -10,11 +10,11 @@ from pathlib import Path
 import click
 
 from ..config import Settings, load, values
-from ..config.file import read_places
+from ..config.schema import read_places
 from ..errors import ConfigError, MonitorError, without_urls
-from ..messages.figures import plain
 from ..results.discovery import Listing, Location, list_run, locate, scan
 from ..results.files import Warn, cause
+from ..text.numbers import plain
 
 
 def settings_at_hand(

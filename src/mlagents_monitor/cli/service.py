@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ..errors import ConfigError, MonitorError, without_urls
-from ..messages.figures import plain
 from ..service import NAME
+from ..text.numbers import plain
 from . import options
 
 if TYPE_CHECKING:
@@ -71,9 +71,8 @@ def is_ready() -> bool:
 
 
 def install(paths: tuple[str, ...], config: str | None, state_dir: str | None) -> None:
-    from ..config.paths import for_other_programs
-    from ..service.presence import monitor_in
-    from ..service.starting import START_TAKES, how_it_started
+    from ..config.values import for_other_programs
+    from ..service.status import START_TAKES, how_it_started, monitor_in
     from ..service.supervisor import own_search_path
 
     supervisor = _supervisor()
@@ -120,7 +119,7 @@ def _program_warnings(supervisor: "Supervisor", settings: "Settings") -> Iterato
 
 
 def _restart(supervisor: "Supervisor") -> None:
-    from ..service.starting import START_TAKES, how_it_started
+    from ..service.status import START_TAKES, how_it_started
 
     asked = time.time()
     supervisor.restart()
@@ -145,8 +144,8 @@ def _load(paths: tuple[str, ...], config: str | None, state_dir: str | None) -> 
 
 def _checked(paths: tuple[str, ...], config: str | None, state_dir: str | None) -> "Settings":
     """Raises the ConfigError with which the service's `watch` would exit."""
+    from ..alerts.transport import Transport
     from ..config.destinations import checked_for_a_service
-    from ..delivery.transport import Transport
 
     settings = _load(paths, config, state_dir)
     settings.refuse_writing_under_runs()
@@ -168,8 +167,8 @@ def _arguments(settings: "Settings", paths: tuple[str, ...], state_dir: str | No
 
 def _variables(settings: "Settings") -> list[str]:
     """The environment variables that the config needs."""
-    from ..config.file import as_list
-    from ..config.paths import variables_in
+    from ..config.schema import as_list
+    from ..config.values import variables_in
 
     written = settings.written
     secrets = (*written.destination, written.heartbeat)
@@ -198,7 +197,7 @@ def _show(supervisor: "Supervisor", paths: tuple[str, ...], config: str | None, 
 
 
 def _status(supervisor: "Supervisor") -> None:
-    from ..config.paths import for_other_programs
+    from ..config.values import for_other_programs
 
     try:
         state = supervisor.state()
@@ -224,7 +223,7 @@ def _cannot_start(error: ConfigError) -> str:
 
 
 def _show_monitor(paths: tuple[str, ...], config: str | None, state_dir: str | None) -> None:
-    from ..service.presence import monitor_in, monitor_lines
+    from ..service.status import monitor_in, monitor_lines
 
     try:
         settings = _checked(paths, config, state_dir)

@@ -36,8 +36,8 @@ def status(
     import json
 
     from ..config import load
-    from ..views.fields import status_fields
-    from ..views.table import notes, table
+    from ..reports.fields import status_fields
+    from ..reports.status_table import notes, table
     from .runs import settings_at_hand
     from .summaries import summaries
 
@@ -52,8 +52,8 @@ def status(
         if below := list(notes(runs, width)):
             click.echo("\n".join(["", *below]))
     if not as_json:
-        from ..service.presence import monitor_paragraph
-        from ..watching.registry import name_in
+        from ..monitor.running import name_in
+        from ..service.status import monitor_paragraph
 
         paragraph = monitor_paragraph(settings, time.time(), shutil.get_terminal_size().columns)
         click.echo(f"\n{paragraph}" if runs else paragraph)

@@ -38,10 +38,10 @@ def stop(run: str, wait: str, config: str | None, state_dir: str | None) -> None
       mlagents-monitor stop results/sweep/lr-3 --wait 5m
     """
     from ..config import values
-    from ..messages.figures import duration, plain
+    from ..monitor.launch_claims import end_for_good
+    from ..monitor.safe_stop import AlreadyGone, NotStopped, PutOff, ask_to_stop, trainer_of
     from ..results.discovery import list_run
-    from ..watching.launch_claims import end_for_good
-    from ..watching.safe_stop import AlreadyGone, NotStopped, PutOff, ask_to_stop, trainer_of
+    from ..text.numbers import duration, plain
     from .runs import settings_at_hand
 
     patience = values.duration(wait, "--wait")
@@ -84,14 +84,14 @@ def stop(run: str, wait: str, config: str | None, state_dir: str | None) -> None
 def _find(settings: "Settings", name: str) -> "tuple[Location, Listing]":
     """An alert says `stop NAME`, which must work from any folder. Projects share names, above all the default `ppo`."""
     from ..config.settings import GUEST
+    from ..monitor.running import running_monitors
     from ..results.discovery import Listing, Location
     from ..results.process import find_trainer
-    from ..watching.registry import running_monitors
     from .runs import find_run
 
     if _found_in(settings, (), name):  # It is a folder, which leaves no doubt.
         return find_run(settings, name)
-    monitors = [monitor for monitor in running_monitors() if monitor.host == socket.gethostname()]
+    monitors = [monitor for monitor in running_monitors(settings.state_dir) if monitor.host == socket.gethostname()]
     watched = [path for monitor in monitors for path in monitor.paths]
     wanted = name.replace("\\", "/").strip("/")
     # `run` watches the run's own folder, so a name that has slashes begins above it.
@@ -126,11 +126,11 @@ def _found_in(settings: "Settings", paths: tuple[str, ...], name: str) -> "tuple
 def _show_models(settings: "Settings", location: "Location") -> None:
     from msgspec import structs
 
-    from ..messages.figures import plain
-    from ..messages.wording import models
-    from ..messages.wording.endings import how_to_go_on
-    from ..messages.wording.states import steps_reached
     from ..results.discovery import list_run
+    from ..text import models
+    from ..text.endings import how_to_go_on
+    from ..text.numbers import plain
+    from ..text.states import steps_reached
     from ..tracking.state import ENDED
     from .summaries import summary_of
 

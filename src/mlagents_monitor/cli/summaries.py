@@ -7,13 +7,13 @@ from pathlib import Path
 import click
 
 from ..config import Settings, values
-from ..console import warn_once
 from ..errors import ConfigError, MonitorError
+from ..reports.cache import Reading, read_runs
+from ..reports.output_file import replace_file
+from ..reports.summary import Depth, RunSummary, active_first
 from ..results.discovery import Listing, Location
 from ..results.files import cause
-from ..views.output_file import replace_file
-from ..views.overview import Reading, read_runs
-from ..views.summary import Depth, RunSummary, active_first
+from ..text.console import warn_once
 from .runs import runs_under
 
 MANY_RUNS = 50

@@ -1,6 +1,13 @@
+from typing import TYPE_CHECKING
+
 import click
 
 from . import options
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ..monitor.tasks import Context, Task
 
 
 @click.command()
@@ -48,20 +55,32 @@ def watch(
 
         replace_stderr(log_file)
 
+    from ..alerts.transport import Transport
     from ..config import destinations, load
-    from ..delivery.transport import Transport
 
     load_with_flags = partial(load, config, paths, state_dir=state_dir, poll=poll, stall_after=stall_after)
     settings = load_with_flags()
     with ThreadPoolExecutor() as pool:  # Apprise loads in its child process while the rest loads here.
         validation = pool.submit(Transport().validate, destinations(settings, notify))
-        from ..console import Console
-        from ..daemon import Daemon
-        from ..daemon.reload import Reloader
+        from ..monitor.daemon import Daemon
+        from ..monitor.reload import Reloader
+        from ..text.console import Console
 
         validation.result()
     reloader = Reloader(settings, load_with_flags, notify)
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, reloader.ask)
     console = Console(as_json, dated=to_file, queued=True, verbose=options.is_verbose())
-    Daemon(*reloader.take(), console, reloader).run()
+    Daemon(*reloader.take(), console, reloader, _live_files).run()
+
+
+def _live_files(context: "Context") -> "Iterator[tuple[str, Task]]":
+    """The tasks that keep the page and the metrics up to date, if the config asks for them."""
+    if file := context.settings.report_file:
+        from ..reports.live_files import PageExport
+
+        yield "the report", PageExport(file, context)
+    if file := context.settings.prometheus_file:
+        from ..reports.live_files import metrics_export
+
+        yield "the metrics", metrics_export(file, context)

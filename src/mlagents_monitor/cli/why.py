@@ -27,11 +27,10 @@ def why(paths: tuple[str, ...], as_json: bool, config: str | None, state_dir: st
     import shutil
     from pathlib import Path
 
-    from ..config.paths import matching, pattern
-    from ..console import warn_once
-    from ..views.why.explanation import explain
-    from ..views.why.fields import why_fields
-    from ..views.why.text import why_lines
+    from ..config.values import matching, pattern
+    from ..reports.why import explain
+    from ..reports.why_text import why_fields, why_lines
+    from ..text.console import warn_once
     from .runs import find_run, runs_under, settings_at_hand
     from .summaries import summaries
 

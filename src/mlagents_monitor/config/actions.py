@@ -14,8 +14,8 @@ from ..tracking.events import Event
 from ..tracking.kinds import traits
 from ..tracking.state import ENDED
 from . import values
-from .file import ActionTable, ConfigFile, as_list
-from .paths import with_variables
+from .schema import ActionTable, ConfigFile, as_list
+from .values import with_variables
 
 
 class Action(Struct, frozen=True):

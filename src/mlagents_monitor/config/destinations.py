@@ -1,4 +1,4 @@
-"""Destinations and their URLs, which are secrets. Only the commands that send resolve them."""
+"""Makes the destinations of alerts from the config's tables, from Apprise's own files and from --notify."""
 
 import hashlib
 import os
@@ -10,13 +10,29 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from ..errors import URL, ConfigError
+from ..errors import URL, ConfigError, MonitorError
+from ..sender_process import CHILD_FAILED, answer_of, start_child
 from ..tracking.kinds import ALERTS
 from . import values
-from .file import DestinationTable, Secret, as_list, read_text
-from .paths import NotSetError
+from .schema import DestinationTable, Secret, as_list, read_text
 from .settings import Settings
-from .times import QuietHours, interval, quiet_hours, time_or_interval
+from .values import NotSetError, QuietHours, interval, quiet_hours, time_or_interval
+
+TIMEOUT = 45.0
+
+
+def urls_in(file: Path, tags: list[str], key: str) -> dict[str, str]:
+    """All of them, or those that have one of the tags: each as it is written, with Apprise's own spelling of it."""
+    read_text(file, key)  # Apprise takes a file that it cannot read for an empty one.
+    try:
+        with start_child() as child:
+            answer = answer_of(child, {"config": str(file), "tags": tags}, TIMEOUT)
+    except CHILD_FAILED as error:
+        raise MonitorError(f"{key}: the process that reads {file} failed. Try again") from error
+    if answer["problem"]:
+        raise ConfigError(f"{key}: {file}: {answer['problem']}")
+    return dict(answer["urls"])
+
 
 # As Apprise does, this parts a string only where a separator is followed by a scheme.
 BETWEEN_URLS = re.compile(r"(?<![\s,;])[\s,;]+(?=[a-z0-9]{1,32}://)", re.IGNORECASE)
@@ -119,7 +135,6 @@ def _urls(table: DestinationTable, where: str, file: Path | None) -> tuple[dict[
             raise ConfigError(f"{where}.apprise_tags: they choose from an apprise_config, and there is none")
         text, key = _secret(table, where, file)
         return {url: url for url in _apart(text)}, key
-    from .apprise_file import urls_in
 
     key = f"{where}.apprise_config"
     if (table.url, table.url_env, table.url_file) != (None, None, None):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .file import ConfigFile, keys_of
+from .schema import ConfigFile, keys_of
 
 EXAMPLE = Path("config.example.toml")
 DOCS = Path("docs/reference/configuration.md")

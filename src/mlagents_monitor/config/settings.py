@@ -1,21 +1,117 @@
-"""The settings in force: the config file's, overridden by flags."""
+"""Works out the settings that are in force, from the config file, the flags and the defaults.
 
+A key of the first four that has the name of a field of Criteria sets that field.
+"""
+
+import getpass
+import hashlib
+import math
 import os
-from collections.abc import Callable, Sequence
+import re
+import socket
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 import platformdirs
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..errors import ConfigError
-from ..tracking.criteria import Criteria
+from ..tracking.criteria import Bound, Criteria
 from . import values
 from .actions import Action, actions
-from .criteria import check_bounds, criteria_for
-from .file import ConfigFile, OutputTable, as_list, read_config
-from .paths import matching, pattern
-from .state_dirs import APP as APP
-from .state_dirs import config_id, default_state, is_default, models_in
+from .schema import BoundTable, ConfigFile, MetricTable, OutputTable, OverrideTable, as_list, read_config
+from .values import matching, pattern
+
+APP = "mlagents-monitor"
+# The folders that a service's definition may name: this release's, and those that earlier ones had for each config.
+DEFAULT_NAME = re.compile(r"(machine-)?[0-9a-f]{8}")
+
+
+def host_id() -> str:
+    return hashlib.sha256(ascii(socket.gethostname()).encode()).hexdigest()[:8]
+
+
+def state_root() -> Path:
+    return platformdirs.user_state_path(APP, appauthor=False)
+
+
+def user_area() -> Path:
+    """The folder of a user's kept models and notes on trainers. Several machines may share it."""
+    return _user_area(os.environ.get("XDG_STATE_HOME"), os.environ.get("WIN_PD_OVERRIDE_LOCAL_APPDATA"))
+
+
+@cache  # Each ending of each run asks for it.
+def _user_area(*_depends_on: str | None) -> Path:
+    if sys.platform == "linux":  # The system's systemd unit can write only to its own folder.
+        with suppress(KeyError, OSError):  # A container's user may have no name.
+            if os.access(of_unit := Path("/var/lib", APP, getpass.getuser()), os.W_OK):
+                return of_unit
+    return state_root()
+
+
+def default_state() -> Path:
+    """The state folder of this user on this machine.
+
+    A cluster's machines share a home folder, where SQLite's locks are not safe, so on Linux each has its own.
+    A Mac's name changes with its network, and Windows keeps this area on the local disk.
+    """
+    if (area := user_area()) != state_root():
+        return area
+    return area / (f"machine-{host_id()}" if sys.platform == "linux" else "machine")
+
+
+def is_default(folder: Path) -> bool:
+    return folder == default_state() or (folder.parent == state_root() and bool(DEFAULT_NAME.fullmatch(folder.name)))
+
+
+def models_in(state_dir: Path) -> Path:
+    """Where the monitors of a state folder keep models, unless their config says otherwise."""
+    return (user_area() if state_dir == default_state() else state_dir) / "best"
+
+
+def config_id(owners: Sequence[Path]) -> str:
+    """Name a config by its file, or by its PATHs if it has none. A wildcard counts as it is written."""
+    resolved = sorted({os.path.normcase(os.path.realpath(owner)) for owner in owners})
+    return hashlib.sha256(ascii(resolved).encode()).hexdigest()[:8]
+
+
+Table = TypeVar("Table", OverrideTable, MetricTable, BoundTable)
+
+
+def criteria_for(written: ConfigFile, run: str, behavior: str) -> Criteria:
+    """Join the tables that are for a behavior. Later ones win, but bounds add up."""
+
+    def own(tables: Iterable[Table]) -> list[Table]:
+        return [t for t in tables if values.matches(run, t.runs) and values.matches(behavior, t.behaviors)]
+
+    fields: dict[str, Any] = {}
+    for table in (written.regression, written.plateau, *own(written.override), *own(written.metric)[-1:]):
+        fields |= _fields_set_by(table)
+    return Criteria(**fields, bounds=tuple(Bound(str(b.tag), b.min, b.max) for b in own(written.bound)))
+
+
+def check_bounds(written: ConfigFile) -> None:
+    """Raise ConfigError for a [[bound]] whose keys do not fit together."""
+    for number, table in enumerate(written.bound):
+        limits = [limit for limit in (table.min, table.max) if limit is not None]
+        if not (table.tag and limits and all(map(math.isfinite, limits))):
+            raise ConfigError(f"bound[{number}]: give a tag, and a number as min, as max or as both")
+        if limits != sorted(limits):
+            raise ConfigError(f"bound[{number}]: min is above max")
+
+
+def _fields_set_by(table: Struct) -> dict[str, Any]:
+    given = {name: value for name, value in structs.asdict(table).items() if value is not None}
+    if "threshold" in given or "sensitivity" in given:  # A sensitivity alone goes back to the scaled margin.
+        given["threshold"], given["relative"] = given.get("threshold", (None, False))
+    if "patience" in given:
+        given["patience_seconds"], given["patience_steps"] = given["patience"]
+    return {name: value for name, value in given.items() if name in Criteria.__struct_fields__}
+
 
 # Of two monitors that watch one run, the one of higher rank sends its alerts, runs its commands and has the heartbeat.
 # A config has one resident, which keeps a place in the journal and tidies the state. Any number of guests come and go.

@@ -1,16 +1,112 @@
-"""Durations, sizes, thresholds and patterns, as people type them."""
+"""Parses the kinds of value that the config and the flags take: paths, durations, sizes and times of day."""
 
+import glob
 import math
+import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize  # NFKC turns the wide digits and colons of an Asian keyboard into plain ones.
 
-from ..errors import ConfigError
+from msgspec import Struct
+
+from ..errors import URL, ConfigError
 from ..tracking.kinds import ALERTS
-from .paths import path
-from .typos import suggestion, with_plain_spaces
+from .schema import BACKSLASH_HINT, odd_character, suggestion, with_plain_spaces
+
+# As PowerShell, a Unix shell and cmd write them.
+VARIABLE = re.compile(r"\$(?:env:)?([A-Za-z_]\w*)|\$\{(?:env:)?([A-Za-z_]\w*)\}|%([A-Za-z_][\w()]*)%", re.IGNORECASE)
+HOME_VARIABLES = ("HOME", "USERPROFILE")
+
+
+class NotSetError(ConfigError):
+    """The config needs an environment variable that this process lacks. A service may have it."""
+
+
+def path(text: str, key: str, base: Path) -> Path:
+    """One file or folder, which need not exist. As in a shell, a wildcard that matches nothing stays as it is."""
+    given = pattern(text, key, base)
+    found = matching(str(given))
+    if len(found) > 1:
+        raise ConfigError(f"{key}: {text} must match one file or folder, and it matches {len(found)}")
+    return Path(found[0]) if found else given
+
+
+def pattern(text: str, key: str, base: Path) -> Path:
+    """Absolute, and with ~ and variables expanded, unless something really has the name as it is typed."""
+    if URL.match(text):
+        raise ConfigError(f"{key}: this is a URL, not a path. A destination goes after --notify, or in [[destination]]")
+    if re.search(r"[\x00-\x1f]", text):
+        raise ConfigError(f"{key}: {text!r} has a control character. Hint: {BACKSLASH_HINT}")
+    # PowerShell passes "my runs\" on with a quote in place of the backslash.
+    text = text.removesuffix('"') if os.sep == "\\" else text
+    if os.path.lexists(base / text) and not (text.startswith("~") and os.path.lexists(os.path.expanduser(text))):
+        return Path(os.path.abspath(base / text))
+    if text.startswith("!"):
+        raise ConfigError(f"{key}: a path cannot begin with !. To leave runs out, set `exclude` in the config")
+    if os.sep == "/":
+        if re.match(r"[A-Za-z]:[\\/]", text):
+            raise ConfigError(f"{key}: {text} is a Windows path, and this is not Windows. WSL has C: at /mnt/c")
+        text = text.replace("\\", "/")
+    expanded = VARIABLE.sub(lambda found: _value_of(found, key, base), text)
+    whole = Path(os.path.abspath(base / os.path.expanduser(expanded)))
+    for part in (whole, *whole.parents):
+        if (character := odd_character(part.name)) and not os.path.lexists(part):
+            raise ConfigError(f"{key}: {text} has {character}, as copied text often does. Type it again")
+    return whole
+
+
+def with_variables(text: str, base: Path) -> str:
+    """For a path that may also be a program's bare name. If a variable is not set, it stays as it is typed."""
+    with suppress(ConfigError):
+        return text if os.path.lexists(base / text) else VARIABLE.sub(lambda found: _value_of(found, "", base), text)
+    return text
+
+
+def variables_in(text: str) -> list[str]:
+    """Those that must be set for it to be expanded."""
+    names = ("".join(groups) for groups in VARIABLE.findall(text))
+    return [name for name in names if name.upper() not in HOME_VARIABLES]
+
+
+def for_other_programs(path: Path) -> Path:
+    """Where a file really is. Python from the Microsoft Store moves what it writes in AppData, unseen by itself."""
+    real = Path(os.path.realpath(path))
+    return real if "LocalCache" in real.parts else path
+
+
+def has_wildcard(path: str) -> bool:
+    names = os.path.splitdrive(path)[1]  # A long path on Windows has a ? in its drive.
+    return ("*" in names or "?" in names) and not os.path.lexists(path)
+
+
+def matching(path: str) -> list[str]:
+    """What an absolute path stands for now. With no wildcard that is itself, whether it exists or not."""
+    if not has_wildcard(path):
+        return [path]
+    drive, names = os.path.splitdrive(path)
+    found = {os.path.normpath(match) for match in glob.glob(drive + names.replace("[", "[[]"), recursive=True)}
+    if path.endswith("*"):  # Notes and Unity's .meta files lie among runs, and are no status files.
+        found = {match for match in found if os.path.isdir(match) or match.lower().endswith(".json")}
+    return sorted(match for match in found if found.isdisjoint(map(str, Path(match).parents)))
+
+
+def _value_of(found: re.Match[str], key: str, base: Path) -> str:
+    name = found[1] or found[2] or found[3]
+    if value := os.environ.get(name) or os.environ.get(name.upper()):
+        return value
+    if name.upper() in HOME_VARIABLES:
+        return str(Path.home())
+    rest_of_name = re.split(r"[/\\]", found.string[found.end() :])[0]
+    if os.path.lexists(base / os.path.expanduser(found.string[: found.end()] + rest_of_name)):
+        return found[0]
+    raise NotSetError(f"{key}: {found.string} names the environment variable {name}, which is not set")
+
 
 __all__ = ["alerts", "duration", "matches", "path", "size", "threshold"]
 
@@ -117,3 +213,79 @@ def _fits(name: str, patterns: list[str]) -> bool:
     """A name that has brackets fits itself."""
     name, *patterns = (with_plain_spaces(text).replace("\\", "/").strip().casefold() for text in (name, *patterns))
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+
+
+CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d)(?::00)?)? ?([ap]m)?")
+DAY = timedelta(days=1)
+
+
+class QuietHours(Struct, frozen=True):
+    start: time
+    end: time
+
+    def __str__(self) -> str:
+        return f"{self.start:%H:%M}-{self.end:%H:%M}"
+
+    def until(self, now: float) -> float | None:
+        """When they end, if they are on. A night is one span of time, though the clocks may show an hour twice."""
+        today = date.fromtimestamp(now)
+        for day in (today - DAY, today):
+            end = _instant(day + DAY if self.end < self.start else day, self.end)
+            if _instant(day, self.start) <= now < end:
+                return end
+        return None
+
+
+def next_time(rhythm: time | float, after: float) -> float:
+    """The first instant past `after` of a time of day, or the end of an interval that begins then."""
+    if not isinstance(rhythm, time):
+        return after + rhythm
+    today = date.fromtimestamp(after)
+    return next(instant for day in (today, today + DAY, today + 2 * DAY) if (instant := _instant(day, rhythm)) > after)
+
+
+def quiet_hours(text: str, key: str) -> QuietHours:
+    ends = [_clock(part) for part in re.split("[-~\u2013\u2014]| to ", normalize("NFKC", text))]
+    if len(ends) != 2 or ends[0] is None or ends[1] is None:
+        raise ConfigError(f"{key}: '{text}' is not a span between two times of day, such as \"23:00-07:00\"")
+    if ends[0] == ends[1]:
+        raise ConfigError(f"{key}: '{text}' begins when it ends. To hear only of alarms, list them in `events`")
+    return QuietHours(ends[0], ends[1])
+
+
+def time_or_interval(value: Amount, key: str) -> time | float:
+    """Text such as "08:00" is a time of day, and never eight minutes."""
+    value = normalize("NFKC", value) if isinstance(value, str) else value
+    if isinstance(value, str) and re.search(r"(?i):|[ap]m\s*$|^\s*\d\d?\.\d\d\s*$", value):
+        if (clock := _clock(value)) is None:
+            raise ConfigError(
+                f'{key}: \'{value}\' is neither a time of day, such as "08:00", nor a duration, such as "4h"'
+            )
+        return clock
+    return interval(value, key, 'a time of day, such as "08:00", or a duration, such as "8h"')
+
+
+def interval(value: Amount, key: str, wanted: str = 'a duration, such as "4h" or "90m"') -> float:
+    """The time between two messages. It needs a unit: read as seconds, a number that meant hours would flood."""
+    if ":" in str(value):
+        raise ConfigError(f"{key}: '{value}' could be hours and minutes, or minutes and seconds. Write {wanted}")
+    if not re.search(r"(?i)[a-z]\W*$", str(value)):
+        raise ConfigError(f"{key}: '{value}' does not end in a unit, so it is not clear what it means. Write {wanted}")
+    try:
+        return duration(value, key)
+    except ConfigError:
+        raise ConfigError(f"{key}: '{value}' is not a duration above zero. Write {wanted}") from None
+
+
+def _clock(text: str) -> time | None:
+    if not (found := CLOCK.fullmatch(text.strip().lower())):
+        return None
+    hour, minute = int(found[1]), int(found[2] or 0)
+    if minute > 59 or (hour, minute) > (24, 0) or (found[3] and not 1 <= hour <= 12):
+        return None
+    return time(hour % 12 + 12 * (found[3] == "pm") if found[3] else hour % 24, minute)
+
+
+def _instant(day: date, clock: time) -> float:
+    """A time that the clocks skip counts as an hour later. Of one that they show twice, this is the first."""
+    return datetime.combine(day, clock).timestamp()

@@ -1,15 +1,105 @@
-"""What a trainer's command line and its YAML say: where it writes, and which of its arguments may be secrets."""
+"""Reads a trainer's command line and its YAML: where it writes, what may be secret, and how it is resumed."""
 
+import codecs
+import locale
 import os
 import re
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ..command_words import SECRET_NAME, SHORT_SECRET, TRAINER, flag_of, secrets_in, without_secrets
+from ..command_words import (
+    ENV_ARGS,
+    SECRET_NAME,
+    SHORT_SECRET,
+    SWITCHES,
+    TRAINER,
+    blanked,
+    flag_of,
+    quoted,
+    secrets_in,
+    without_secrets,
+)
 from ..errors import ConfigError
-from .shell_text import UNKNOWN, Command, commands_in, expanded
-from .trainer_yaml import read_yaml
+from .files import cause, read_at
+
+WORD = r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\$\([^()]*\)|`[^`]*`|\\.|[^\s;&|()<>])+"""
+# A comment and a redirection match neither group.
+TOKEN = re.compile(rf"#.*|[\d&]?[<>]+&?[ \t]*(?:{WORD})?|([;&|()\n])|({WORD})")
+BEFORE_A_COMMAND = re.compile(r"\w+=.*|exec|time|if|then|else|do|\{")
+UNKNOWN = re.compile(r"[$`{]|%\w")  # What it stands for is decided only when the shell runs.
+
+
+class Command(NamedTuple):
+    words: list[str]
+    cwd: str
+
+
+def commands_in(text: str, cwd: str) -> Iterator[Command]:
+    if os.sep == "\\":  # There, a backslash is part of a path.
+        text = text.replace("\\", "\\\\")
+    words: list[str] = []
+    outside: list[str] = []  # A `cd` in brackets ends with them.
+    for separator, word in TOKEN.findall(text.replace("\\\n", "") + "\n"):
+        if word and (words or not BEFORE_A_COMMAND.fullmatch(word)):
+            words.append(_unquoted(word))
+        if not separator:
+            continue
+        if words[:1] == ["cd"]:
+            target = os.path.join(cwd, expanded(words[-1]))
+            cwd = target if os.path.isdir(target) else cwd  # One that is not here may be a container's.
+        elif words:
+            yield Command(words, cwd)
+        words = []
+        if separator == "(":
+            outside.append(cwd)
+        elif separator == ")" and outside:
+            cwd = outside.pop()
+
+
+def expanded(word: str) -> str:
+    """With ~ and the variables that the shell inherits from this process."""
+    return os.path.expanduser(os.path.expandvars(word))
+
+
+def _unquoted(word: str) -> str:
+    try:
+        return " ".join(shlex.split(word))
+    except ValueError:  # The shell will tell of the quote that is not closed.
+        return word
+
+
+LARGEST_YAML = 1 << 20
+MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def read_yaml(file: str, *, as_text: bool = False) -> dict[Any, Any]:
+    """The file's settings. Raises ConfigError.
+
+    The file is in the system's encoding, unless it begins with a byte order mark. A value has the type that YAML gives
+    it, so `007` is the number 7. With `as_text`, each value stays as it is written, and Python tags do no harm.
+    """
+    import yaml
+
+    encoding = locale.getpreferredencoding(do_setlocale=False)
+    try:
+        if len(data := read_at(file, 0, LARGEST_YAML + 1)) > LARGEST_YAML:
+            raise ValueError("it is larger than 1 MiB")
+        text = data if data.startswith(MARKS) else data.decode(encoding)
+        document = yaml.load(text, yaml.BaseLoader) if as_text else yaml.safe_load(text)
+    except OSError as error:
+        raise ConfigError(f"cannot read {file}: {cause(error)}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"cannot read {file}: the trainer takes it for {encoding}, which it is not") from None
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)  # The parser's own text quotes the line, which may hold a secret.
+        problem = f"line {mark.line + 1} is not valid YAML" if mark else error
+        raise ConfigError(f"cannot read {file}: {problem}") from None
+    if not isinstance(document, dict):
+        raise ConfigError(f"{file} holds no settings of the trainer")
+    return document
+
 
 LONGEST_ERROR = 300
 PYTHON = re.compile(r"(?:.*[\\/])?python[\d.]*(?:\.exe)?", re.I)
@@ -134,3 +224,49 @@ def _text(document: Any, key: str) -> str | None:
 def _env_args(document: Any) -> list[str]:
     given = _entry(document, "env_settings", "env_args")
     return [str(word) for word in given if not isinstance(word, list | dict)] if isinstance(given, list) else []
+
+
+PROGRAM = re.compile(r"^.*?(?:mlagents-learn(?:\.exe|-script\.py|\\__main__\.py)?|learn\.py)(?= )")
+NOT_FOR_RESUME = ("--force", "--resume", "--inference", "--initialize-from")
+ARGUMENT = re.compile(r"(--?[\w-]+)([= ]?)(.*)", re.DOTALL)
+
+
+def resume_command(command: str, folder: str | None = None) -> str | None:
+    """The launch's own command line, made to resume. It has blanks for all that could be a secret.
+
+    There is none if the run's `folder` is no longer the one that the command names.
+    """
+    command, *for_game = ENV_ARGS.split(command, maxsplit=1)
+    if not (program := PROGRAM.match(command)):
+        return None
+    words = ["mlagents-learn"]
+    for flag, joint, value in _arguments(command[program.end() :].rstrip()):
+        if flag == "--run-id" and folder and not _slashed(folder).endswith("/" + _slashed(value).strip("/")):
+            return None
+        if flag not in NOT_FOR_RESUME:
+            words += filter(None, [f"{flag}={value}"] if joint == "=" else [flag, value])
+    shown = blanked([*words, "--resume", *(["--env-args"] if for_game else [])])
+    # Of `--flag=value`, only the value gets quotes.
+    parts = (word.split("=", 1) if word.startswith("--") else [word] for word in shown)
+    return " ".join("=".join(quoted(part, windows="\\" in program[0]) for part in word) for word in parts)
+
+
+def _arguments(text: str) -> list[tuple[str, str, str]]:
+    """Each flag with its value. The line was recorded without its quotes, so a value reaches to the next flag."""
+    config, *flagged = re.split(r" (?=--\w|-[A-Za-z])", text)
+    arguments = [("", "", word) for word in re.split(r"(?<=\.yaml) |(?<=\.yml) ", config.strip()) if word]
+    for found in filter(None, map(ARGUMENT.match, flagged)):
+        flag, joint, value = flag_of(found[1]), found[2], found[3]
+        after = ""
+        if flag in SWITCHES:
+            joint, value, after = "", "", value
+        elif not config.strip() and value.lower().endswith((".yaml", ".yml")):
+            value, _, after = value.partition(" ")  # The config comes after this flag's value.
+        arguments.append((flag, joint, value))
+        if after:
+            arguments.append(("", "", after))
+    return arguments
+
+
+def _slashed(path: str) -> str:
+    return path.replace("\\", "/").casefold()

@@ -23,7 +23,7 @@ class Usual(Struct):
     sizes: Sizes
 
 
-class Models:
+class ModelScanner:
     def __init__(self, folder: str, known: dict[str, float], usual: dict[str, Usual] | None = None) -> None:
         """`known` has the time of each whole model, and `usual` is by behavior. Both are kept up to date."""
         self._folder, self._known, self._usual = folder, known, {} if usual is None else usual

@@ -10,9 +10,8 @@ from msgspec import Struct
 
 from ..tracking.facts import Fact, Opened, Scalar, Setting
 from .discovery import Listing
-from .event_file import Tail, read_facts
+from .event_file import LONGEST_TEXT, Tail, read_facts, typed
 from .files import read_at
-from .trainer_settings import LONGEST_TEXT, typed
 
 # The settings of the whole run that bear on what it learns, each with the trainer's default.
 RUN_SETTINGS: dict[str, Setting | None] = {"num_envs": 1, "num_areas": 1, "time_scale": 20, "env_path": None}

@@ -8,8 +8,7 @@ import socket
 import time
 from pathlib import Path
 
-from .records import HEAD, SEAL, checksum
-from .schema import EventMessage
+from .records import HEAD, SEAL, EventMessage, checksum
 
 BEHAVIOR = "Walker"
 SUMMARIES = 40

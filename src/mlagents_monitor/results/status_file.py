@@ -19,7 +19,7 @@ LARGEST_VALUE = 3.5e38  # The trainer's numbers are 32-bit floats.
 STRUCTURE = re.compile(r'"(?:[^"\\]+|\\.)*(?:"|\\?\Z)|([\[{])|([\]}])', re.DOTALL)
 
 
-class Entry(Struct, frozen=True, array_like=True):
+class ListedCheckpoint(Struct, frozen=True, array_like=True):
     step: int
     time: float
     file: str
@@ -29,7 +29,7 @@ class Entry(Struct, frozen=True, array_like=True):
 class Section(Struct, omit_defaults=True):
     """One behavior's part of the file."""
 
-    entries: list[Entry]
+    entries: list[ListedCheckpoint]
     metric: Metric = "reward"
     final: Final | None = None
 
@@ -132,7 +132,7 @@ def _section(name: str, part: dict[str, Any]) -> Section:
     listed = part.get("checkpoints") or []
     if not isinstance(listed, list):
         raise Unreadable(f"the checkpoints of {name} are not a list")
-    by_step: dict[int, Entry] = {}
+    by_step: dict[int, ListedCheckpoint] = {}
     for item in listed:
         entry = _entry(name, item)
         if entry.value is not None or entry.step not in by_step:  # A step can repeat, saved again with no episode.
@@ -141,7 +141,9 @@ def _section(name: str, part: dict[str, Any]) -> Section:
     if (elo := _number(name, part, "elo")) is not None:
         # The reward says little in self-play, and the file has only the ELO of the moment.
         last = section.entries[-1:]
-        section.entries = [Entry(e.step, e.time, e.file, elo if e in last else None) for e in section.entries]
+        section.entries = [
+            ListedCheckpoint(e.step, e.time, e.file, elo if e in last else None) for e in section.entries
+        ]
         section.metric = "elo"
     if part.get("final_checkpoint"):
         final = _entry(name, part["final_checkpoint"])
@@ -149,13 +151,13 @@ def _section(name: str, part: dict[str, Any]) -> Section:
     return section
 
 
-def _entry(name: str, item: Any) -> Entry:
+def _entry(name: str, item: Any) -> ListedCheckpoint:
     step = _number(name, item, "steps") if isinstance(item, dict) else None
     if step is None or not 0 <= step < 2**63:
         raise Unreadable(f"a checkpoint of {name} has no valid 'steps'")
     time, path = _number(name, item, "creation_time") or 0.0, item.get("file_path")
     file = path.replace("\\", "/").rpartition("/")[2][:255] if isinstance(path, str) else ""
-    return Entry(int(step), time if 0 < time < LATEST_TIME else 0.0, file, _number(name, item, "reward"))
+    return ListedCheckpoint(int(step), time if 0 < time < LATEST_TIME else 0.0, file, _number(name, item, "reward"))
 
 
 def _number(name: str, members: dict[str, Any], key: str) -> float | None:

@@ -13,7 +13,7 @@ import platformdirs
 
 from .. import __version__
 from ..config import values
-from ..config.paths import for_other_programs
+from ..config.values import for_other_programs
 from ..errors import MonitorError
 from . import NAME
 

@@ -15,7 +15,7 @@ from xml.sax.saxutils import escape, unescape
 import psutil
 
 from ..config import default_config_file
-from ..config.paths import for_other_programs
+from ..config.values import for_other_programs
 from ..errors import MonitorError
 from . import NAME
 from .diagnostics import default_file

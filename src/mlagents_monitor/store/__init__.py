@@ -3,11 +3,8 @@
 from .claims import Claim, Claims
 from .database import DamageError, Database, StoreError, decode, encode
 from .folders import has_database
-from .journal import Delivery, Entry, Journal
-from .mutes import Mutes
-from .notes import Notes
-from .outbox import Outbox
-from .runs import Runs
+from .journal import Delivery, Entry, Journal, Outbox
+from .records import Mutes, Notes, Runs
 
 __all__ = [
     "Claim",

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ..config.state_dirs import default_state, state_root, user_area
-from .configs import adopt_strays
+from ..config.settings import default_state, state_root, user_area
 from .database import FILE_NAME, Database
+from .records import adopt_strays
 
 RELEASED = re.compile("[0-9a-f]{8}|shared|notes")
 SPARE = re.compile("(host|run)-[0-9a-f]{8,16}")  # Of a `run` that could not use its own.

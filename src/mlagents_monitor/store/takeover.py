@@ -13,12 +13,11 @@ from pathlib import Path
 
 import filelock
 
-from ..config.state_dirs import host_id, models_in
+from ..config.settings import host_id, models_in
 from ..errors import MonitorError
 from .claims import EVERY_CONFIG, Claims
-from .configs import fits
-from .database import FILE_NAME, Database, set_aside
-from .presence import Presence
+from .database import FILE_NAME, Database, Presence, set_aside
+from .records import fits
 from .trainer_notes import trainer_notes
 
 LONGEST_WAIT = 120.0  # For another process that is doing the same.
@@ -147,7 +146,7 @@ def _copy_shared(old: Database, new: Database) -> None:
 
 def _take_notes(folder: Path, new: Database) -> None:
     """Release 0.2.0 had files for what 0.3.0 had in its shared database."""
-    from .scrub import scrubbed
+    from .migrations import scrubbed
 
     for file in sorted(folder.glob("run-*/*.json")):
         with suppress(ValueError, KeyError, TypeError, AttributeError):

@@ -11,10 +11,9 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from ..config.state_dirs import user_area
+from ..config.settings import user_area
 from .claims import Claim, ClaimState
-from .database import StoreError, decode, encode
-from .presence import Presence
+from .database import Presence, StoreError, decode, encode
 
 SUFFIX = ".json"
 LONGEST_WAIT = 5.0  # A Ctrl+C may be waiting behind it.

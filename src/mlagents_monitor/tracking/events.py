@@ -13,10 +13,10 @@ from .clues import clues_at_end, clues_of
 from .clues.clue import Clue
 from .facts import Metric, Recovery
 from .kinds import Severity, traits
-from .measure import evidence, verdict
+from .measure import verdict
 from .measure.checkpoints import CHECKPOINTS_KEPT
 from .measure.curve import Curve
-from .measure.margin import ELO_MARGIN, NOISES
+from .measure.regression import ELO_MARGIN, NOISES
 from .state import ENDED, Behavior, Checkpoint, Run, Setback, State, Verdict
 
 FEW_RUNS = 5  # Up to this many runs are shown in full at the start. More are only counted.
@@ -191,9 +191,9 @@ def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State
     ]
     result.best_model = (model := behavior.model_to_use) and shown(behavior, model)
     result.before_fall = (earlier := behavior.better_before_fall) and shown(behavior, earlier)
-    result.shelf, result.fell_at_resume, result.noise = behavior.shelf, bool(behavior.fell_at), evidence.noise(behavior)
+    result.shelf, result.fell_at_resume, result.noise = behavior.shelf, bool(behavior.fell_at), verdict.noise(behavior)
     if not (curve.start or verdict.began_trained(behavior)):
-        result.untrained = signed(evidence.first_level(behavior))
+        result.untrained = signed(verdict.first_level(behavior))
     if behavior.final:
         result.final_model, result.final_cut = behavior.final.file, behavior.final.cut
     result.unexported, result.poisoned, result.init_path = behavior.unexported, behavior.poisoned, behavior.init_path

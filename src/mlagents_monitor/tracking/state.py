@@ -5,13 +5,11 @@ from typing import Any, Literal, TypeVar
 from msgspec import Struct, convert, field
 
 from .facts import Exited, Final, Metric, Setting
-from .measure.curve import Curve
-from .measure.episodes import EpisodeSums
-from .measure.margin import Density
+from .measure.curve import Curve, EpisodeSums
 from .measure.plateau import Plateau
 from .measure.ranking import Checkpoint as Checkpoint
 from .measure.ranking import choose, is_really_better
-from .measure.trend import Trend
+from .measure.regression import Density, Trend
 
 State = Literal["running", "stalled", "completed", "ended_early", "died"]
 Verdict = Literal["improving", "level", "collapsed", "never_learned", "no_episodes"]

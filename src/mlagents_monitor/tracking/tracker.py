@@ -1,4 +1,4 @@
-"""The one way in. A fact goes through the lifecycle, then past the rules, and what they find becomes events."""
+"""Turns facts into events. A fact goes through the launch's lifecycle and then past the rules."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -6,11 +6,11 @@ from functools import cache, lru_cache
 
 from msgspec import structs
 
+from . import launches, progress
 from .criteria import Criteria, Sensitivity
 from .events import OF_THE_METRIC, Event, about_behavior, about_run
 from .facts import Episodes, Exited, Fact, Gone, Listed, Opened, Saved, Scalar
 from .kinds import traits
-from .lifecycle import endings, launches, resumes, saves, stall, summaries
 from .measure import checkpoints, series
 from .rules import RULES, regression
 from .rules.rule import Finding, Judge, Rule
@@ -48,28 +48,28 @@ class Tracker:
             events = self._episodes(fact)
         elif isinstance(fact, Opened):
             joins = fact.pid == run.launch.pid and fact.behavior not in run.launch.files
-            events = [] if joins else resumes.announce(run)
+            events = [] if joins else launches.announce_resume(run)
             events += launches.opened(run, fact, now)
         elif isinstance(fact, Saved):
             events = self._saved(fact, now)
         elif isinstance(fact, Listed):
             events = self._listed(fact, now)
         else:
-            events = resumes.announce(run) + self._end(fact, now)
+            events = launches.announce_resume(run) + self._end(fact, now)
         if (time := min(fact.time, now) if isinstance(fact, Gone) else fact.time) > run.updated:
             run.updated = time
         return self._announced(events) if events or run.launch.unannounced else events
 
     def tick(self, now: float) -> list[Event]:
-        return self._announced(stall.tick(self.run, now, self.stall_after))
+        return self._announced(progress.tell_stall(self.run, now, self.stall_after))
 
     @property
     def deadline(self) -> float | None:
-        return stall.deadline(self.run, self.stall_after)
+        return progress.stall_deadline(self.run, self.stall_after)
 
     def is_past_summaries(self, behavior: str, step: int) -> bool:
         known = self.run.behaviors.get(behavior)
-        return known is not None and bool(self.run.launch.files) and saves.is_past_summaries(self.run, known, step)
+        return known is not None and bool(self.run.launch.files) and progress.is_past_summaries(self.run, known, step)
 
     def free_space(self, free: int, now: float) -> list[Event]:
         """The bytes that are free on the run's disk, which no file says."""
@@ -82,7 +82,7 @@ class Tracker:
         return self._announced(self._tell(behavior, findings, now))
 
     def forgive(self, now: float) -> None:
-        stall.forgive(self.run, now)
+        progress.forgive(self.run, now)
 
     def close_history(self, now: float, alive: bool) -> None:
         """What was fed so far is no news, and only a live process makes a stall of the silence after it."""
@@ -97,27 +97,27 @@ class Tracker:
     def found(self, now: float, modified: float, absent: bool) -> Event:
         """`absent`: this is the trainer's host, and has no such process. A short silence is then enough."""
         run = self.run
-        limit = stall.limit(run, self.stall_after, 0 if absent else stall.SHORTEST_LIMIT)
+        limit = progress.stall_limit(run, self.stall_after, 0 if absent else progress.SHORTEST_STALL)
         state = "stalled" if run.state == "running" and now - modified > limit else run.state
         return about_run(run, "found", now, state=state)
 
     def _scalar(self, fact: Scalar, now: float) -> list[Event]:
         run = self.run
-        if not (behavior := summaries.owner(run, fact)):
+        if not (behavior := progress.behavior_of(run, fact)):
             return []
         events: list[Event] = []
         findings: list[Finding] = []
         chosen = self._criteria(behavior.name)
         criteria = self._in_force(behavior) if behavior.missing else chosen
         if fact.step != behavior.summary_step:
-            events = summaries.began(run, behavior, fact, now, criteria)
+            events = progress.summary_began(run, behavior, fact, now, criteria)
             series.choose_metric(behavior, criteria)
             if behavior.dry and not self._unwanted:  # A summary is shown when its reward comes, and this may have none.
                 findings.append(Finding.of("progress", summaries=behavior.dry, source="dry"))
             findings += self._ask(self._at_summary, behavior, fact, chosen)
         finite = math.isfinite(fact.value)
         if finite and run.launch.unannounced:
-            resumes.compare(run, behavior, fact)
+            launches.note_setbacks(run, behavior, fact)
         findings += self._ask(self._at_number(behavior.name, fact.measure, fact.tag), behavior, fact, chosen)
         if finite and series.take(behavior, fact):
             values = behavior.curve.values
@@ -141,19 +141,19 @@ class Tracker:
     def _saved(self, fact: Saved, now: float) -> list[Event]:
         run = self.run
         # After an ending, a model is one that a copy or a sync tool brought late.
-        if run.ended or saves.is_stale(run, fact) or saves.is_untrained(run, fact):
+        if run.ended or progress.is_stale(run, fact) or progress.is_untrained(run, fact):
             return []
         if checkpoints.is_told(run.behavior(fact.behavior), fact.step):
             return []
-        events = [] if run.launch.id else launches.infer(run, fact.time, afresh=True)
+        events = [] if run.launch.id else launches.infer_launch(run, fact.time, afresh=True)
         return events + self._checkpoint(run.behavior(fact.behavior), fact, now)
 
     def _listed(self, fact: Listed, now: float) -> list[Event]:
         """Where there is no event file, a checkpoint's lessons and reward stand in for a summary."""
         run = self.run
-        if (saves.is_stale(run, fact) and not fact.edited) or saves.is_untrained(run, fact):
+        if (progress.is_stale(run, fact) and not fact.edited) or progress.is_untrained(run, fact):
             return []
-        events = saves.launch_behind(run, fact)
+        events = progress.launch_behind(run, fact)
         behavior = run.behavior(fact.behavior)
         criteria = self._in_force(behavior)
         if not behavior.file:
@@ -183,16 +183,16 @@ class Tracker:
         return list(filter(None, [regression.change(behavior, was_open=was_open)]))
 
     def _checkpoint(self, behavior: Behavior, fact: Saved | Listed, now: float) -> list[Event]:
-        events = saves.progressed(self.run, behavior, fact, now)
+        events = progress.checkpoint_came(self.run, behavior, fact, now)
         details = checkpoints.add(behavior, fact, self.run.launch.began)
         return events + self._tell(behavior, [Finding("checkpoint", details)], fact.time)
 
     def _end(self, fact: Exited | Gone, now: float) -> list[Event]:
         if isinstance(fact, Gone):
-            return endings.gone(self.run, fact, now)
+            return launches.gone(self.run, fact, now)
         if not self.run.launch.id:
-            launches.infer(self.run, fact.time, afresh=True)
-        return endings.exited(self.run, fact)
+            launches.infer_launch(self.run, fact.time, afresh=True)
+        return launches.exited(self.run, fact)
 
     def _in_force(self, behavior: Behavior) -> Criteria:
         """While the chosen stat is missing, the usual metric stands in, so that a typing error loses no model."""
@@ -229,7 +229,7 @@ class Tracker:
     def _announced(self, events: list[Event]) -> list[Event]:
         launch = self.run.launch
         if launch.unannounced and (not launch.awaiting or any(event.event != "progress" for event in events)):
-            events = resumes.announce(self.run) + events
+            events = launches.announce_resume(self.run) + events
         return [self._with_own_id(event) for event in events] if events else events
 
     def _with_own_id(self, event: Event) -> Event:
@@ -252,3 +252,21 @@ def _judges_of(rules: tuple[Rule, ...], criteria: Criteria, measure: str, tag: s
 
 def _number(fact: Listed, measure: str, tag: str, value: float) -> Scalar:
     return Scalar(fact.time, fact.behavior, "", fact.step, measure, tag, value)
+
+
+IS_OPEN = {rule.kind: rule.is_open for rule in RULES}
+
+
+def still_holds(run: Run, alarm: Event) -> bool:
+    """`run` is as it stands now. An alarm of a kind that has no end holds while its behavior trains."""
+    if alarm.event == "stalled":
+        return run.launch.id == alarm.launch and run.state == "stalled"
+    if alarm.event in ("died", "ended_early"):
+        # A start that failed has no launch, so the times decide.
+        return run.launch.id == alarm.launch and run.ended if alarm.launch else run.launch.began < int(alarm.time)
+    if not (is_open := IS_OPEN.get(alarm.event)):
+        return not (alarm.behavior and (run.ended or run.lineage != alarm.lineage))
+    about = [
+        behavior for behavior in run.behaviors.values() if not alarm.behavior or behavior.name == alarm.behavior.name
+    ]
+    return not run.ended and run.lineage == alarm.lineage and any(is_open(run, each, alarm.tag) for each in about)

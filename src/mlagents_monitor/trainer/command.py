@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from ..command_words import TRAINER, blanked, flag_of, joined
 from ..errors import ConfigError
-from ..messages.figures import clipped, setting
-from ..messages.wording.restarts import carried_over
 from ..results.command_line import Plan
 from ..results.discovery import MODEL, list_run, locate
 from ..results.event_file import Tail, read_facts
 from ..results.files import cause
-from ..results.weights import RESUMED_FROM, Weights, is_whole, newest_weights
+from ..results.model_files import RESUMED_FROM, Weights, is_whole, newest_weights
+from ..text.endings import carried_over
+from ..text.numbers import clipped, setting
 from ..tracking.facts import Opened, Setting
 from .recover_rules import rate_key
 from .resume_point import CannotResume, ResumePoint, StatusFile, carried_at

@@ -13,15 +13,14 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+from ..alerts.courier import Courier
+from ..alerts.transport import Transport
 from ..config import Destination, Settings
 from ..config.settings import GUEST
-from ..daemon.couriers import fields_for
-from ..daemon.open_alarms import is_open
-from ..daemon.state_folder import opened_state
-from ..delivery.courier import Courier
-from ..delivery.transport import Transport
+from ..monitor.daemon import fields_for, opened_state
+from ..monitor.follower import is_open
+from ..monitor.kept_models import Keeper
 from ..store import Claims, Database, Outbox, Runs, StoreError
-from ..watching.keeper import Keeper
 
 HOURS = 24  # Longer than any quiet hours.
 LOOK_EVERY = 1.0

@@ -20,13 +20,13 @@ import psutil
 from msgspec import structs
 
 from ..command_words import TRAINER, flag_of, secrets_in
+from ..monitor.launch_claims import Cause, LaunchNote, forget_old_launches, record_launch, request_to, store_the_rest
+from ..monitor.safe_stop import APART, NotStopped, descends_from
 from ..results.command_line import Plan, error_line, is_the_trainer, recorded_secrets
 from ..results.discovery import locate, scan
 from ..results.event_file import origin
 from ..results.process import Trainer, find_trainer
 from ..tracking.facts import Recovery
-from ..watching.launch_claims import Attended, Cause, forget_old_launches, record_launch, request_to, store_the_rest
-from ..watching.safe_stop import APART, NotStopped, descends_from
 from .outcome import bare_exit_code, outcome, shell_code, thread_exception
 from .output import Output
 from .signals import FORCE_KEY, suspend_with
@@ -51,7 +51,7 @@ class TrainerRecord:
 
     run: str
     name: str  # Of its claim.
-    record: Attended
+    record: LaunchNote
     file: str | None = None  # None until the trainer has made an event file.
     trainer: Trainer | None = None  # None if its process was never in sight.
     gone_since: float | None = None
@@ -60,7 +60,7 @@ class TrainerRecord:
 class TrainerRecords:
     """Finds the trainers that a command starts, and stores how each ended for any monitor to read."""
 
-    def __init__(self, plan: Plan, record: Attended) -> None:
+    def __init__(self, plan: Plan, record: LaunchNote) -> None:
         """Each trainer begins with this `record`."""
         self._plan, self._folder, self._record = plan, plan.folder, record
         self._seen = self._event_files()
@@ -209,7 +209,7 @@ class Launch:
             self.began = time.time()
             with self._harmless():
                 goes_back = bool(recover) and self.plan.has_game
-                record = Attended(self.began, recovers=bool(recover), resume=self._resume, goes_back=goes_back)
+                record = LaunchNote(self.began, recovers=bool(recover), resume=self._resume, goes_back=goes_back)
                 self._records = TrainerRecords(self.plan, record)
             try:
                 self._child = child = self._start(recovers=bool(recover))

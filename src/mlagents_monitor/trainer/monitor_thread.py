@@ -16,22 +16,21 @@ from msgspec import structs
 from ..command_words import quoted
 from ..config import Destination, Settings
 from ..config.settings import GUEST
-from ..console import Console
-from ..daemon.actions import Actor
-from ..daemon.reload import Reloader
-from ..daemon.state_folder import StateFolderError
-from ..daemon.wiring import Daemon
 from ..errors import ConfigError, MonitorError, without_urls
-from ..messages.figures import counted
+from ..monitor.actions import Actor
+from ..monitor.daemon import Daemon, StateFolderError
+from ..monitor.follower import Follower, Record
+from ..monitor.launch_claims import Cause, launches_of
+from ..monitor.reload import Reloader
+from ..monitor.running import name_in, ranked_above
 from ..results.command_line import Plan
 from ..results.discovery import list_run, locate
 from ..results.process import find_trainer, is_local
 from ..store import Database, Journal, Outbox, Runs, decode
+from ..text.console import Console
+from ..text.numbers import counted
 from ..tracking.events import Event
 from ..tracking.state import ENDED, Run
-from ..watching.follower import Follower, Record
-from ..watching.launch_claims import Cause, launches_of
-from ..watching.registry import name_in, ranked_above
 from . import last_alerts
 from .launch import Launch, TrainerRecord
 

@@ -4,8 +4,8 @@ import re
 import signal
 import sys
 
+from ..monitor.launch_claims import Cause, StopRequest
 from ..results.command_line import error_line
-from ..watching.launch_claims import Asked, Cause
 
 FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")  # A process gets these for its own mistakes.
 BY_SIGNAL = 128  # A shell adds the signal's number to this.
@@ -25,7 +25,7 @@ def shell_code(code: int) -> int:
 
 
 def outcome(
-    code: int | None, tail: str, asked: Asked | None, secrets: tuple[str, ...], *, in_editor: bool = False
+    code: int | None, tail: str, asked: StopRequest | None, secrets: tuple[str, ...], *, in_editor: bool = False
 ) -> Cause:
     """`code` is None for a trainer whose exit code a script has kept to itself.
 

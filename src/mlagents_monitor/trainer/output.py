@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from ..watching.safe_stop import APART
+from ..monitor.safe_stop import APART
 
 CHUNK = 1 << 16
 TAIL_BYTES = 1 << 16

@@ -6,13 +6,13 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
+from ..monitor.launch_claims import Cause, last_word
 from ..results.command_line import error_line
-from ..results.exit_files import read_timers
-from ..results.weights import Weights
+from ..results.exits import read_timers
+from ..results.model_files import Weights
+from ..tracking import progress
 from ..tracking.facts import Recovery, Restart, Setting
-from ..tracking.lifecycle import stall
 from ..tracking.state import Run
-from ..watching.launch_claims import Cause, last_word
 from . import recover_rules as rules
 from .command import CommandBuilder
 from .launch import Launch
@@ -112,7 +112,7 @@ class Recoverer:
                 failure = rules.while_training(run, fixed := self._monitor.settings.stall_limit(run.name))
                 if not failure or failure.trigger != "stalled":
                     self._activity = None
-                elif not rules.has_hung(self._watch(launch, now), stall.limit(run, fixed), now):
+                elif not rules.has_hung(self._watch(launch, now), progress.stall_limit(run, fixed), now):
                     failure = None
             self._seen_at = (self._seen_at or now) if failure else None
             if not failure:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import psutil
 
-from ..messages.figures import clipped, counted
+from ..text.numbers import clipped, counted
 from ..tracking.events import Event, about_run
 from ..tracking.facts import Recovery, Restart, Setting
-from ..tracking.lifecycle.endings import NAN
+from ..tracking.launches import NAN
 from ..tracking.state import Behavior, Run
 
 BUSY_SHARE = 0.05  # Of one core. A process that only waits uses far less.

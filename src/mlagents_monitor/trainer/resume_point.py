@@ -12,26 +12,48 @@ import shutil
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 from ..config import Settings
 from ..errors import MonitorError
-from ..messages.figures import clipped
+from ..monitor.follower import Follower
+from ..monitor.kept_models import Keeper, adopt_kept_models
+from ..reports.best_model import Model, stored_records
+from ..reports.summary import Summarizer
 from ..results.command_line import Plan
 from ..results.discovery import list_run, locate
-from ..results.event_file import Tail, origin, read_facts
+from ..results.event_file import Tail, count_in, origin, read_facts
 from ..results.files import cause, read_at
+from ..results.model_files import Weights, is_whole, newest_weights
 from ..results.status_file import LARGEST_FILE
-from ..results.trainer_settings import count_in
-from ..results.weights import Weights, is_whole, newest_weights
+from ..text.numbers import clipped
 from ..tracking.facts import Opened, Scalar, Setting
 from ..tracking.measure.verdict import judge
 from ..tracking.state import Behavior, Run
-from ..views.best_model import Model
-from ..views.stored_runs import stored_records
-from ..views.summary import Summarizer
 from .recover_rules import in_launch
+
+
+def keep_best_models(folder: str, settings: Settings) -> str | None:
+    """Keep the models to use of the run in `folder`, whether or not a monitor has seen it. Gives why that failed."""
+    try:
+        listing = list_run(location := locate(folder))
+    except OSError:
+        return None  # There is no such run yet.
+    if not (listing.models and settings.best_folder):
+        return None
+    keeper, now = Keeper(settings.best_folder, settings.best_max_size, lambda *_: None), time.time()
+    follower = Follower(location, settings, lambda *_: None, patient=False)
+    follower.is_kept, follower.adopt_kept = keeper.has, partial(adopt_kept_models, keeper)
+    follower.take_as_history(listing, now)
+    follower.read_history(listing, now)
+    follower.note_which_models_exist(listing)
+    keeper.ask(follower.run)
+    while keeper.step():
+        pass
+    return keeper.problems.pop()[1] if keeper.problems else None
+
 
 SLACK = 2.0  # Some file systems keep a file's time to within this.
 

@@ -11,17 +11,17 @@ from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redi
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..alerts.transport import Transport
 from ..config import Settings, destinations, load
-from ..console import Console
-from ..delivery.transport import Transport
 from ..errors import ConfigError, MonitorError, without_urls
-from ..messages.figures import plain
 from ..results.command_line import read_plan
+from ..text.console import Console
+from ..text.numbers import plain
 from ..tracking.events import Event
-from ..watching.safekeeping import keep_best_models
 from .launch import NOT_STARTED, Launch
 from .monitor_thread import MonitorThread, earlier_launch, for_run
 from .output import Output, between_lines
+from .resume_point import keep_best_models
 
 if TYPE_CHECKING:
     from .command import CommandBuilder

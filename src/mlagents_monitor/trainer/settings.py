@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from ..errors import ConfigError
-from ..results.trainer_yaml import read_yaml
+from ..results.command_line import read_yaml
 from ..tracking.facts import Setting
 
 Path = tuple[Any, ...]

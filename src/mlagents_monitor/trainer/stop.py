@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import psutil
 
+from ..monitor.launch_claims import StopRequest, claim_signal
+from ..monitor.safe_stop import Answer, NotStopped, PutOff, ask_to_stop, in_signal_set, press_ctrl_c
 from ..results.discovery import list_run, locate
 from ..results.process import CLOCK_SLACK, Trainer
-from ..watching.launch_claims import Asked, claim_signal
-from ..watching.safe_stop import Answer, NotStopped, PutOff, ask_to_stop, in_signal_set, press_ctrl_c
 from .signals import FORCE_KEY
 
 LAUNCHER_EXITS_IN = 1.0
@@ -45,7 +45,7 @@ class CommandStopper:
         self._pid, self._training, self._say = pid, training, say
         self._by = ""  # Who asked last.
         self._trigger: str | None = None
-        self._request: Asked | None = None  # The last one that was passed on.
+        self._request: StopRequest | None = None  # The last one that was passed on.
         self._reached: set[Program] = set()  # They got a Ctrl+C of which there is no note.
         self._claimed: set[int] = set()  # The pids whose signal it has claimed, not knowing if they are trainers.
         self._put_off = PutOff()
@@ -70,7 +70,7 @@ class CommandStopper:
             self._script_due = None
             self._pass_on()
 
-    def request_to(self, trainer: Trainer | None) -> Asked | None:
+    def request_to(self, trainer: Trainer | None) -> StopRequest | None:
         """For an ending that has no note. A trainer that a script began after the Ctrl+C was not asked."""
         return self._request if trainer is None or self._has_reached(trainer) else None
 
@@ -133,7 +133,7 @@ class CommandStopper:
         if pid in self._claimed or not ("python" in words or "mlagents-learn" in words):
             return True
         with suppress(psutil.Error):
-            asked = Asked(socket.gethostname(), pid, time.time(), self._by, self._trigger)
+            asked = StopRequest(socket.gethostname(), pid, time.time(), self._by, self._trigger)
             if claim_signal(asked, program.process.create_time() - CLOCK_SLACK, own_child=True):
                 self._claimed.add(pid)
         return pid in self._claimed
@@ -141,7 +141,7 @@ class CommandStopper:
     def _note(self, reached: list[Program]) -> None:
         if reached:
             self._reached.update(reached)
-            self._request = Asked(socket.gethostname(), self._pid, time.time(), self._by, self._trigger)
+            self._request = StopRequest(socket.gethostname(), self._pid, time.time(), self._by, self._trigger)
 
     def _programs(self) -> list[Program]:
         """Those that a terminal's Ctrl+C would reach. The command comes first: a shell must get it before its child."""

@@ -2,13 +2,13 @@ import math
 
 import pytest
 
-from mlagents_monitor.console.fields import event_fields
-from mlagents_monitor.messages.wording.clues import WORDS
 from mlagents_monitor.store import encode
-from mlagents_monitor.tracking.alarms import still_holds
+from mlagents_monitor.text.clues import WORDS
+from mlagents_monitor.text.event_json import event_fields
 from mlagents_monitor.tracking.clues import CLUES, clues_of
 from mlagents_monitor.tracking.clues.traces import ENTROPY, LENGTH, POLICY_LOSS, VALUE, VALUE_LOSS, Traces
 from mlagents_monitor.tracking.clues.traces import LEARNING_RATE as RATE
+from mlagents_monitor.tracking.tracker import still_holds
 
 PPO = {"trainer_type": "ppo", "batch_size": 256, "buffer_size": 1000, "learning_rate": 3e-4, "normalize": False}
 PPO |= {"summary_freq": 1000, "extrinsic.strength": 1}

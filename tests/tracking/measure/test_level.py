@@ -4,7 +4,7 @@ import pytest
 from support.training import LESSON, rising
 
 from mlagents_monitor.store import decode, encode
-from mlagents_monitor.tracking.measure import evidence
+from mlagents_monitor.tracking.measure import verdict
 from mlagents_monitor.tracking.measure.curve import MOST_POINTS, Curve
 
 
@@ -54,14 +54,14 @@ def test_a_lesson_has_levels_of_its_own(feeder):
 
 def test_nearly_all_of_the_gain_comes_before_the_peak(feeder):
     behavior = feeder().train([*rising(30), *[50] * 400, *[101] * 9, *[50] * 200]).behavior
-    assert behavior.best == 101 and evidence.nearly_there(behavior) <= 20_000
+    assert behavior.best == 101 and verdict.nearly_there(behavior) <= 20_000
 
 
 def test_few_and_scattered_episodes_make_the_best_level_less_sure(feeder):
     few, many = (feeder().train([[0, 100] * pairs] * 8).behavior for pairs in (1, 200))
-    assert evidence.best_error(few) > 10 * evidence.best_error(many) > 0
+    assert verdict.best_error(few) > 10 * verdict.best_error(many) > 0
 
 
 @pytest.mark.parametrize(("rewards", "short"), [([[1, 2] * 50] * 4, True), ([[1]] * 9, True), ([[1, 2]] * 5, False)])
 def test_few_summaries_or_few_episodes_are_too_short_to_rank(feeder, rewards, short):
-    assert evidence.is_too_short(feeder().train(rewards).behavior) == short
+    assert verdict.is_too_short(feeder().train(rewards).behavior) == short

@@ -5,7 +5,7 @@ import pytest
 from support.training import rising
 
 from mlagents_monitor.tracking.criteria import Sensitivity
-from mlagents_monitor.tracking.measure.trend import Fall, Trend
+from mlagents_monitor.tracking.measure.regression import Fall, Trend
 
 
 def feed(values, trend=None, first=1, elo=False, **rule):

@@ -1,4 +1,4 @@
-from mlagents_monitor.tracking.alarms import still_holds
+from mlagents_monitor.tracking.tracker import still_holds
 
 CONFIG = "[[bound]]\ntag = 'Stats/Speed'\nmin = 0.2\nmax = 2"
 

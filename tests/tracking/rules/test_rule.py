@@ -5,11 +5,11 @@ import json
 import pytest
 from msgspec import Struct
 
-from mlagents_monitor.console.fields import event_fields
-from mlagents_monitor.messages import wording
 from mlagents_monitor.results.discovery import Location, list_run
 from mlagents_monitor.results.reader import Cursor, Reader
 from mlagents_monitor.store import decode, encode
+from mlagents_monitor.text import wording
+from mlagents_monitor.text.event_json import event_fields
 from mlagents_monitor.tracking.criteria import Criteria
 from mlagents_monitor.tracking.events import Event
 from mlagents_monitor.tracking.kinds import KINDS, Traits

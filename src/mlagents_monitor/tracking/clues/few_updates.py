@@ -5,8 +5,7 @@ import math
 from ..facts import Setting
 from ..state import Behavior
 from .clue import Clue, ClueRule, rounded
-from .traces import LARGE_GAIN, SLIGHT_GAIN, Traces
-from .training import collapse_step, on_policy, setting
+from .traces import LARGE_GAIN, SLIGHT_GAIN, Traces, collapse_step, on_policy, setting
 
 TOO_FEW = 30
 VERY_FEW = 20

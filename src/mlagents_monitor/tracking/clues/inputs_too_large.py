@@ -4,8 +4,7 @@ import math
 
 from ..state import Behavior
 from .clue import Clue, ClueRule
-from .traces import POLICY_LOSS, VALUE, VALUE_LOSS, Traces
-from .training import TOO_HIGH, WILD_RATE, setting, usual_loss
+from .traces import POLICY_LOSS, TOO_HIGH, VALUE, VALUE_LOSS, WILD_RATE, Traces, setting, usual_loss
 
 SMALLEST_ESTIMATE = 10.0  # With inputs near 1, a new network's estimates are near 1, however small the rewards.
 TIMES_ANY_REWARD = 3.0  # Once it has had updates, which rightly take its estimates toward the rewards.

@@ -2,8 +2,7 @@
 
 from ..state import Behavior
 from .clue import Clue, ClueRule
-from .traces import Traces
-from .training import imitates
+from .traces import Traces, imitates
 
 FEWEST_SUMMARIES = 3
 SURE_UPDATES = 20  # A rare reward can take a while to be found.

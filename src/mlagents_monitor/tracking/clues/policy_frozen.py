@@ -4,8 +4,7 @@ import math
 
 from ..state import Behavior
 from .clue import Clue, ClueRule
-from .traces import ENTROPY, LARGE_GAIN, Traces
-from .training import on_policy, setting
+from .traces import ENTROPY, LARGE_GAIN, Traces, on_policy, setting
 
 FEWEST_UPDATES = 10
 SURE_UPDATES = 20

@@ -4,8 +4,18 @@ from ..facts import Setting
 from ..state import Behavior
 from . import inputs_too_large
 from .clue import Clue, ClueRule, rounded
-from .traces import ENTROPY, POLICY_LOSS, Trace, Traces
-from .training import TOO_HIGH, WILD_RATE, collapse_step, on_policy, setting, usual_loss
+from .traces import (
+    ENTROPY,
+    POLICY_LOSS,
+    TOO_HIGH,
+    WILD_RATE,
+    Trace,
+    Traces,
+    collapse_step,
+    on_policy,
+    setting,
+    usual_loss,
+)
 
 HIGH_IN_A_ROW = 3
 BROKEN_ENTROPY = 0.5  # How far it has moved, as a share of its start.

@@ -2,8 +2,7 @@
 
 from ..state import Behavior
 from .clue import Clue, ClueRule
-from .traces import FIRST_KEPT, LAST_KEPT, LENGTH, Traces
-from .training import has_opponent, imitates
+from .traces import FIRST_KEPT, LAST_KEPT, LENGTH, Traces, has_opponent, imitates
 
 SHORTER = 0.7  # Of the length, and of the penalty, at the start.
 SAME_PENALTY = 0.75  # If a step costs less than this share of what it did, the agent has learned something else too.

@@ -2,11 +2,10 @@
 
 from statistics import median
 
-from ..measure.noise import median_noise
+from ..measure.curve import median_noise
 from ..state import Behavior
 from .clue import Clue, ClueRule, rounded
-from .traces import LEARNING_RATE, Traces
-from .training import has_opponent, setting
+from .traces import LEARNING_RATE, Traces, has_opponent, setting
 
 RUN_OUT = 0.15  # Of the first rate. A summary's rate is a mean, and by default a summary is a tenth of the run.
 FEWEST_POINTS = 8

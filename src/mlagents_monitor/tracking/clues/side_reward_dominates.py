@@ -3,8 +3,7 @@
 from ..facts import Setting
 from ..state import Behavior
 from .clue import Clue, ClueRule, rounded
-from .traces import Traces
-from .training import imitates, setting
+from .traces import Traces, imitates, setting
 
 SIDE_REWARDS = {
     "curiosity": ("Policy/Curiosity Reward", "Policy/Curiosity Value Estimate"),

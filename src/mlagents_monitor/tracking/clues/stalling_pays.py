@@ -2,8 +2,7 @@
 
 from ..state import Behavior
 from .clue import Clue, ClueRule
-from .traces import FIRST_KEPT, LAST_KEPT, LENGTH, Traces
-from .training import has_opponent, imitates
+from .traces import FIRST_KEPT, LAST_KEPT, LENGTH, Traces, has_opponent, imitates
 
 LONGER = 3.0
 SAME_PENALTY = 0.75  # Of that at the start.

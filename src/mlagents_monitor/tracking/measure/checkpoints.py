@@ -10,11 +10,10 @@ from ..criteria import Sensitivity
 from ..facts import Listed, Saved
 from ..state import Behavior, Resume, Run
 from . import series
-from .level import REACH, reach
-from .noise import median_noise
+from .curve import REACH, median_noise, reach
 from .plateau import ELO_GAIN
 from .ranking import Checkpoint, better, choose
-from .trend import NOISE_POINTS
+from .regression import NOISE_POINTS
 
 STEPS_KEPT = 500
 CHECKPOINTS_KEPT = 5

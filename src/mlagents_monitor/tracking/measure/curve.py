@@ -1,12 +1,68 @@
-"""A behavior's curve in bounded space: recent points as they came, older ones merged."""
+"""Holds a behavior's curve in bounded space, with its level and its noise. Recent points stay as they came."""
 
+import math
 from bisect import bisect_left
 from itertools import pairwise
+from operator import sub
 
 from msgspec import Struct
 
-from . import level
-from .noise import middle
+from ..facts import Episodes
+
+REACH = 2  # A level is the median of a point and this many on each side.
+LONG_REACH = 4
+LONG_CURVE = 60  # From this point on, the long reach holds.
+FEWEST_POINTS = 6  # Until a curve has this many, its windows are narrower, and all its levels can still change.
+
+
+def reach(at: int) -> int:
+    return REACH if at < LONG_CURVE else LONG_REACH
+
+
+def bring_up_to_date(levels: list[float], values: list[float], first: int) -> None:
+    """Give `levels` one for each value. The values before `first` are of another lesson, and count for no later one."""
+    begin, last = len(levels) - LONG_REACH, len(values) - 1
+    begin = first if begin - first < FEWEST_POINTS else begin
+    levels[begin:] = values[begin:]
+    edge = max(0, min(REACH, (last - first - 1) // 2))
+    for at in range(max(begin, first + edge), last + 1 - edge) if edge else ():
+        half = min(reach(at), at - first, last - at) if edge == REACH else edge
+        levels[at] = sorted(values[at - half : at + half + 1])[half]
+    for at in range(last + 1 - edge, last + 1):
+        levels[at] = _carried_on(levels[at - 2], levels[at - 1], values[at])
+    for at in reversed(range(begin, first + edge)):
+        levels[at] = _carried_on(levels[at + 2], levels[at + 1], values[at])
+
+
+def _carried_on(before: float, last: float, value: float) -> float:
+    """Tukey's rule for the ends, which have no window. They follow a slope that is there already, but no spike."""
+    return sorted((last, value, 3 * last - 2 * before))[1]
+
+
+SIGMA_PER_MEDIAN_DIFFERENCE = 1.048
+SIGMA_PER_MEAN_DIFFERENCE = 0.886
+
+
+def median_noise(values: list[float]) -> float:
+    """From successive differences, so that neither a jump nor a climb counts. It overlooks rare spikes."""
+    differences: list[float] = list(map(sub, values[1:], values)) or [0.0]
+    slope = middle(differences)
+    spread = min(middle(list(map(abs, differences))), middle([abs(each - slope) for each in differences]))
+    return SIGMA_PER_MEDIAN_DIFFERENCE * spread
+
+
+def mean_noise(values: list[float]) -> float:
+    """The same from a mean, which sees rare spikes. The net rise or fall is left out."""
+    ups_and_downs = sum(map(abs, map(sub, values[1:], values))) - abs(values[-1] - values[0])
+    # The differences overstate a regular zigzag, and no noise is more than half the range.
+    return min(SIGMA_PER_MEAN_DIFFERENCE * ups_and_downs / len(values), (max(values) - min(values)) / 2)
+
+
+def middle(values: list[float]) -> float:
+    """The median. The statistics module is slower, and this runs for many points."""
+    ordered, middle = sorted(values), len(values) // 2
+    return ordered[middle] if len(ordered) % 2 else (ordered[middle - 1] + ordered[middle]) / 2
+
 
 MOST_POINTS = 240
 RAW_POINTS = 40
@@ -34,8 +90,8 @@ class Curve(Struct, omit_defaults=True):
                 self.known_levels += self.values[len(self.known_levels) :]
             else:
                 if len(self.known_levels) < self.first:  # Releases up to 0.2.0 stored none.
-                    level.bring_up_to_date(self.known_levels, self.values[: self.first], 0)
-                level.bring_up_to_date(self.known_levels, self.values, self.first)
+                    bring_up_to_date(self.known_levels, self.values[: self.first], 0)
+                bring_up_to_date(self.known_levels, self.values, self.first)
         return self.known_levels
 
     def is_final(self, at: int) -> bool:
@@ -43,7 +99,7 @@ class Curve(Struct, omit_defaults=True):
         count = len(self.steps)
         if self.coarse or at < self.first:
             return at < count
-        return at + level.reach(at) < count and count - self.first >= level.FEWEST_POINTS
+        return at + reach(at) < count and count - self.first >= FEWEST_POINTS
 
     def add(self, step: int, value: float) -> None:
         self.steps.append(step)
@@ -112,3 +168,33 @@ class Curve(Struct, omit_defaults=True):
             return ""
         low, span = min(values), max(values) - min(values)
         return "".join(BARS[round((value - low) / span * 7) if span else 3] for value in values)
+
+
+MEMORY = 5  # About this many summaries count toward `variance`.
+
+
+class EpisodeSums(Struct, omit_defaults=True):
+    """Of the reward that is the metric. These fields are stored."""
+
+    count: int = 0
+    lowest: float = 0.0  # The reward of the worst episode of all.
+    highest: float = 0.0
+    variance: float = 0.0  # Of a recent summary's mean, by chance alone.
+    variance_at_best: float = 0.0
+
+    def take(self, fact: Episodes, *, at_best: bool) -> None:
+        variance = fact.scatter**2 / max(1, fact.count - 1)
+        if not self.count:
+            self.lowest, self.highest, self.variance = fact.lowest, fact.highest, variance
+        self.count += fact.count
+        if fact.lowest < self.lowest:
+            self.lowest = fact.lowest
+        if fact.highest > self.highest:
+            self.highest = fact.highest
+        self.variance += (variance - self.variance) / MEMORY
+        if at_best:
+            self.variance_at_best = self.variance
+
+    @property
+    def error_at_best(self) -> float:
+        return math.sqrt(self.variance_at_best)

@@ -3,10 +3,9 @@
 from ..criteria import Criteria, Sensitivity
 from ..facts import Metric, Scalar
 from ..state import Behavior
-from .curve import Curve
-from .episodes import EpisodeSums
+from .curve import Curve, EpisodeSums
 from .plateau import Plateau
-from .trend import Trend
+from .regression import Trend
 
 PACE_MEMORY = 0.9
 RANK = {"reward": 0, "group_reward": 1, "elo": 2}

@@ -6,7 +6,7 @@ from ..clues import EARLY, TAGS, found_by
 from ..clues.traces import LARGE_GAIN, LEARNING_RATE, REWARDS, Traces
 from ..criteria import Criteria
 from ..facts import Episodes, Scalar
-from ..measure.evidence import is_too_short
+from ..measure.verdict import is_too_short
 from ..state import Behavior, Run
 from .rule import Finding, Rule
 

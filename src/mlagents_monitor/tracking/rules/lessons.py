@@ -11,8 +11,8 @@ from msgspec import Struct
 from ..criteria import Criteria
 from ..facts import Scalar
 from ..measure import series
-from ..measure.margin import NOISES
-from ..measure.noise import median_noise
+from ..measure.curve import median_noise
+from ..measure.regression import NOISES
 from ..state import Behavior, Run
 from .rule import Finding, Rule
 

@@ -1,1 +1,0 @@
-"""Words and charts: what a message about an event says."""

@@ -1,0 +1,215 @@
+"""Finds a behavior's model to use on disk, in its run or among the kept ones, with what monitors saw of the run."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from ..config import Settings
+from ..config.settings import models_in
+from ..errors import MonitorError
+from ..monitor.kept_models import Description, Keeper, KeptModels, as_checkpoint, kept_in
+from ..monitor.running import model_folders
+from ..results.discovery import MODEL, Listing, has_left
+from ..results.model_files import model_files, sizes_of
+from ..store import Database, Runs, decode, has_database
+from ..tracking.events import shown
+from ..tracking.measure import checkpoints
+from ..tracking.measure.ranking import Checkpoint, choose, is_really_better
+from ..tracking.state import Behavior, Run, State
+
+
+class Stored(NamedTuple):
+    record: str  # Empty if there is only a folder in which its models may be kept.
+    best_folder: Path | None  # Where the monitor that stored it keeps models.
+
+
+class Sighting(NamedTuple):
+    run: Run
+    best_folder: Path | None
+    lag: float = 0.0  # How many seconds the trainer's clock is behind.
+
+
+class _PartOfRecord(msgspec.Struct):
+    run: Run
+    lag: float = 0.0
+
+
+def stored_records(marks: Mapping[str, Sequence[str]], settings: Settings) -> dict[str, list[Stored]]:
+    """By each run's path. A run that was renamed is known by its `marks`. An unreadable state folder adds nothing."""
+    records: dict[str, list[Stored]] = {path: [] for path in marks}
+    with suppress(MonitorError, OSError):
+        if has_database(settings.state_dir):
+            with closing(Database(settings.state_dir)) as database, database.transaction():
+                usual = dict.fromkeys([settings.best_folder, models_in(settings.state_dir)])
+                elsewhere = [Stored("", kept) for kept in model_folders(database) if kept not in usual]
+                for path, found in records.items():
+                    own = _records(Runs(database), path, marks[path])
+                    found += [*elsewhere, *(Stored(record, kept) for record in own for kept in usual)]
+    return records
+
+
+def _records(runs: Runs, path: str, marks: Sequence[str]) -> list[str]:
+    former = (old for mark in marks for old in runs.marked(mark) if has_left(old, mark))
+    return runs.records(path) or next(map(runs.records, former), [])
+
+
+def sightings(records: list[Stored]) -> list[Sighting]:
+    found = []
+    for record, best_folder in records:
+        with suppress(ValueError, msgspec.ValidationError):
+            part = decode(record, _PartOfRecord)
+            found.append(Sighting(part.run, best_folder, part.lag))
+    return found
+
+
+def seen_state(state: State, launch: str, updated: float, seen: list[Sighting]) -> State:
+    """A monitor's word counts if the run has written nothing since. `updated` is the time of its newest fact."""
+    told = {run.state for run, *_ in seen if run.launch.id == launch and run.updated >= updated}
+    if state in ("running", "stalled"):
+        return "died" if "died" in told else "stalled" if "stalled" in told else state
+    return state
+
+
+MOST_GUESSES = 200
+
+
+class Model(Struct, frozen=True):
+    checkpoint: Checkpoint  # With its score in the metric's own sign.
+    folder: str
+    files: list[str]  # What Unity needs: its weights, if they lie beside it, and last the model.
+    kept_at: str | None = None  # The folder of the monitor's copy, if there is one.
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.folder, self.checkpoint.file)
+
+
+class Loss(Struct, frozen=True):
+    """A model that was really better than any that is left."""
+
+    step: int
+    score: float
+    file: str | None  # None if it was deleted unseen. The step then follows from `checkpoint_interval`.
+    cause: Literal["rotated", "missing"]
+
+
+class ModelsOnDisk:
+    """One behavior's models. `seen` has the run's records since its last fresh start."""
+
+    def __init__(self, run: Run, behavior: Behavior, listing: Listing, seen: list[Sighting], now: float) -> None:
+        self._run, self._behavior, self._listing = run, behavior, listing
+        then = (sighting.run.behaviors.get(behavior.name) for sighting in seen)
+        self._records = [b for b in then if b and (b.metric, b.goal) == (behavior.metric, behavior.goal)]
+        copies = {(str(folder), model): about for folder, model, about in _copies(run, behavior, seen, now)}
+        self._copies = [(folder, as_checkpoint(behavior, model, about)) for (folder, model), about in copies.items()]
+
+    def to_use(self) -> tuple[Model | None, Loss | None]:
+        """The one that the tracker chose or, if that is lost, its choice among those that are left."""
+        behavior, known = self._behavior, self._known()
+        best = choose(known)
+        chosen, model = best, best and self._on_disk(best)
+        # After a change of metric, a monitor keeps the best of each part of the run, and no record names them all.
+        if not model or any(record.shelf and record.tag for record in self._records):
+            model = None
+            left = {checkpoint.step: checkpoint for checkpoint in (*self._by_the_curve(), *known)}
+            left |= {final.step: final} if (final := self._final(left)) else {}
+            while not model and (chosen := behavior.choose_among(list(left.values()))):
+                model = self._on_disk(left.pop(chosen.step))
+        if best and best.score is not None and best.file and is_really_better(best, chosen):
+            return model, Loss(best.step, behavior.sign * best.score, best.file, "missing")
+        return model, self._rotated_unseen(chosen) if chosen else None
+
+    def left_behind(self) -> Model | None:
+        """A model that scored higher than the one to use, before a fall at a resume or on a part that was abandoned."""
+        behavior = self._behavior
+        known = [record.before_fall for record in self._records]
+        known += [copy for _, copy in self._copies if behavior.has_abandoned(copy)]
+        best = choose(checkpoint for checkpoint in known if checkpoint and self._on_disk(checkpoint))
+        return self._on_disk(best) if best and is_really_better(best, choose(self._known())) else None
+
+    def _known(self) -> list[Checkpoint]:
+        """A monitor may know of a checkpoint that the trainer has deleted since, with every trace of it."""
+        behavior, began = self._behavior, self._run.launch.began
+        others = [*(copy for _, copy in self._copies), *(record.best_checkpoint for record in self._records)]
+        known = [
+            c
+            for c in others
+            if c and behavior.is_comparable(c) and (c.sure or c.time < began or c.step not in behavior.told)
+        ]
+        own = filter(None, [behavior.settled, *behavior.checkpoints])
+        return [checkpoint for checkpoint in (*own, *known) if not behavior.is_past_the_end(checkpoint)]
+
+    def _by_the_curve(self) -> Iterator[Checkpoint]:
+        """A model in the run that the tracker was not told of is a leftover from before a --force."""
+        behavior = self._behavior
+        names = (MODEL.fullmatch(name) for owner, name in self._listing.models if owner == behavior.name)
+        own = [(int(name[2]), name[0]) for name in names if name and name[3] != "pt" and int(name[2]) in behavior.told]
+        for step, file in (*own, *((c.step, c.file) for _, c in self._copies if not behavior.has_abandoned(c))):
+            if not behavior.is_past_the_end(checkpoint := Checkpoint(self._run.updated, step, file)):
+                checkpoints.score(behavior, checkpoint)
+                yield checkpoint
+
+    def _final(self, numbered: dict[int, Checkpoint]) -> Checkpoint | None:
+        """It is a copy of the last checkpoint, and stands in for that one, which alone is sure to have its weights."""
+        final = self._behavior.final
+        if not final or not final.file or (final.step in numbered and self._on_disk(numbered[final.step])):
+            return None
+        checkpoint = Checkpoint(final.time, final.step, final.file)
+        checkpoints.score(self._behavior, checkpoint)
+        return checkpoint
+
+    def _on_disk(self, checkpoint: Checkpoint) -> Model | None:
+        """The run's own file is named first. A kept copy stands in for one that is gone, or cut short."""
+        behavior, file, abandoned = self._behavior, checkpoint.file, self._behavior.has_abandoned(checkpoint)
+        copies = (folder for folder, c in self._copies if c.file == file and behavior.has_abandoned(c) == abandoned)
+        kept = next((folder for folder in copies if model_files(folder, file)), None)
+        own = os.path.join(self._run.path, behavior.name) if MODEL.fullmatch(file) else self._run.path
+        saved_over = (abandoned and checkpoint.step in behavior.told) or checkpoint.step in behavior.saved_over
+        # A resume saves the step that it set out from once more, also if its weights did not fit and were drawn anew.
+        saved_over |= bool(kept and sizes_of(kept, file).get(file) != sizes_of(own, file).get(file))
+        for folder in filter(None, [None if saved_over else own, kept]):
+            if files := model_files(folder, file):
+                return Model(shown(behavior, checkpoint), folder, [f for f in files if not f.endswith(".pt")], kept)
+        return None
+
+    def _rotated_unseen(self, left: Checkpoint) -> Loss | None:
+        """The trainer saves every `checkpoint_interval` steps, so the curve says how good the deleted models were."""
+        behavior, interval = self._behavior, self._behavior.settings.get("checkpoint_interval")
+        if left.score is None or not behavior.told or not isinstance(interval, int) or interval <= 0:
+            return None
+        if (behavior.best or 0) <= left.score + left.slack:
+            return None
+        steps = range(interval, behavior.told[0] - interval // 2, interval)
+        deleted = [Checkpoint(0.0, step, "") for step in steps[:: len(steps) // MOST_GUESSES + 1]]
+        for checkpoint in deleted:
+            checkpoints.score(behavior, checkpoint)
+        top = choose(deleted)
+        if top and top.score is not None and is_really_better(top, left):
+            return Loss(top.step, behavior.sign * top.score, None, "rotated")
+        return None
+
+
+@lru_cache(maxsize=16)
+def _kept_models(folder: Path | None, now: float) -> KeptModels:
+    """The folder is searched once for all the runs that are read at one time."""
+    return KeptModels(folder)
+
+
+def _copies(
+    run: Run, behavior: Behavior, seen: list[Sighting], now: float
+) -> Iterator[tuple[Path, str, Description | None]]:
+    """Its kept models: those that say that they are of this run, and those in the folders that its records name."""
+    for sighting in seen:
+        yield from _kept_models(sighting.best_folder, now).of(run, behavior.name)
+        if place := Keeper(sighting.best_folder, 0, lambda *_: None).place(sighting.run.lineage, behavior.name):
+            shelved = sighting.run.behaviors.get(behavior.name, behavior).shelf
+            shelves = sorted(glob.glob(f"{glob.escape(str(place))}-from-[0-9]*")) if shelved else []
+            for folder in (*map(Path, shelves), place):
+                yield from ((folder, *kept) for kept in kept_in(folder).items())

@@ -1,0 +1,177 @@
+"""Words a ranking: the table that `compare` prints, and the remarks that the page shows too."""
+
+from collections.abc import Iterator, Mapping
+
+from ..text import models, verdicts
+from ..text.numbers import brief, clipped, counted, figure, number, plain, setting, steps
+from ..text.tables import Column, rows, width_of, wrapped
+from ..tracking.facts import Setting
+from .comparison import Contender, Ranking, began_out_of_reach
+
+MOST_NAMED = 4
+MOST_TIED = 10
+MOST_GROUPS = 5
+BEST_FEW = 10
+
+
+def remarks(ranking: Ranking) -> Iterator[str]:
+    """Who is tied with the winner, what makes the order doubtful, which runs have no rank, and the seeds."""
+    if ranking.winner and len(ranking.ranked) > 1:
+        yield from _about_the_winner(ranking, ranking.winner)
+    yield from _about_the_order(ranking)
+    if short := [entry for entry in ranking.entries if ranking.unranked(entry) == "too_short"]:
+        yield f"Too short to rank: {names(ranking, short)}."
+    if scoreless := [entry for entry in ranking.entries if ranking.unranked(entry) == "never_scored"]:
+        if ranking.metric == "group_reward" or ranking.ranked:
+            yield f"Never scored, so not ranked: {names(ranking, scoreless)}."
+        else:
+            yield verdicts.BLANK
+    for group in ranking.copies[:MOST_GROUPS]:
+        yield f"{names(ranking, group)} began as copies of one run."
+    if not all(repeats.chosen for repeats in ranking.repeats):
+        yield "The runs of a group have the same settings and similar curves. No file shows if you changed the game."
+    elif ranking.repeats:
+        yield "The runs of a group have the same settings and different seeds."
+    for repeats in ranking.repeats[:MOST_GROUPS]:
+        yield (
+            f"Group {repeats.label} ({names(ranking, repeats.entries)}): "
+            f"mean {number(repeats.mean)}, spread ±{number(repeats.spread)}."
+        )
+    if len(ranking.repeats) > MOST_GROUPS:
+        yield f"compare --csv has {counted(len(ranking.repeats) - MOST_GROUPS, 'more group')}."
+
+
+def _about_the_order(ranking: Ranking) -> Iterator[str]:
+    if ranking.metric == "elo" and len(ranking.entries) > 1:
+        yield (
+            "ELO from different runs is not comparable: each run is rated against its own earlier selves. "
+            "This order names no winner. To find one, let the models play each other."
+        )
+    if ranking.lessons_differ:
+        yield "These runs were in different lessons, so a lower level may come from a harder task."
+
+
+def _about_the_winner(ranking: Ranking, winner: Contender) -> Iterator[str]:
+    name, standing = names(ranking, [winner]), winner.behavior.standing
+    if ranking.tied:
+        yield f"{name} is tied with {names(ranking, ranking.tied, MOST_TIED)}: they differ by less than their noise."
+    if higher := [entry for entry in ranking.tied if entry.merit > winner.merit]:
+        yield f"{names(ranking, higher)} peaked higher, but a noisy curve can do that by luck."
+    if standing.model_flaw and winner.behavior.model:
+        yield f"{name} leads, but its model to use has {models.worth(winner.behavior.standing, with_step=True)}."
+    if other := next((e for e in ranking.ranked[1:BEST_FEW] if began_out_of_reach(winner, e)), None):
+        yield (
+            f"{name} began at {figure(winner.behavior.first)}, far better than {names(ranking, [other])} "
+            "ever was. If the game or its rewards changed, their order says little."
+        )
+
+
+def names(ranking: Ranking, entries: list[Contender], most: int = MOST_NAMED) -> str:
+    """Such as "a, b, c and 12 more"."""
+    shown = [clipped(ranking.name(entry)) for entry in entries[:most]]
+    if len(entries) > most:
+        shown[-1] = f"{len(entries) - most + 1:,} more"
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def sameness(ranking: Ranking) -> str:
+    if not ranking.same:
+        return ""
+    verb = "is" if ranking.same == 1 else "are"
+    if ranking.varied:
+        return f"{counted(ranking.same, 'other setting')} {verb} the same."
+    return f"The {counted(ranking.same, 'setting')} {verb} the same."
+
+
+def lesson(entry: Contender) -> str:
+    """Its last lesson. With several parameters in the curriculum, the numbers are in the order of their names."""
+    return "/".join(str(number) for _, number in sorted(entry.behavior.lessons.items())) or "-"
+
+
+def setting_of(entry: Contender, name: str) -> str:
+    return setting(entry.settings.get(name)) if entry.knows(name) else "?"
+
+
+NARROWEST_NAME = 8
+
+
+def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]:
+    """A table of the best runs, a line for the others, and the remarks."""
+    if ranking.metric is None and not show_all:
+        yield from wrapped(f"{ranking.title}: {names(ranking, ranking.entries)}.", width)
+        return
+    most = len(ranking.entries) if show_all else BEST_FEW
+    entries, folded = ranking.entries[:most], ranking.ranked[most:]
+    shown = Ranking(entries)  # Only the settings in which these differ are worth a column.
+    yield from wrapped(ranking.title + (f", in {ranking.folder}" if ranking.folder else ""), width)
+    yield from _table(ranking, entries, shown, width)
+    if hidden := len(ranking.entries) - len(entries):
+        yield from wrapped(f"{_folded(ranking, folded, hidden)} --all shows them.", width)
+    for remark in (*remarks(ranking), sameness(shown)):
+        yield from wrapped(remark, width)
+
+
+def _table(ranking: Ranking, entries: list[Contender], shown: Ranking, width: int) -> Iterator[str]:
+    """The table of runs. Settings are columns if all fit. If not, each run has a line of its unusual ones."""
+    names = Column("run", [plain(ranking.name(entry)) for entry in entries])
+    columns, origins = list(_figures(ranking, entries)), list(_origins(ranking, entries))
+    settings = [Column(plain(name), [setting_of(e, name) for e in entries]) for name in shown.usual]
+    in_columns = names.width + width_of(columns + origins + settings, 1) <= width
+    columns += origins + settings if in_columns else []
+    gap = 2 if names.width + width_of(columns, 2) <= width else 1
+    headings, *lines = rows(names, columns, width, gap, NARROWEST_NAME)
+    yield from headings
+    for at, entry in enumerate(entries):
+        if at == len(ranking.ranked) > 0:
+            yield "Not ranked:"
+        yield from lines[at]
+        if not in_columns:
+            origin = {column.heading: column.cells[at] for column in origins if column.cells[at]}
+            yield from wrapped(_listed(origin | shown.unusual(entry)), width, indent="    ")
+    if any(map(_trains_on, entries)):
+        yield "* It is still training."
+    usual = {name: value for name, value in shown.usual.items() if value is not None}
+    if usual and not in_columns:
+        yield from wrapped(f"Unless a run says otherwise: {_listed(usual)}", width)
+
+
+def _figures(ranking: Ranking, entries: list[Contender]) -> Iterator[Column]:
+    yield Column("best", [figure(e.best if ranking.measures(e) else None) for e in entries])
+    yield Column("last", [figure(e.behavior.level if ranking.measures(e) else None) for e in entries])
+    yield Column("steps", [steps(entry.behavior.standing.step) for entry in entries])
+    nearly = [entry.nearly if ranking.measures(entry) else (None, None) for entry in entries]
+    yield Column("90% at", ["-" if step is None else steps(step) for step, _ in nearly])
+    yield Column("after", [brief(seconds) for _, seconds in nearly])
+    yield Column("verdict", [_verdict(e) for e in entries], in_words=True)
+    if ranking.lessons_differ:
+        yield Column("lesson", [clipped(lesson(entry), 9) for entry in entries])
+    if any(groups := [ranking.repeats_of(entry) for entry in entries]):
+        yield Column("group", [group.label if group else "" for group in groups])
+
+
+def _origins(ranking: Ranking, entries: list[Contender]) -> Iterator[Column]:
+    if any(entry.began_from for entry in entries):
+        yield Column("from", [clipped(entry.began_from or "", 40) for entry in entries], in_words=True)
+    if ranking.machines_differ:
+        yield Column("machine", [clipped(entry.machine or "", 40) for entry in entries], in_words=True)
+
+
+def _folded(ranking: Ranking, ranked: list[Contender], count: int) -> str:
+    text = f"{counted(count, 'more run')}"
+    if ranked:
+        text += f", from {figure(ranked[0].best)} {'down' if ranking.goal == 'max' else 'up'}"
+    if training := [entry for entry in ranking.entries[-count:] if entry.run.state == "running"]:
+        text += f" (in training: {names(ranking, training)})"
+    return f"{text}."
+
+
+def _verdict(entry: Contender) -> str:
+    return verdicts.name_or_state(entry.behavior.standing, entry.run.state) + ("*" if _trains_on(entry) else "")
+
+
+def _trains_on(entry: Contender) -> bool:
+    return entry.run.state == "running" and bool(verdicts.name(entry.behavior.standing))
+
+
+def _listed(settings: Mapping[str, Setting | None]) -> str:
+    return " ".join(f"{name}={setting(value)}" for name, value in settings.items())

@@ -1,0 +1,85 @@
+"""The table of runs that `status` prints, and the notes below it."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ..text import models, states, verdicts
+from ..text.numbers import brief, clipped, figure, metric_name, plain, progress
+from ..text.tables import Column, rows, width_of, wrapped
+from ..tracking.events import FEW_RUNS, Event, Standing
+from .summary import RunSummary
+
+LONGEST_METRIC = 24
+USUAL_NAME = 14
+WIDE = 100
+
+
+class Row(NamedTuple):
+    """A run, one of its several behaviors, or a run together with its only one."""
+
+    name: str
+    state: str  # Empty for one of several behaviors.
+    idle: float | None  # The seconds since the run last wrote.
+    standing: Standing | None
+    trains: bool
+
+
+def table(runs: list[tuple[Event, float]], width: int, sparklines: bool) -> Iterator[str]:
+    """The lines of the table. Each run comes with the time of its last activity."""
+    shown = [row for run in runs for row in _rows(*run)]
+    names, gap = Column("RUN", [plain(row.name) for row in shown]), 2 if width >= WIDE else 1
+    columns = _columns(shown, LONGEST_METRIC if width >= WIDE else LONGEST_METRIC // 2, sparklines)
+    # To make room for the names, an empty ETA goes first, and then the TREND.
+    for spare in ("ETA", "TREND"):
+        if width - width_of(columns, gap) < min(names.width, USUAL_NAME):
+            columns = [c for c in columns if c.heading != spare or (spare == "ETA" and set(c.cells) - {"", "-"})]
+    return (line for lines in rows(names, columns, width, gap) for line in lines)
+
+
+def _columns(shown: list[Row], longest_metric: int, sparklines: bool) -> list[Column]:
+    """The columns after the name. A new one is a line here."""
+
+    def of_behavior(heading: str, cell: Callable[[Standing, Row], str]) -> Column:
+        return Column(heading, [cell(row.standing, row) if row.standing else "" for row in shown])
+
+    run_states = [row.state for row in shown]
+    return [
+        Column("STATE", [state and states.name(state) for state in run_states], in_words=True, colours=run_states),
+        of_behavior("STEP", lambda s, _: progress(s.step, s.max_steps, "/")),
+        of_behavior("METRIC", lambda s, _: clipped(metric_name(s.metric), longest_metric) if s.metric else "-"),
+        of_behavior("LEVEL", lambda s, _: figure(s.level)),
+        of_behavior("BEST", lambda s, _: figure(s.best)),
+        of_behavior("TREND", lambda s, _: _halved(s.sparkline) if sparklines else ""),
+        of_behavior("VERDICT", lambda s, _: verdicts.name(s, narrow=True) or "-"),
+        of_behavior("ETA", lambda s, row: brief(s.eta_seconds) if s.eta_seconds and row.trains else "-"),
+        Column("LAST", ["" if row.idle is None else brief(row.idle) for row in shown]),
+    ]
+
+
+def _rows(run: Event, last_activity: float) -> list[Row]:
+    own = Row(run.run, str(run.state), max(0, run.time - last_activity), None, run.state == "running")
+    if len(run.behaviors) == 1:
+        return [own._replace(standing=run.behaviors[0])]
+    return [own, *(Row(f"  {standing.label}", "", None, standing, own.trains) for standing in run.behaviors)]
+
+
+def _halved(sparkline: str) -> str:
+    """Every second bar of a long sparkline, with the last one."""
+    return sparkline if len(sparkline) <= 8 else sparkline[::-2][::-1]
+
+
+def notes(runs: list[RunSummary], width: int) -> Iterator[str]:
+    """The lines below the table. They name the models of a few runs only: for more there are `compare` and `best`."""
+    behaviors = [(run, behavior) for run in runs for behavior in run.behaviors]
+    for run, behavior in behaviors if len(runs) <= FEW_RUNS else ():
+        standing = behavior.standing
+        name = clipped(run.name + (f"/{standing.label}" if len(run.behaviors) > 1 else ""))
+        if model := behavior.model:
+            kept = f" {models.IS_A_COPY}" if model.folder == model.kept_at else ""
+            lost = f" {models.lost(standing, behavior.lost)}" if behavior.lost else ""
+            yield from wrapped(f"{name}: {models.line(standing, model.checkpoint.file)}{kept}{lost}", width)
+        elif behavior.lost:
+            yield from wrapped(f"{name}: {models.NONE_ON_DISK}", width)
+    if blank := [clipped(run.name) for run, behavior in behaviors if behavior.blank]:
+        more = f" and {len(blank) - 1:,} more" if len(blank) > 1 else ""
+        yield from wrapped(f"{blank[0]}{more}: {verdicts.BLANK}", width)

@@ -1,0 +1,1 @@
+"""Every sentence that a person reads, once: numbers, events, verdicts, clues, tables and the console."""

@@ -1,0 +1,63 @@
+"""The commands that an alert or a view offers, ready to paste."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from ..command_words import quoted
+from ..tracking.facts import Setting
+from .numbers import plain, setting
+
+RUN = "mlagents-monitor run"
+RUN_ID = re.compile(r" --run-id[= ][\w./-]+(?= |$)")
+OPTION = re.compile(r"--(?:set|recover) (?:'[^']*'|\"[^\"]*\"|\S+)")
+
+
+def about_run(verb: str, run: str) -> str:
+    """Such as `mlagents-monitor best worm-3`."""
+    return f"mlagents-monitor {verb} {'-- ' if run.startswith('-') else ''}{_quoted(run)}"
+
+
+def train_on(
+    path: str, resume: str | None, *, from_best: bool = False, settings: Mapping[str, Setting] | None = None
+) -> str:
+    """The command that trains the run in the folder `path` on, from its last model or from its model to use.
+
+    `resume` is the command that its files gave, if any. `settings` are changed for that launch.
+    """
+    command = resume or _by_folder(path)
+    if not (from_best or settings):
+        return command
+    options = []
+    if command.startswith(f"{RUN} "):  # Its last launch had flags of ours too.
+        ours, _, command = command.partition(" -- ")
+        replaced = [f"{before}{key}=" for key in settings or {} for before in " .'\""]
+        options = [option for option in OPTION.findall(ours) if not any(key in option for key in replaced)]
+    options += [f"--set {_quoted(f'{key}={_exactly(value)}')}" for key, value in (settings or {}).items()]
+    if from_best:
+        options, command = ["--from-best", *options], "".join(command.rsplit(" --resume", 1))
+    return " ".join([RUN, *options, "--", command])
+
+
+def train_anew(path: str, resume: str | None, settings: Mapping[str, Setting]) -> str | None:
+    """The command for a new run like this one, with other settings. None if its run id is not plain to see."""
+    command = "".join(train_on(path, resume, settings=settings).rsplit(" --resume", 1))
+    command, count = RUN_ID.subn(r"\g<0>-new", command)
+    return command if count == 1 else None
+
+
+def _by_folder(path: str) -> str:
+    """A run's name depends on the PATH that is watched, so it need not be its run id."""
+    _, results, run_id = plain(path).rpartition(f"{os.sep}results{os.sep}")
+    where = "" if results else f" --results-dir={_quoted(os.path.dirname(run_id))}"
+    run_id = run_id.replace(os.sep, "/") if results else os.path.basename(run_id)
+    return f"mlagents-learn CONFIG.yaml{where} --run-id={_quoted(run_id)} --resume"
+
+
+def _exactly(value: Setting) -> str:
+    """The trainer knows no 10M."""
+    return setting(value) if isinstance(value, bool | float) else str(value)
+
+
+def _quoted(word: str) -> str:
+    return quoted(plain(word))

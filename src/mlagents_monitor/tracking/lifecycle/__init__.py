@@ -1,1 +1,0 @@
-"""How a launch begins, goes on, falls silent and ends."""

@@ -1,1 +1,0 @@
-"""The body of the loop: which runs there are, following one, and keeping its best model."""
