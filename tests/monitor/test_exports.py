@@ -110,8 +110,7 @@ def test_a_file_that_cannot_be_written_is_told_once_and_tried_again(unstarted):
 
 
 def test_watch_and_status_do_not_load_the_libraries_of_these_files():
-    code = (
-        "import sys, mlagents_monitor.cli.summaries, mlagents_monitor.reports.fields, mlagents_monitor.monitor.daemon\n"
-    )
+    code = "import sys, mlagents_monitor.cli.summaries, mlagents_monitor.reports.fields\n"
+    code += "import mlagents_monitor.monitor.daemon\n"
     code += "assert not {'jinja2', 'prometheus_client'} & sys.modules.keys()"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, input=b"").returncode == 0

@@ -39,7 +39,10 @@ def test_1568_a_run_with_nothing_left_to_gain_is_told_with_its_evidence(watcher)
 
 def test_188_a_reward_that_never_rose_is_not_learning(watcher):
     train(watcher, [-1, -1.1] * 40)
-    assert watcher.text("plateau").startswith("run: not learning") and watcher.of("plateau")[0].learned is False
+    assert (
+        watcher.text("plateau").startswith("run: not learning")
+        and watcher.of("plateau")[0].details.get("learned") is False
+    )
 
 
 def test_469_a_curriculum_that_is_stuck_names_its_lesson(watcher):
@@ -199,5 +202,5 @@ def test_an_ending_says_how_the_run_stood_and_is_as_grave_as_that(watcher, rewar
 
 def test_a_checkpoints_value_its_change_and_best_so_far_agree(watcher):
     watcher.trainer().launch().train([1] * 4 + [90] + [50] * 4 + [40] + [95] * 5, 5, after=watcher.look)
-    told = [(e.behavior.value, e.change, e.best_so_far) for e in watcher.of("checkpoint")]
+    told = [(e.behavior.value, e.details.get("change"), e.details.get("best_so_far")) for e in watcher.of("checkpoint")]
     assert told == [(90, None, False), (40, -50, False), (95, 55, True)]

@@ -63,4 +63,4 @@ def test_what_a_kill_threw_away_is_no_baseline(watcher):
 def test_a_second_incident_dates_from_its_own_fall(watcher):
     rewards = [1007, 1044, 1064, 1084, 200, 1200, 300]
     watcher.save(status_text(rewards, window=9))
-    assert [event.since_step for event in watcher.of("regression")] == [2500, 3500]
+    assert [event.details.get("since_step") for event in watcher.of("regression")] == [2500, 3500]

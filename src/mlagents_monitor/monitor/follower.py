@@ -251,7 +251,7 @@ class Follower:
         present = set(listing.models)
 
         def exists(behavior: Behavior, model: str) -> bool:
-            is_spoilt = model.rpartition("-")[2].partition(".")[0] in map(str, behavior.saved_over)
+            is_spoilt = model.rpartition("-")[2].partition(".")[0] in map(str, behavior.saves.saved_over)
             return ((behavior.name, model) in present and not is_spoilt) or self.is_kept(self.run, behavior, model)
 
         self.adopt_kept(self.run)

@@ -174,7 +174,7 @@ class Keeper:
         """Ask for the run's best models to be copied."""
         for behavior in run.behaviors.values():
             wanted = [c for c in checkpoints.worth_keeping(run, behavior) if MODEL.fullmatch(c.file)]
-            target = self.place(run.lineage, behavior.name, behavior.shelf)
+            target = self.place(run.lineage, behavior.name, behavior.saves.shelf)
             if target and wanted and _is_plain(behavior.name):  # A name from a status file could lead anywhere.
                 files, descriptions = [c.file for c in wanted], tuple(describe(run, behavior, c) for c in wanted)
                 beaten = tuple(
@@ -206,7 +206,7 @@ class Keeper:
 
     def has(self, run: Run, behavior: Behavior, model: str) -> bool:
         """A copy that is under way counts. It is looked for first, since it is renamed when it is whole."""
-        place = self.place(run.lineage, behavior.name, behavior.shelf)
+        place = self.place(run.lineage, behavior.name, behavior.saves.shelf)
         return place is not None and any(map(os.path.isfile, (draft_of(place / model), place / model)))
 
     def retry(self) -> bool:
@@ -358,8 +358,8 @@ def _is_beaten(behavior: Behavior, model: str, description: Description | None, 
     kept = as_checkpoint(behavior, model, description)
     if description and (kept.score is None or behavior.has_abandoned(kept)):
         return False
-    if kept.step in behavior.told:  # The tracker has weighed it, unless it took it for lost.
-        return not any(c.gone and c.step == kept.step for c in (behavior.settled, *behavior.checkpoints) if c)
+    if kept.step in behavior.saves.steps:  # The tracker has weighed it, unless it took it for lost.
+        return not any(c.gone and c.step == kept.step for c in (behavior.saves.settled, *behavior.saves.recent) if c)
     return description is not None and (kept.step < behavior.curve.start or better(kept, best) is best)
 
 
@@ -390,7 +390,7 @@ def adopt_kept_models(keeper: Keeper, run: Run) -> None:
     keeper.take_over(run)
     for behavior in run.behaviors.values():
         seen = set()
-        while (place := keeper.place(run.lineage, behavior.name, behavior.shelf)) and place not in seen:
+        while (place := keeper.place(run.lineage, behavior.name, behavior.saves.shelf)) and place not in seen:
             seen.add(place)
             for model, description in kept_in(place).items():
                 kept = as_checkpoint(behavior, model, description)

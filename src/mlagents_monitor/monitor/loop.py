@@ -13,8 +13,7 @@ from ..results.discovery import Listing, Location, list_run, locate
 from ..results.files import Warn
 from ..store import Claims, Database, Journal, Notes, Runs, StoreError
 from ..tracking.events import FEW_RUNS, Event
-from .causes import FailedRestarts
-from .followers import FOLLOW, Followers, Listener
+from .followers import FOLLOW, FailedRestarts, Followers, Listener
 from .kept_models import Keeper
 from .known_runs import Known, KnownRuns
 from .news import DAY, FILE_TIME_LAG, Signs, decide, signs_on_arrival

@@ -116,7 +116,7 @@ class ModelsOnDisk:
         best = choose(known)
         chosen, model = best, best and self._on_disk(best)
         # After a change of metric, a monitor keeps the best of each part of the run, and no record names them all.
-        if not model or any(record.shelf and record.tag for record in self._records):
+        if not model or any(record.saves.shelf and record.tag for record in self._records):
             model = None
             left = {checkpoint.step: checkpoint for checkpoint in (*self._by_the_curve(), *known)}
             left |= {final.step: final} if (final := self._final(left)) else {}
@@ -129,7 +129,7 @@ class ModelsOnDisk:
     def left_behind(self) -> Model | None:
         """A model that scored higher than the one to use, before a fall at a resume or on a part that was abandoned."""
         behavior = self._behavior
-        known = [record.before_fall for record in self._records]
+        known = [record.saves.before_fall for record in self._records]
         known += [copy for _, copy in self._copies if behavior.has_abandoned(copy)]
         best = choose(checkpoint for checkpoint in known if checkpoint and self._on_disk(checkpoint))
         return self._on_disk(best) if best and is_really_better(best, choose(self._known())) else None
@@ -141,16 +141,20 @@ class ModelsOnDisk:
         known = [
             c
             for c in others
-            if c and behavior.is_comparable(c) and (c.sure or c.time < began or c.step not in behavior.told)
+            if c and behavior.is_comparable(c) and (c.sure or c.time < began or c.step not in behavior.saves.steps)
         ]
-        own = filter(None, [behavior.settled, *behavior.checkpoints])
+        own = filter(None, [behavior.saves.settled, *behavior.saves.recent])
         return [checkpoint for checkpoint in (*own, *known) if not behavior.is_past_the_end(checkpoint)]
 
     def _by_the_curve(self) -> Iterator[Checkpoint]:
         """A model in the run that the tracker was not told of is a leftover from before a --force."""
         behavior = self._behavior
         names = (MODEL.fullmatch(name) for owner, name in self._listing.models if owner == behavior.name)
-        own = [(int(name[2]), name[0]) for name in names if name and name[3] != "pt" and int(name[2]) in behavior.told]
+        own = [
+            (int(name[2]), name[0])
+            for name in names
+            if name and name[3] != "pt" and int(name[2]) in behavior.saves.steps
+        ]
         for step, file in (*own, *((c.step, c.file) for _, c in self._copies if not behavior.has_abandoned(c))):
             if not behavior.is_past_the_end(checkpoint := Checkpoint(self._run.updated, step, file)):
                 checkpoints.score(behavior, checkpoint)
@@ -171,7 +175,9 @@ class ModelsOnDisk:
         copies = (folder for folder, c in self._copies if c.file == file and behavior.has_abandoned(c) == abandoned)
         kept = next((folder for folder in copies if model_files(folder, file)), None)
         own = os.path.join(self._run.path, behavior.name) if MODEL.fullmatch(file) else self._run.path
-        saved_over = (abandoned and checkpoint.step in behavior.told) or checkpoint.step in behavior.saved_over
+        saved_over = (
+            abandoned and checkpoint.step in behavior.saves.steps
+        ) or checkpoint.step in behavior.saves.saved_over
         # A resume saves the step that it set out from once more, also if its weights did not fit and were drawn anew.
         saved_over |= bool(kept and sizes_of(kept, file).get(file) != sizes_of(own, file).get(file))
         for folder in filter(None, [None if saved_over else own, kept]):
@@ -182,11 +188,11 @@ class ModelsOnDisk:
     def _rotated_unseen(self, left: Checkpoint) -> Loss | None:
         """The trainer saves every `checkpoint_interval` steps, so the curve says how good the deleted models were."""
         behavior, interval = self._behavior, self._behavior.settings.get("checkpoint_interval")
-        if left.score is None or not behavior.told or not isinstance(interval, int) or interval <= 0:
+        if left.score is None or not behavior.saves.steps or not isinstance(interval, int) or interval <= 0:
             return None
         if (behavior.best or 0) <= left.score + left.slack:
             return None
-        steps = range(interval, behavior.told[0] - interval // 2, interval)
+        steps = range(interval, behavior.saves.steps[0] - interval // 2, interval)
         deleted = [Checkpoint(0.0, step, "") for step in steps[:: len(steps) // MOST_GUESSES + 1]]
         for checkpoint in deleted:
             checkpoints.score(behavior, checkpoint)
@@ -209,7 +215,7 @@ def _copies(
     for sighting in seen:
         yield from _kept_models(sighting.best_folder, now).of(run, behavior.name)
         if place := Keeper(sighting.best_folder, 0, lambda *_: None).place(sighting.run.lineage, behavior.name):
-            shelved = sighting.run.behaviors.get(behavior.name, behavior).shelf
+            shelved = sighting.run.behaviors.get(behavior.name, behavior).saves.shelf
             shelves = sorted(glob.glob(f"{glob.escape(str(place))}-from-[0-9]*")) if shelved else []
             for folder in (*map(Path, shelves), place):
                 yield from ((folder, *kept) for kept in kept_in(folder).items())

@@ -98,7 +98,7 @@ class Timelines(Struct):
                 timeline.advance(fact, run.launch.began, behavior.settings)
             is_anew = behavior.trend.baseline_step == fact.step
             # These two end a fall with no event: a new baseline, and going back to where it had hardly begun.
-            if is_anew or (behavior.abandoned and behavior.abandoned[-1].step == fact.step):
+            if is_anew or (behavior.past.abandoned and behavior.past.abandoned[-1].step == fact.step):
                 for mark in () if behavior.trend.incident else timeline.marks:
                     if mark.kind == "fall" and mark.until is None:
                         mark.until, mark.new_baseline = fact.step, is_anew
@@ -110,7 +110,7 @@ class Timelines(Struct):
         return self.by_behavior.setdefault(behavior, Timeline())
 
     def _note(self, timeline: Timeline, event: Event, step: int) -> None:
-        began = event.since_step or step
+        began = event.details.get("since_step") or step
         stays_down = event.behavior is not None and event.behavior.verdict == "collapsed" and event.event == "lesson"
         for mark in () if stays_down else timeline.marks:
             if mark.until is None and mark.kind in CLOSES.get(event.event, ()):

@@ -144,7 +144,7 @@ class Summarizer:
             model,
             lost,
             level=stands.level,
-            pace=behavior.pace_steps / behavior.pace_seconds if behavior.pace_seconds else None,
+            pace=behavior.speed.steps / behavior.speed.seconds if behavior.speed.seconds else None,
             blank=len(behavior.curve.values) > 1 and not (behavior.tag or any(behavior.curve.values)),
             plateau=behavior.plateau.open,
             before_fall=before_fall,
@@ -157,7 +157,10 @@ class Summarizer:
     def _add_details(self, summary: BehaviorSummary, behavior: Behavior, timeline: Timeline) -> None:
         summary.noise, summary.best_error = summary.standing.noise, verdict.best_error(behavior)
         summary.summaries, summary.episodes = len(behavior.curve.steps), behavior.episodes.count or None
-        summary.first, summary.lessons = behavior.signed(verdict.first_level(behavior)), dict(behavior.lessons)
+        summary.first, summary.lessons = (
+            behavior.signed(verdict.first_level(behavior)),
+            dict(behavior.curriculum.lessons),
+        )
         summary.too_short = verdict.is_too_short(behavior)
         summary.seconds = timeline.seconds or None
         step = verdict.nearly_there(behavior)
@@ -168,7 +171,7 @@ class Summarizer:
             summary.curve = behavior.curve.times(behavior.sign)
             summary.clues, summary.traces = clues_of(behavior), deepcopy(behavior.state(Traces))
             summary.failing = summary.traces.is_failing(behavior)
-            summary.checkpoints = [*behavior.told]
+            summary.checkpoints = [*behavior.saves.steps]
             summary.marks = [structs.replace(mark) for mark in timeline.marks]
             summary.logged = self.progress.curves.behaviors.get(behavior.name) or Logged()
 

@@ -68,6 +68,43 @@ def _rewrite(connection: sqlite3.Connection, table: str, keys: tuple[str, ...], 
 
 Json = dict[str, Any]
 DAMAGED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
+# Each part of a behavior, with the old and the new names of its fields.
+PARTS_OF_BEHAVIOR = {
+    "saves": {
+        "told": "steps",
+        "checkpoints": "recent",
+        "settled": "settled",
+        "spare": "spare",
+        "before_fall": "before_fall",
+        "shelf": "shelf",
+        "told_value": "last_value",
+        "highest_told": "highest_value",
+        "model_bytes": "size",
+        "saved_over": "saved_over",
+    },
+    "speed": {
+        "paced_at": "counted_at",
+        "pace_steps": "steps",
+        "pace_seconds": "seconds",
+        "trained": "trained",
+        "stride": "stride",
+    },
+    "curriculum": {"lessons": "lessons", "lesson_steps": "changes", "any_lesson_step": "last_change"},
+    "nan": {"non_finite": "seen", "non_finite_step": "last_step", "sound_until": "sound_until"},
+    "dry_spell": {"dry": "summaries", "longest_dry": "longest", "dry_told": "told"},
+    "target": {"target_told": "reached", "target_step": "step"},
+    "past": {
+        "resumes": "resumes",
+        "abandoned": "abandoned",
+        "unloaded": "unloaded",
+        "head_start": "head_start",
+        "fell_at": "fell_at",
+    },
+}
+DETAILS_OF_EVENT = (
+    *("change", "best_so_far", "edited", "lesson", "summaries", "level", "at_resume", "learned", "share"),
+    *("target", "stat", "limit", "pace", "usual_pace", "free_bytes", "checkpoint_bytes", "since_step"),
+)
 SETBACK = re.compile(r"The (ELO|lesson) of (.*) went back from (\S+) to (\S+)", re.DOTALL)
 
 
@@ -123,10 +160,15 @@ def _behavior(behavior: Json) -> None:
     if lesson_steps := behavior.get("lesson_steps"):
         curve = behavior.setdefault("curve", {})
         curve["start"] = max(curve.get("start", 0), lesson_steps[-1])
+    for part, fields in PARTS_OF_BEHAVIOR.items():
+        if moved := {new: behavior.pop(old) for old, new in fields.items() if old in behavior}:
+            behavior[part] = moved
 
 
 def _event(event: Json) -> None:
     _setbacks(event)
+    if figures := {name: event.pop(name) for name in DETAILS_OF_EVENT if name in event}:
+        event["details"] = event.get("details", {}) | figures
     for standing in _standings(event):
         _standing(standing)
 

@@ -63,24 +63,24 @@ def _about_behavior(event: Event, standing: Standing) -> list[str]:
         case "regression" if level is not None and best is not None:
             return [
                 f"{_with_best(standing)} ({fall(level, best, standing.metric)})",
-                "it began with the resume" if event.at_resume else "",
+                "it began with the resume" if event.details.get("at_resume") else "",
                 model,
             ]
         case "recovered":
             return [_with_best(standing)]
         case "lesson":
-            return [f"{event.tag} is at lesson {event.lesson}"]
+            return [f"{event.tag} is at lesson {event.details.get('lesson')}"]
         case "non_finite":
             return [f"NaN or infinity in {event.tag}", model]
         case "no_episodes":
-            return [f"no episode has ended in {event.summaries} summaries"]
-        case "progress" if event.summaries:
+            return [f"no episode has ended in {event.details.get('summaries')} summaries"]
+        case "progress" if event.details.get("summaries"):
             return ["no episode ended in the summary before", eta]
-        case "progress" if event.edited:
+        case "progress" if event.details.get("edited"):
             return [measure(standing, value), "changed in the status file"]
         case "progress" | "checkpoint":
-            figures = measure(standing, value, event.change) or event.model or ""
-            return [figures, "best so far" if event.best_so_far else "", eta]
+            figures = measure(standing, value, event.details.get("change")) or event.model or ""
+            return [figures, "best so far" if event.details.get("best_so_far") else "", eta]
     return [gist(event)]
 
 

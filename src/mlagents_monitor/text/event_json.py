@@ -12,10 +12,10 @@ from .numbers import local
 from .wording import went_back
 
 DETAILS = (
-    *("host", "state", "model", "change", "since_step", "tag", "lesson", "summaries", "seconds", "resume"),
+    *("host", "state", "model", "tag", "seconds", "resume"),
     *("cause", "error", "unreadable", "stopped_by", "trigger", "action", "ok"),
-    *("level", "learned", "share", "target", "stat", "limit", "pace", "usual_pace", "free_bytes", "checkpoint_bytes"),
 )
+FLAGS = ("best_so_far", "edited", "at_resume")  # Details that are left out unless they are true.
 
 
 def iso(time: float) -> str:
@@ -41,8 +41,7 @@ def _further_fields(event: Event) -> dict[str, Any]:
         fields["behaviors"] = [_standing(standing) for standing in event.behaviors]
     fields |= {"cause": "unknown", "error": None} if event.event in ("ended_early", "died") else {}
     fields |= {key: value for key in DETAILS if (value := getattr(event, key)) is not None}
-    fields |= {key: value for key in ("best_so_far", "edited", "at_resume") if (value := getattr(event, key))}
-    fields |= event.details
+    fields |= {key: value for key, value in event.details.items() if value or key not in FLAGS}
     if event.event in WITH_CLUES:
         fields["clues"] = [clue_fields(clue) | {"behavior": s.name} for s in event.standings for clue in s.clues]
     fields |= _recovery(event.recovery) if event.recovery else {}

@@ -38,9 +38,9 @@ STOPPED = {
 
 
 def trouble(event: Event) -> str:
-    text = (STOPPED if event.since_step else CAUSES).get(event.cause or "", "{place}: {error}.")
+    text = (STOPPED if event.details.get("since_step") else CAUSES).get(event.cause or "", "{place}: {error}.")
     name, error = clipped(event.behavior.label if event.behavior else ""), clipped(event.error or "", 400).rstrip(".")
-    tag, step = clipped(event.tag or ""), steps(event.since_step or 0)
+    tag, step = clipped(event.tag or ""), steps(event.details.get("since_step", 0))
     return text.format(place=clipped(event.path, 200), error=error, name=name, tag=tag, step=step)
 
 
@@ -98,7 +98,7 @@ def _headline(event: Event) -> str:
         return "collapsed, and not recovered"
     if event.event == "clue" and event.behavior and event.behavior.clues:
         return clues.headline(event.behavior.clues[0])
-    if event.learned is False:
+    if event.details.get("learned") is False:
         return "not learning"
     return GISTS[event.event][0].format(metric=metric_name(event.behavior.metric if event.behavior else None))
 
@@ -178,14 +178,14 @@ def _checkpoint(event: Event) -> str:
     saved = f"{name} saved {clipped(event.model or 'a model')}"
     if standing.value is None:
         return f"{saved}."
-    change = "" if event.change is None else f" ({signed(event.change)})"
-    best = ", the best so far" if event.best_so_far else ""
+    change = "" if event.details.get("change") is None else f" ({signed(event.details['change'])})"
+    best = ", the best so far" if event.details.get("best_so_far") else ""
     last = "" if standing.value == standing.level else "last "  # Its score is the level, and not this one point.
     return f"{saved}: {last}{metric_name(standing.metric)} {number(standing.value)}{change}{best}."
 
 
 def _lesson(event: Event) -> str:
-    name, lesson = about(event)[0], f"lesson {event.lesson} of {clipped(event.tag or '')}"
+    name, lesson = about(event)[0], f"lesson {event.details.get('lesson')} of {clipped(event.tag or '')}"
     if event.details.get("shared"):
         return f"The curriculum is at {lesson}. {name}'s best starts anew if its curve drops with that."
     return f"{name} is at {lesson}. Its best starts anew."
@@ -195,12 +195,16 @@ def _regression(event: Event) -> str:
     name, standing = about(event)
     value, best = standing.level or 0, standing.best or 0
     moved = f"{_whose(name, standing)} {'rose' if standing.goal == 'min' else 'fell'}"
-    if event.level is None:
+    if event.details.get("level") is None:
         text = f"{moved} to {number(value)} from a best of {number(best)} ({fall(value, best, standing.metric)})"
     else:
-        text = f"{moved} again, to {number(value)} from {number(event.level)} (its best was {number(best)})"
-    since = f", since step {steps(event.since_step)}" if event.since_step else ""
-    resumed = " That began with the resume: was the environment or the config changed?" if event.at_resume else ""
+        text = f"{moved} again, to {number(value)} from {number(event.details['level'])} (its best was {number(best)})"
+    since = f", since step {steps(event.details['since_step'])}" if event.details.get("since_step") else ""
+    resumed = (
+        " That began with the resume: was the environment or the config changed?"
+        if event.details.get("at_resume")
+        else ""
+    )
     return f"{text}{since}.{f' {models.not_loaded(standing)}' if standing.unloaded else resumed}"
 
 
@@ -217,20 +221,26 @@ def _whose(name: str, standing: Standing) -> str:
 
 
 def _out_of_bounds(event: Event) -> str:
-    stat, limit = event.stat or 0, event.limit or 0
+    stat, limit = event.figure("stat"), event.figure("limit")
     beyond = f"below your min of {limit:g}" if stat < limit else f"above your max of {limit:g}"
     return f"{about(event)[0]}'s {clipped(event.tag or '')} is steady at {number(stat)}, {beyond}."
 
 
 def _slowdown(event: Event) -> str:
-    paces = f"{number(event.pace or 0)} steps a second, against its usual {number(event.usual_pace or 0)}"
+    paces = f"{number(event.figure('pace'))} steps a second, against its usual {number(event.figure('usual_pace'))}"
     return f"It has slowed to {paces}. Check the machine's memory and heat, and what else runs on it."
 
 
 def _low_disk(event: Event) -> str:
-    takes = f", and a checkpoint takes {size(event.checkpoint_bytes)}" if event.checkpoint_bytes else ""
+    takes = (
+        f", and a checkpoint takes {size(event.details['checkpoint_bytes'])}"
+        if event.details.get("checkpoint_bytes")
+        else ""
+    )
     filling = f" At the present rate it is full in about {duration(event.seconds)}." if event.seconds else ""
-    return f"Its disk has {size(event.free_bytes or 0)} free{takes}.{filling} A full disk ends training: make room."
+    return (
+        f"Its disk has {size(event.figure('free_bytes'))} free{takes}.{filling} A full disk ends training: make room."
+    )
 
 
 def _non_finite(event: Event) -> str:
@@ -241,7 +251,7 @@ def _non_finite(event: Event) -> str:
 def _no_episodes(event: Event) -> str:
     name, standing = about(event)
     yet = " None ever has: check the agent's Max Step and EndEpisode()." if standing.value is None else ""
-    return f"{name} takes steps, but no episode has ended in {event.summaries} summaries.{yet}"
+    return f"{name} takes steps, but no episode has ended in {event.details.get('summaries')} summaries.{yet}"
 
 
 def _stalled(event: Event) -> str:
@@ -252,16 +262,22 @@ def _stalled(event: Event) -> str:
 def _plateau(event: Event) -> str:
     name, standing = about(event)
     stayed = f"{name} has stayed near {_level(event, standing)} for {duration(event.seconds or 0)}"
-    since = f"since step {steps(event.since_step or 0)}: the last {event.share or 0:.0%} of its training"
-    never = "" if event.learned else " It has made no real gain since it began."
-    lesson = f" It is stuck in lesson {event.lesson} of {clipped(event.tag or '')}." if event.lesson else ""
-    if event.lesson == 0:  # The trainer also writes lesson 0 for a parameter that has no curriculum.
+    since = (
+        f"since step {steps(event.details.get('since_step', 0))}: the last {event.figure('share'):.0%} of its training"
+    )
+    never = "" if event.details.get("learned") else " It has made no real gain since it began."
+    lesson = (
+        f" It is stuck in lesson {event.details.get('lesson')} of {clipped(event.tag or '')}."
+        if event.details.get("lesson")
+        else ""
+    )
+    if event.details.get("lesson") == 0:  # The trainer also writes lesson 0 for a parameter that has no curriculum.
         lesson = f" If {clipped(event.tag or '')} has a curriculum, it is stuck in lesson 0."
     return f"{stayed}, {since}.{never}{lesson}"
 
 
 def _plateau_advice(event: Event) -> list[str]:
-    hope = "Some runs do pick up again." if event.learned else "Some runs do start to learn late."
+    hope = "Some runs do pick up again." if event.details.get("learned") else "Some runs do start to learn late."
     return [f"{hope} To save and stop: {clipped(about_run('stop', event.run), 200)}"]
 
 
@@ -272,14 +288,17 @@ def _improving(event: Event) -> str:
 
 def _target(event: Event) -> str:
     name, standing = about(event)
-    text = f"{name} has reached its target of {event.target:g}: it is steady at {_level(event, standing)}."
-    if event.lesson is None:
+    text = (
+        f"{name} has reached its target of {event.details.get('target'):g}: it is steady at {_level(event, standing)}."
+    )
+    if event.details.get("lesson") is None:
         return text
-    return f"{text} That is in lesson {event.lesson} of {clipped(event.tag or '')}. If another follows, it counts anew."
+    lesson = f"lesson {event.details['lesson']} of {clipped(event.tag or '')}"
+    return f"{text} That is in {lesson}. If another follows, it counts anew."
 
 
 def _level(event: Event, standing: Standing) -> str:
-    return f"{metric_name(standing.metric)} {number(event.level or 0)}"
+    return f"{metric_name(standing.metric)} {number(event.figure('level'))}"
 
 
 def _action_headline(event: Event) -> str:

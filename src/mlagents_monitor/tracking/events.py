@@ -89,6 +89,9 @@ class Standing(Struct, omit_defaults=True):
 
 
 class Event(Struct, omit_defaults=True):
+    """Something that happened in a run, with all that its message needs."""
+
+    # What it is, and where it is from. The tracker sets these.
     event: str
     time: float
     run: str
@@ -98,46 +101,38 @@ class Event(Struct, omit_defaults=True):
     host: str | None = None
     behavior: Standing | None = None  # Set if the event is about one behavior.
     behaviors: list[Standing] = []  # Set if it is about the run.
-
     state: State | None = None
-    model: str | None = None
-    change: float | None = None
-    best_so_far: bool = False
-    edited: bool = False
-    since_step: int | None = None
-    tag: str | None = None
-    lesson: int | None = None
-    summaries: int | None = None
-    seconds: float | None = None  # How long the thing that is told has lasted: a silence, a plateau or a launch.
-    resume: str | None = None
-    held_until: float | None = None  # When the batch that it waits for is sent.
-    setbacks: list[Setback] = []
     source: str = ""  # Tells it from other events of its kind, launch and step.
+
+    # What a rule has found. Its figures are in `details`, under any names, so a new rule needs no field here.
+    model: str | None = None
+    tag: str | None = None
+    seconds: float | None = None  # How long the thing that is told has lasted: a silence, a plateau or a launch.
+    details: dict[str, Any] = {}
+
+    # How a launch began or ended, and why. A trouble has a cause and an error too.
+    setbacks: list[Setback] = []
     cause: str | None = None  # A word from a fixed list, which docs/reference/events.md gives.
     error: str | None = None  # A line of text that goes with the cause.
     unreadable: str | None = None  # Why an ending's status file could not be read.
     stopped_by: str | None = None  # Who asked the trainer to save and exit.
-    trigger: str | None = None  # The kind of event that set an action off.
+    recovery: Recovery | None = None  # Set in a `restarted`, and in the last ending under `run --recover`.
+    resume: str | None = None
+    command: str | None = None  # As `resume`, also while it trains or must not be resumed. For going back.
+
+    # What the monitor did with it.
+    trigger: str | None = None  # The kind of event that set an action or a restart off.
     action: Literal["stop", "command"] | None = None
     ok: bool | None = None  # Whether the action was carried out.
-    level: float | None = None  # The metric's level. In a regression on top of another, the one that it fell from.
-    at_resume: bool = False  # The fall began with a resume.
-    learned: bool | None = None
-    share: float | None = None  # How much of its training time a plateau has taken.
-    target: float | None = None
-    stat: float | None = None  # The level of a stat that is out of bounds, and the limit that it is beyond.
-    limit: float | None = None
-    pace: float | None = None  # In steps a second.
-    usual_pace: float | None = None
-    free_bytes: int | None = None
-    checkpoint_bytes: int | None = None
-    recovery: Recovery | None = None  # Set in a `restarted`, and in the last ending under `run --recover`.
-    command: str | None = None  # As `resume`, also while it trains or must not be resumed. For going back.
-    details: dict[str, Any] = {}  # Those of a rule's finding that have no field above. A new rule needs none.
+    held_until: float | None = None  # When the batch that it waits for is sent.
 
     @property
     def standings(self) -> list[Standing]:
         return [self.behavior] if self.behavior else self.behaviors
+
+    def figure(self, name: str) -> float:
+        """One of the numbers in its details, or 0 if it has no such number."""
+        return float(self.details.get(name) or 0)
 
     @property
     def id(self) -> str:
@@ -187,24 +182,28 @@ def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State
     training = (state or (run and run.state)) == "running"
     result.verdict, result.since_step, result.too_early = verdict.judge(behavior, training=training)
     result.checkpoints = [
-        shown(behavior, c) for c in behavior.checkpoints[-CHECKPOINTS_KEPT if kind == "found" else -1 :]
+        shown(behavior, c) for c in behavior.saves.recent[-CHECKPOINTS_KEPT if kind == "found" else -1 :]
     ]
     result.best_model = (model := behavior.model_to_use) and shown(behavior, model)
     result.before_fall = (earlier := behavior.better_before_fall) and shown(behavior, earlier)
-    result.shelf, result.fell_at_resume, result.noise = behavior.shelf, bool(behavior.fell_at), verdict.noise(behavior)
+    result.shelf, result.fell_at_resume, result.noise = (
+        behavior.saves.shelf,
+        bool(behavior.past.fell_at),
+        verdict.noise(behavior),
+    )
     if not (curve.start or verdict.began_trained(behavior)):
         result.untrained = signed(verdict.first_level(behavior))
     if behavior.final:
         result.final_model, result.final_cut = behavior.final.file, behavior.final.cut
     result.unexported, result.poisoned, result.init_path = behavior.unexported, behavior.poisoned, behavior.init_path
-    result.unloaded = behavior.unloaded
+    result.unloaded = behavior.past.unloaded
     if kind in WITH_CLUES:
         result.clues = clues_at_end(behavior, result.verdict) if kind in ENDED else clues_of(behavior)
     if traits(kind).chart and len(curve.steps) > 1:
         fall = behavior.trend.since if behavior.trend.incident else None
         level = behavior.plateau.since_step if kind == "plateau" else result.since_step
         level = level if kind == "plateau" or result.verdict == "level" else None
-        result.picture = Picture(curve, [*behavior.told], [*behavior.lesson_steps], fall, level)
+        result.picture = Picture(curve, [*behavior.saves.steps], [*behavior.curriculum.changes], fall, level)
     return result
 
 
@@ -251,6 +250,7 @@ def _fits(key: str, value: object) -> bool:
 
 def _event(run: Run, kind: str, time: float, details: dict[str, Any], **fields: Any) -> Event:
     fields |= {key: details.pop(key) for key in FIELDS.intersection(details) if _fits(key, details[key])}
+    details = {key: value for key, value in details.items() if value is not None}
     details = details and to_builtins(details, enc_hook=str)
     launch = run.launch
     if kind in ("found", "regression", "non_finite", *ENDED):

@@ -50,7 +50,7 @@ def changed_shape(behavior: Behavior, fact: Opened) -> str | None:
 
     With an `init_path`, or after a launch that did not load, it is not known whose weights are loaded.
     """
-    if not (behavior.step and behavior.settings and fact.settings) or fact.init_path or behavior.unloaded:
+    if not (behavior.step and behavior.settings and fact.settings) or fact.init_path or behavior.past.unloaded:
         return None
     known = (name for name in DECIDE_SHAPE if "." in name or (name in behavior.settings and name in fact.settings))
     return next((name for name in known if behavior.settings.get(name) != fact.settings.get(name)), None)
@@ -62,14 +62,14 @@ def takes_save(behavior: Behavior, step: int) -> bool:
     It cannot at step 0, which a resume saves on its way out if it could not load at all. Nor can it before the first
     summary of a launch whose weights did not load.
     """
-    if not behavior.resumes:
+    if not behavior.past.resumes:
         return True
-    is_new_launch = behavior.resumes[-1].first is None
+    is_new_launch = behavior.past.resumes[-1].first is None
     if step == 0 and (behavior.step or behavior.curve.steps):
-        behavior.unloaded = AT_ALL if is_new_launch else behavior.unloaded
+        behavior.past.unloaded = AT_ALL if is_new_launch else behavior.past.unloaded
         return False
-    if behavior.unloaded and is_new_launch:
-        behavior.saved_over = sorted({*behavior.saved_over, step})
+    if behavior.past.unloaded and is_new_launch:
+        behavior.saves.saved_over = sorted({*behavior.saves.saved_over, step})
         return False
     return True
 
@@ -79,15 +79,15 @@ DEFAULT_ELO = 1200.0
 
 def postpone_resume(run: Run, behavior: Behavior) -> None:
     run.launch.unannounced = True
-    may_go_back = behavior.metric == "elo" or behavior.init_path or behavior.unloaded
-    run.launch.awaiting = [*behavior.lessons, *([behavior.name] if may_go_back else [])]
+    may_go_back = behavior.metric == "elo" or behavior.init_path or behavior.past.unloaded
+    run.launch.awaiting = [*behavior.curriculum.lessons, *([behavior.name] if may_go_back else [])]
 
 
 def note_setbacks(run: Run, behavior: Behavior, fact: Scalar) -> None:
     """Hold a number of the new launch against the one that the last launch ended with."""
     setbacks = run.launch.setbacks
     if fact.measure == "lesson":
-        if fact.value < (lesson := behavior.lessons.get(fact.tag, fact.value)):
+        if fact.value < (lesson := behavior.curriculum.lessons.get(fact.tag, fact.value)):
             setbacks.append(Setback("lesson", fact.tag, lesson, fact.value))
         heard_of(run, fact.tag)
     elif fact.measure == "elo":
@@ -100,7 +100,7 @@ def note_setbacks(run: Run, behavior: Behavior, fact: Scalar) -> None:
             setbacks.append(Setback("elo", behavior.name, before, fact.value))
             series.forget_scores(behavior, shelve=True)
             series.new_series(behavior, "elo")
-            behavior.head_start = True
+            behavior.past.head_start = True
         heard_of(run, behavior.name)
 
 
@@ -131,10 +131,10 @@ MOST_ABANDONED = 20
 def go_back(run: Run, behavior: Behavior, step: int, rule: Sensitivity) -> None:
     """`step` is that of the launch's first summary. What earlier launches did from there on is abandoned."""
     curve, began, model = behavior.curve, run.launch.began, choose(behavior.at_hand)
-    behavior.abandoned = [*behavior.abandoned[1 - MOST_ABANDONED :], Abandoned(began, step)]
+    behavior.past.abandoned = [*behavior.past.abandoned[1 - MOST_ABANDONED :], Abandoned(began, step)]
     changes_lesson = step <= curve.start
     series.go_back(behavior, step, rule)
-    if lost := [checkpoint for checkpoint in behavior.checkpoints if behavior.has_abandoned(checkpoint)]:
+    if lost := [checkpoint for checkpoint in behavior.saves.recent if behavior.has_abandoned(checkpoint)]:
         run.launch.setbacks.append(Setback("step", behavior.name, lost[-1].step, step))
         _forget_models(behavior, step, began, lost[-1].file.rpartition(".")[2])
     if changes_lesson:  # The trainer takes its lessons from the status file, whatever model it loads.
@@ -142,13 +142,13 @@ def go_back(run: Run, behavior: Behavior, step: int, rule: Sensitivity) -> None:
     if model and behavior.has_abandoned(model):
         shelve(behavior, model)
     if model and (changes_lesson or behavior.has_abandoned(model)):
-        behavior.shelf = _shelf(behavior.abandoned[-1])
+        behavior.saves.shelf = _shelf(behavior.past.abandoned[-1])
 
 
 def shelve(behavior: Behavior, model: Checkpoint) -> None:
     """Leave an abandoned model where it is kept. The trainer will save others under the same names."""
-    part = next(part for part in behavior.abandoned if model.step >= part.step and model.time < part.time)
-    behavior.before_fall, behavior.fell_at, behavior.shelf = model, None, _shelf(part)
+    part = next(part for part in behavior.past.abandoned if model.step >= part.step and model.time < part.time)
+    behavior.saves.before_fall, behavior.past.fell_at, behavior.saves.shelf = model, None, _shelf(part)
 
 
 def _shelf(part: Abandoned) -> str:
@@ -156,14 +156,21 @@ def _shelf(part: Abandoned) -> str:
 
 
 def _forget_models(behavior: Behavior, step: int, began: float, suffix: str) -> None:
-    behavior.checkpoints = [c for c in behavior.checkpoints if not behavior.has_abandoned(c)]
-    behavior.told = sorted({*(told for told in behavior.told if told < step), *(c.step for c in behavior.checkpoints)})
-    if behavior.told and not behavior.checkpoints:  # The one that it went back to had left the list.
-        behavior.checkpoints = [Checkpoint(began, behavior.told[-1], f"{behavior.name}-{behavior.told[-1]}.{suffix}")]
-        checkpoints.score(behavior, behavior.checkpoints[0])
-    earlier = [c for c in (behavior.settled, behavior.spare) if c and not behavior.has_abandoned(c)]
-    behavior.settled, behavior.spare = choose([*earlier, *(c for c in behavior.checkpoints if c.sure)]), None
-    behavior.told_value = behavior.latest.value if behavior.latest else None
+    behavior.saves.recent = [c for c in behavior.saves.recent if not behavior.has_abandoned(c)]
+    behavior.saves.steps = sorted(
+        {*(told for told in behavior.saves.steps if told < step), *(c.step for c in behavior.saves.recent)}
+    )
+    if behavior.saves.steps and not behavior.saves.recent:  # The one that it went back to had left the list.
+        behavior.saves.recent = [
+            Checkpoint(began, behavior.saves.steps[-1], f"{behavior.name}-{behavior.saves.steps[-1]}.{suffix}")
+        ]
+        checkpoints.score(behavior, behavior.saves.recent[0])
+    earlier = [c for c in (behavior.saves.settled, behavior.saves.spare) if c and not behavior.has_abandoned(c)]
+    behavior.saves.settled, behavior.saves.spare = (
+        choose([*earlier, *(c for c in behavior.saves.recent if c.sure)]),
+        None,
+    )
+    behavior.saves.last_value = behavior.latest.value if behavior.latest else None
 
 
 CLOCK_SLACK = 2.0
@@ -246,7 +253,7 @@ def _restore(run: Run, before: State, fact: Exited) -> None:
         run.launch = displaced
         for name, file in displaced.files.items():
             behavior = run.behavior(name)
-            behavior.file, behavior.summary_step, behavior.paced_at = file, None, None
+            behavior.file, behavior.summary_step, behavior.speed.counted_at = file, None, None
     for name, final in fact.finals.items():
         if final and name in run.behaviors and before in ("completed", "ended_early"):
             run.behaviors[name].final, run.behaviors[name].step = final, final.step
@@ -296,9 +303,9 @@ def opened(run: Run, fact: Opened, now: float) -> list[Event]:
     behavior.summary_gap = fact.summary_gap or behavior.summary_gap
     if behavior.file != fact.file:
         if behavior.file:
-            behavior.resumes = [*behavior.resumes[1 - RESUMES_KEPT :], Resume()]
-            behavior.unloaded = changed_shape(behavior, fact)
-        behavior.file, behavior.summary_step, behavior.paced_at = fact.file, None, None
+            behavior.past.resumes = [*behavior.past.resumes[1 - RESUMES_KEPT :], Resume()]
+            behavior.past.unloaded = changed_shape(behavior, fact)
+        behavior.file, behavior.summary_step, behavior.speed.counted_at = fact.file, None, None
     behavior.self_play, behavior.init_path, behavior.settings = fact.self_play, fact.init_path, fact.settings
     if launch.idle and (behavior.short or behavior.max_steps is None):
         launch.idle, is_new = False, True
@@ -334,10 +341,15 @@ def trains_after_all(run: Run, behavior: Behavior) -> list[Event]:
 
 def start_over(run: Run, behavior: Behavior) -> None:
     """Its steps began anew beside the old event files, which old releases and sync tools do not delete."""
-    behavior.rule_states, behavior.abandoned, behavior.any_lesson_step = {}, [], 0
-    behavior.told, behavior.checkpoints, behavior.lessons = [], [], {}
-    behavior.lesson_steps, behavior.shelf, behavior.trained, behavior.target_told = [], "", 0.0, None
-    behavior.resumes, behavior.unloaded, behavior.saved_over = [], None, []
+    behavior.rule_states, behavior.past.abandoned, behavior.curriculum.last_change = {}, [], 0
+    behavior.saves.steps, behavior.saves.recent, behavior.curriculum.lessons = [], [], {}
+    behavior.curriculum.changes, behavior.saves.shelf, behavior.speed.trained, behavior.target.reached = (
+        [],
+        "",
+        0.0,
+        None,
+    )
+    behavior.past.resumes, behavior.past.unloaded, behavior.saves.saved_over = [], None, []
     series.new_series(behavior, None)
     run.lineage, run.began = _lineage(run, run.launch.began), run.launch.began
 
@@ -357,9 +369,9 @@ def _begin(run: Run) -> None:
     change_state(run, "launch")
     run.last_resume, run.resume, run.progressed = run.resume or run.last_resume, None, None
     for behavior in run.behaviors.values():
-        behavior.final = behavior.unexported = behavior.paced_at = None
+        behavior.final = behavior.unexported = behavior.speed.counted_at = None
         checkpoints.settle(behavior)
-        behavior.non_finite, behavior.non_finite_step = False, -1
+        behavior.nan.seen, behavior.nan.last_step = False, -1
         if behavior.latest:
             behavior.step = behavior.latest.step
 

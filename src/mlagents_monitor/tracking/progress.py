@@ -97,7 +97,7 @@ def forgive(run: Run, now: float) -> None:
         run.heard = now
     run.progressed = None
     for behavior in run.behaviors.values():
-        behavior.paced_at = None
+        behavior.speed.counted_at = None
 
 
 def is_stale(run: Run, fact: Saved | Listed) -> bool:
@@ -168,12 +168,16 @@ def summary_began(run: Run, behavior: Behavior, fact: Scalar, now: float, rule: 
     behavior.summary_step = fact.step
     latest = behavior.latest
     if latest and fact.step < latest.step and fact.time < latest.time:
-        behavior.stride = None
+        behavior.speed.stride = None
         return events  # A mounted drive held it back, and a checkpoint has shown later progress already.
     if run.state == "stalled" or was_pause(run, fact.time):
-        behavior.paced_at = None
-    elif behavior.paced_at is not None and len(run.behaviors) > 1 and any(rival is behavior for rival in run.rivals):
-        behavior.paced_at = run.progressed  # The time in which it waited for its turn is not its own.
+        behavior.speed.counted_at = None
+    elif (
+        behavior.speed.counted_at is not None
+        and len(run.behaviors) > 1
+        and any(rival is behavior for rival in run.rivals)
+    ):
+        behavior.speed.counted_at = run.progressed  # The time in which it waited for its turn is not its own.
     series.pace(behavior, fact.step, fact.time)
     behavior.step = max(fact.step, behavior.final.step if behavior.final else 0)
     learn_rhythm(run, fact.time, run.progressed)
@@ -191,8 +195,8 @@ def _first_of_launch(run: Run, behavior: Behavior, fact: Scalar, rule: Sensitivi
         else:
             launches.start_over(run, behavior)
     checkpoints.begin_part(behavior, fact.step)
-    if not behavior.curve.steps and not behavior.trained:
-        behavior.head_start = 0 < 2 * gap < fact.step or behavior.init_path
+    if not behavior.curve.steps and not behavior.speed.trained:
+        behavior.past.head_start = 0 < 2 * gap < fact.step or behavior.init_path
     if behavior.metric != "elo":
         launches.heard_of(run, behavior.name)
     behavior.trend.resume(series.grace(behavior, RESUME_GRACE))

@@ -41,66 +41,109 @@ class Setback(Struct, frozen=True):
     after: float
 
 
+class Saves(Struct, omit_defaults=True):
+    """A behavior's checkpoints, and which of them are the best. `measure/checkpoints.py` keeps this up to date."""
+
+    steps: list[int] = []  # Of all that it has saved, sorted.
+    recent: list[Checkpoint] = []  # The newest few, and those whose score can still change, in order of step.
+    settled: Checkpoint | None = None  # The best of those whose score can no longer change.
+    spare: Checkpoint | None = None  # As `settled`, among those that are not gone.
+    before_fall: Checkpoint | None = None  # The best before a fall at a resume, or on a part that was abandoned.
+    shelf: str = ""  # Added to the folder of the kept model, once the scores cannot be compared with earlier ones.
+    last_value: float | None = None  # The value that the last checkpoint was told with.
+    highest_value: float | None = None  # The highest such value in this lesson.
+    size: int = 0  # Of the last checkpoint, in bytes.
+    saved_over: list[int] = []  # The steps whose files in the run now hold weights that did not load.
+
+
+class Speed(Struct, omit_defaults=True):
+    """How fast a behavior trains. `measure/series.py` keeps this up to date."""
+
+    counted_at: float | None = None  # The time of the last step that counted.
+    # The steps taken and the seconds that they took, as sums in which the older ones fade.
+    steps: float = 0.0
+    seconds: float = 0.0
+    trained: float = 0.0  # All its seconds of training, without pauses.
+    stride: tuple[int, float] | None = None  # The steps and seconds of its last advance. None after a pause.
+
+
+class Curriculum(Struct, omit_defaults=True):
+    """A behavior's lessons. `rules/lessons.py` keeps this up to date."""
+
+    lessons: dict[str, int] = {}  # The number of the present lesson, by the curriculum's parameter.
+    changes: list[int] = []  # The steps at which a lesson of its own changed.
+    last_change: int = 0  # The step at which a lesson last changed, even if it was another behavior's.
+
+
+class NonFinite(Struct, omit_defaults=True):
+    """The NaNs and infinities of a behavior's present launch. `rules/non_finite.py` notes them."""
+
+    seen: bool = False
+    last_step: int = -1  # The last step that had one.
+    sound_until: int = 0  # The last step before the newest spell of them.
+
+
+class DrySpell(Struct, omit_defaults=True):
+    """Summaries in a row in which no episode ended. `rules/no_episodes.py` counts them."""
+
+    summaries: int = 0
+    longest: int | None = None  # The longest such row that came to an end. None until an episode has ended.
+    told: bool = False
+
+
+class Target(Struct, omit_defaults=True):
+    """The owner's target that a behavior has reached in this lesson. `rules/target.py` notes it."""
+
+    reached: float | None = None
+    step: int = 0
+
+
+class Past(Struct, omit_defaults=True):
+    """How a behavior's launches follow on from each other. `lifecycle/` keeps this up to date."""
+
+    resumes: list[Resume] = []  # The newest few.
+    abandoned: list[Abandoned] = []  # The newest few.
+    unloaded: str | None = None  # Why this launch's weights did not load: a setting that was changed, or "at all".
+    head_start: bool = False  # It had been trained before its first summary here.
+    fell_at: int | None = None  # The step of a fall at a resume, whose low level became the baseline.
+
+
 class Behavior(Struct, omit_defaults=True):
+    """One behavior of a run: how far its present launch is, its curve, and a part for each other concern."""
+
     name: str
+
+    # Its present launch, which `lifecycle/` follows.
     file: str = ""  # Its newest event file.
+    settings: dict[str, Setting] = {}  # The trainer's.
+    self_play: bool = False
+    init_path: bool = False  # It began from another model's weights.
     step: int = 0
     max_steps: int | None = None
     summary_step: int | None = None  # None until this launch's first summary.
     summary_gap: int = 0  # The steps between two summaries.
-
-    metric: Metric | None = None
-    from_checkpoints: bool = False  # The curve holds the status file's rewards, for want of summaries.
-    curve: Curve = field(default_factory=Curve)
-    trend: Trend = field(default_factory=Trend)
-    lessons: dict[str, int] = {}  # The number of the present lesson, by the curriculum's parameter.
-    lesson_steps: list[int] = []  # The steps at which a lesson changed.
-
-    told: list[int] = []  # The steps of its checkpoints, sorted.
-    checkpoints: list[Checkpoint] = []  # The newest few, and those whose score can still change, in order of step.
-    settled: Checkpoint | None = None  # The best of the checkpoints whose score can no longer change.
     final: Final | None = None
     unexported: str | None = None  # The .pt file of a model whose export failed.
 
-    non_finite: bool = False  # This launch has had a NaN or an infinity.
-    dry: int = 0  # How many summaries in a row have had no episode that ended.
-    longest_dry: int | None = None  # The longest such row that came to an end. None until an episode has ended.
-    dry_told: bool = False
-
-    paced_at: float | None = None  # The time of the last step that counted toward its pace.
-    # The steps taken and the seconds that they took, as sums in which the older ones fade.
-    pace_steps: float = 0.0
-    pace_seconds: float = 0.0
-
-    self_play: bool = False
-    init_path: bool = False  # Its launch began from another model's weights.
-    non_finite_step: int = -1  # The last step that had a NaN or an infinity.
-    told_value: float | None = None  # The value that its last checkpoint was told with.
-    highest_told: float | None = None  # The highest such value in this lesson.
-
+    # Its metric, which `measure/` follows.
+    metric: Metric | None = None
     tag: str | None = None  # The stat that its owner chose as the metric.
     goal: Literal["max", "min"] = "max"  # With "min", the curve and the scores hold the values with their sign turned.
-    shelf: str = ""  # Added to the folder of its kept model, once its scores cannot be compared with earlier ones.
-    trained: float = 0.0  # Its seconds of training, without pauses.
-    stride: tuple[int, float] | None = None  # The steps and seconds of its last advance. None after a pause.
-    model_bytes: int = 0  # The size of its last checkpoint.
-    plateau: Plateau = field(default_factory=Plateau)
-    target_told: float | None = None
     missing: list[str] = []  # The stats that the config names, and that it does not write.
-    fell_at: int | None = None  # The step of a fall at a resume, whose low level became the baseline.
-    before_fall: Checkpoint | None = None  # Its best model until then, or on a part that it has abandoned.
-    spare: Checkpoint | None = None  # As `settled`, among those that are not gone.
-    settings: dict[str, Setting] = {}  # The trainer's, in its newest launch.
-    rule_states: dict[str, Any] = {}  # See `state`.
+    from_checkpoints: bool = False  # The curve holds the status file's rewards, for want of summaries.
+    curve: Curve = field(default_factory=Curve)
+    trend: Trend = field(default_factory=Trend)
+    plateau: Plateau = field(default_factory=Plateau)
     episodes: EpisodeSums = field(default_factory=EpisodeSums)
-    abandoned: list[Abandoned] = []  # The newest few.
-    head_start: bool = False  # It had been trained before its first summary here.
-    sound_until: int = 0  # The last step before its newest spell of NaN.
-    any_lesson_step: int = 0  # When a lesson last changed, even if it was another behavior's.
-    target_step: int = 0  # When it reached `target_told`.
-    resumes: list[Resume] = []  # The newest few.
-    unloaded: str | None = None  # Why its launch's weights did not load: a setting that was changed, or "at all".
-    saved_over: list[int] = []  # The steps of checkpoints whose files in the run now hold weights that did not load.
+
+    saves: Saves = field(default_factory=Saves)
+    speed: Speed = field(default_factory=Speed)
+    curriculum: Curriculum = field(default_factory=Curriculum)
+    nan: NonFinite = field(default_factory=NonFinite)
+    dry_spell: DrySpell = field(default_factory=DrySpell)
+    target: Target = field(default_factory=Target)
+    past: Past = field(default_factory=Past)
+    rule_states: dict[str, Any] = {}  # See `state`.
 
     def state(self, kind: type[S]) -> S:
         """A rule's own state, which lasts until a fresh start. It is stored under the name of its struct."""
@@ -122,25 +165,25 @@ class Behavior(Struct, omit_defaults=True):
     @property
     def poisoned(self) -> bool:
         """It has had a NaN, and no whole summary without one since."""
-        return self.non_finite and (self.summary_step or self.step) <= self.non_finite_step + self.summary_gap
+        return self.nan.seen and (self.summary_step or self.step) <= self.nan.last_step + self.summary_gap
 
     def spoils(self, step: int) -> bool:
         """Whether a model of that step may hold a NaN of this launch."""
-        return self.non_finite and step > self.sound_until and (self.poisoned or step <= self.non_finite_step)
+        return self.nan.seen and step > self.nan.sound_until and (self.poisoned or step <= self.nan.last_step)
 
     @property
     def latest(self) -> Checkpoint | None:
-        return self.checkpoints[-1] if self.checkpoints else None
+        return self.saves.recent[-1] if self.saves.recent else None
 
     @property
     def best_checkpoint(self) -> Checkpoint | None:
         """The one that would be the model to use, if all models still existed."""
-        return choose([self.settled, *self.checkpoints])
+        return choose([self.saves.settled, *self.saves.recent])
 
     @property
     def at_hand(self) -> list[Checkpoint]:
         """The checkpoints that could be the one to use, because their models still exist."""
-        known = (self.settled, self.spare, *self.checkpoints)
+        known = (self.saves.settled, self.saves.spare, *self.saves.recent)
         return [c for c in known if c and not c.gone and not self.is_past_the_end(c)]
 
     @property
@@ -157,10 +200,10 @@ class Behavior(Struct, omit_defaults=True):
 
     @property
     def better_before_fall(self) -> Checkpoint | None:
-        return self.before_fall if is_really_better(self.before_fall, self.best_checkpoint) else None
+        return self.saves.before_fall if is_really_better(self.saves.before_fall, self.best_checkpoint) else None
 
     def has_abandoned(self, checkpoint: Checkpoint) -> bool:
-        return any(checkpoint.step >= part.step and checkpoint.time < part.time for part in self.abandoned)
+        return any(checkpoint.step >= part.step and checkpoint.time < part.time for part in self.past.abandoned)
 
     def is_past_the_end(self, checkpoint: Checkpoint) -> bool:
         """Such a model is from before a --force. In a copy of the run, its file's time no longer shows that."""
@@ -173,11 +216,13 @@ class Behavior(Struct, omit_defaults=True):
     @property
     def furthest_lesson(self) -> tuple[str, int] | tuple[None, None]:
         """The curriculum's parameter that has come furthest, and its lesson."""
-        return max(self.lessons.items(), key=lambda item: item[1]) if self.lessons else (None, None)
+        return (
+            max(self.curriculum.lessons.items(), key=lambda item: item[1]) if self.curriculum.lessons else (None, None)
+        )
 
     @property
     def lesson_step(self) -> int:
-        return self.lesson_steps[-1] if self.lesson_steps else 0
+        return self.curriculum.changes[-1] if self.curriculum.changes else 0
 
     @property
     def baseline_step(self) -> int:
@@ -205,9 +250,9 @@ class Behavior(Struct, omit_defaults=True):
 
     @property
     def eta(self) -> float | None:
-        if self.max_steps is None or not self.pace_steps:
+        if self.max_steps is None or not self.speed.steps:
             return None
-        return max(0, self.max_steps - self.step) * self.pace_seconds / self.pace_steps
+        return max(0, self.max_steps - self.step) * self.speed.seconds / self.speed.steps
 
 
 class Launch(Struct, omit_defaults=True):
@@ -268,7 +313,7 @@ class Run(Struct, omit_defaults=True):
         rivals = self.rivals
         if self.ended or all(rival is not behavior for rival in rivals) or behavior.eta is None:
             return None if self.ended else behavior.eta
-        pace = behavior.pace_seconds / behavior.pace_steps
+        pace = behavior.speed.seconds / behavior.speed.steps
         return sum(max(0, (r.max_steps or 0) - r.step) * pace if r.eta is None else r.eta for r in rivals)
 
     def behavior(self, name: str) -> Behavior:

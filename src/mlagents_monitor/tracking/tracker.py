@@ -112,8 +112,10 @@ class Tracker:
         if fact.step != behavior.summary_step:
             events = progress.summary_began(run, behavior, fact, now, criteria)
             series.choose_metric(behavior, criteria)
-            if behavior.dry and not self._unwanted:  # A summary is shown when its reward comes, and this may have none.
-                findings.append(Finding.of("progress", summaries=behavior.dry, source="dry"))
+            if (
+                behavior.dry_spell.summaries and not self._unwanted
+            ):  # A summary is shown when its reward comes, and this may have none.
+                findings.append(Finding.of("progress", summaries=behavior.dry_spell.summaries, source="dry"))
             findings += self._ask(self._at_summary, behavior, fact, chosen)
         finite = math.isfinite(fact.value)
         if finite and run.launch.unannounced:
@@ -234,7 +236,7 @@ class Tracker:
 
     def _with_own_id(self, event: Event) -> Event:
         """A run can stall twice at one step, and a reward can be edited again and again."""
-        if event.event in ROUTINE and not event.edited:
+        if event.event in ROUTINE and not event.details.get("edited"):
             return event
         repeats, key = self.run.repeats, event.id[:8]
         repeats[key] = count = repeats.pop(key, 0) + 1

@@ -259,7 +259,7 @@ def _steps(weights: Mapping[str, Weights]) -> dict[str, int]:
 def _is_full(run: Run) -> bool:
     with suppress(OSError):
         disk = shutil.disk_usage(run.path)
-        needed = LEAST_ROOM + 2 * sum(behavior.model_bytes for behavior in run.behaviors.values())
+        needed = LEAST_ROOM + 2 * sum(behavior.saves.size for behavior in run.behaviors.values())
         return bool(disk.total) and disk.free < needed  # Some mounted drives report no size at all.
     return False
 

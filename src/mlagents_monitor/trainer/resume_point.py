@@ -123,7 +123,7 @@ def resume_point(
 def _best_weights(run: Run, behavior: Behavior, model: Model | None, after_nan: bool) -> Weights:
     name, last_step = clipped(behavior.name), math.inf
     if behavior.poisoned:
-        last_step = behavior.non_finite_step - 1
+        last_step = behavior.nan.last_step - 1
     elif after_nan:  # Its exit saved the weights that gave NaN, and no summary shows that.
         last_step = behavior.summary_step or -1
     if not model or model.checkpoint.step > last_step:

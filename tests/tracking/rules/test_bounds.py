@@ -5,7 +5,7 @@ CONFIG = "[[bound]]\ntag = 'Stats/Speed'\nmin = 0.2\nmax = 2"
 
 def told(feeder, values):
     run = feeder(CONFIG).stats("Stats/Speed", values)
-    return [(event.behavior.step // 1000, event.limit) for event in run.of("out_of_bounds")]
+    return [(event.behavior.step // 1000, event.details.get("limit")) for event in run.of("out_of_bounds")]
 
 
 def test_a_spike_is_quiet_and_a_lasting_move_is_told(feeder):

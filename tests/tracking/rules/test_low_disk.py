@@ -5,9 +5,9 @@ MB, GB = 10**6, 10**9
 
 def told(feeder, checkpoint, frees):
     run = feeder(max_steps=10**9).train([1])
-    run.behavior.model_bytes = checkpoint
+    run.behavior.saves.size = checkpoint
     looks = (run.train([1], gap=60).follower.tracker.free_space(free, run.clock.now) for free in frees)
-    return [event.free_bytes for events in looks for event in events]
+    return [event.details.get("free_bytes") for events in looks for event in events]
 
 
 @pytest.mark.parametrize(("checkpoint", "expected"), [(2 * MB, []), (50 * MB, [400 * MB])])

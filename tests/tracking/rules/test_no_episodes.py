@@ -7,7 +7,7 @@ import pytest
 )
 def test_it_is_told_once_and_later_where_episodes_were_rare_before(feeder, before, max_steps, summaries):
     run = feeder(max_steps=max_steps).train(before + [None] * 60)
-    assert [event.summaries for event in run.of("no_episodes")] == [summaries]
+    assert [event.details.get("summaries") for event in run.of("no_episodes")] == [summaries]
 
 
 def test_skimming_counts_summaries_that_have_neither_a_reward_nor_the_entropy(feeder):

@@ -10,7 +10,7 @@ SAME_PENALTY = 0.75  # If a step costs less than this share of what it did, the 
 
 def find(behavior: Behavior, traces: Traces) -> Clue | None:
     reward, length = traces.reward, traces.curves.get(LENGTH)
-    if not reward or not length or reward.count < FIRST_KEPT + LAST_KEPT or behavior.lesson_steps:
+    if not reward or not length or reward.count < FIRST_KEPT + LAST_KEPT or behavior.curriculum.changes:
         return None
     if any(trace.highest > 0 for trace in traces.rewards) or has_opponent(behavior) or imitates(behavior):
         return None

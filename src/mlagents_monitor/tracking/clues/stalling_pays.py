@@ -10,7 +10,7 @@ SAME_PENALTY = 0.75  # Of that at the start.
 
 def find(behavior: Behavior, traces: Traces) -> Clue | None:
     reward, length = traces.reward, traces.curves.get(LENGTH)
-    if not reward or not length or reward.count < FIRST_KEPT + LAST_KEPT or behavior.lesson_steps:
+    if not reward or not length or reward.count < FIRST_KEPT + LAST_KEPT or behavior.curriculum.changes:
         return None
     # Long episodes end late, so the first summaries have only short ones, whatever the agent does.
     if not 0 < LONGER * max(length.first) < length.now or not reward.now < SAME_PENALTY * reward.start < 0:

@@ -26,31 +26,35 @@ MOST_SLACK = 0.15  # Of the gain or of the score's size. Among a few points, a c
 
 
 def is_told(behavior: Behavior, step: int) -> bool:
-    at = bisect_left(behavior.told, step)
-    return behavior.told[at : at + 1] == [step] or (at == 0 and len(behavior.told) == STEPS_KEPT)
+    at = bisect_left(behavior.saves.steps, step)
+    return behavior.saves.steps[at : at + 1] == [step] or (at == 0 and len(behavior.saves.steps) == STEPS_KEPT)
 
 
 def add(behavior: Behavior, fact: Saved | Listed, began: float) -> dict[str, Any]:
     """Take in a new checkpoint, and give the details of its event. `began` is when the present launch did."""
-    behavior.model_bytes = getattr(fact, "size", 0) or behavior.model_bytes
-    insort(behavior.told, fact.step)
-    del behavior.told[:-STEPS_KEPT]
-    if behavior.resumes and behavior.resumes[-1].first is None and fact.time >= began:
-        behavior.resumes[-1].saves = [*behavior.resumes[-1].saves[1 - MOST_WAITING :], fact.step]
-    if fact.step in behavior.saved_over:
-        behavior.saved_over.remove(fact.step)
+    behavior.saves.size = getattr(fact, "size", 0) or behavior.saves.size
+    insort(behavior.saves.steps, fact.step)
+    del behavior.saves.steps[:-STEPS_KEPT]
+    if behavior.past.resumes and behavior.past.resumes[-1].first is None and fact.time >= began:
+        behavior.past.resumes[-1].saves = [*behavior.past.resumes[-1].saves[1 - MOST_WAITING :], fact.step]
+    if fact.step in behavior.saves.saved_over:
+        behavior.saves.saved_over.remove(fact.step)
     rival, checkpoint = behavior.best_checkpoint, Checkpoint(fact.time, fact.step, fact.file, launch=behavior.file)
     score(behavior, checkpoint)
-    *older, _ = known = sorted([*behavior.checkpoints, checkpoint], key=lambda c: c.step)
-    behavior.checkpoints = [c for c in known[-MOST_WAITING:-CHECKPOINTS_KEPT] if not c.sure] + known[-CHECKPOINTS_KEPT:]
+    *older, _ = known = sorted([*behavior.saves.recent, checkpoint], key=lambda c: c.step)
+    behavior.saves.recent = [c for c in known[-MOST_WAITING:-CHECKPOINTS_KEPT] if not c.sure] + known[
+        -CHECKPOINTS_KEPT:
+    ]
     # No more points will come for one that leaves the list.
-    behavior.settled = choose([behavior.settled, *(c for c in older if c.sure or c not in behavior.checkpoints)])
+    behavior.saves.settled = choose(
+        [behavior.saves.settled, *(c for c in older if c.sure or c not in behavior.saves.recent)]
+    )
 
-    value, before, highest = checkpoint.value, behavior.told_value, behavior.highest_told
+    value, before, highest = checkpoint.value, behavior.saves.last_value, behavior.saves.highest_value
     # The score decides which model is best, but a line that shows a lower value must not claim to be the best.
     is_highest = value is not None and (highest is None or value >= highest)
     is_best = bool(rival) and better(rival, checkpoint) is checkpoint and not behavior.trend.incident
-    behavior.told_value, behavior.highest_told = value, value if is_highest else highest
+    behavior.saves.last_value, behavior.saves.highest_value = value, value if is_highest else highest
     change = None if value is None or before is None else value - before
     best_so_far = is_best and is_highest and (change is None or change >= 0)
     return {"model": fact.file or None, "step": fact.step, "value": value, "change": change, "best_so_far": best_so_far}
@@ -58,19 +62,19 @@ def add(behavior: Behavior, fact: Saved | Listed, began: float) -> dict[str, Any
 
 def begin_part(behavior: Behavior, step: int) -> None:
     """A launch has had its first summary, at `step`. Earlier launches have no part in the curve from there on."""
-    if behavior.resumes:
-        *earlier, own = behavior.resumes
+    if behavior.past.resumes:
+        *earlier, own = behavior.past.resumes
         kept = (Resume(each.first, [s for s in each.saves if s < step]) for each in earlier if (each.first or 0) < step)
-        behavior.resumes = [*kept, Resume(step, own.saves)]
+        behavior.past.resumes = [*kept, Resume(step, own.saves)]
 
 
 def score_newest(behavior: Behavior) -> None:
     """After a new point, since a score also rests on the points that follow its checkpoint."""
-    for checkpoint in behavior.checkpoints:
+    for checkpoint in behavior.saves.recent:
         if not checkpoint.sure:
             score(behavior, checkpoint)
             if checkpoint.sure:
-                behavior.settled = choose([behavior.settled, checkpoint])
+                behavior.saves.settled = choose([behavior.settled, checkpoint])
 
 
 def score(behavior: Behavior, checkpoint: Checkpoint) -> None:
@@ -108,11 +112,11 @@ def score(behavior: Behavior, checkpoint: Checkpoint) -> None:
 
 def _own_launch(behavior: Behavior, step: int) -> range:
     """The positions in the curve of the points of the launch that saved this step."""
-    curve, firsts = behavior.curve, [resume.first for resume in behavior.resumes if resume.first is not None]
-    if not behavior.resumes or behavior.from_checkpoints:
+    curve, firsts = behavior.curve, [resume.first for resume in behavior.past.resumes if resume.first is not None]
+    if not behavior.past.resumes or behavior.from_checkpoints:
         return range(len(curve.steps))
     first = max((first for first in firsts if first <= step), default=0)
-    if early := next((resume for resume in reversed(behavior.resumes) if step in resume.saves), None):
+    if early := next((resume for resume in reversed(behavior.past.resumes) if step in resume.saves), None):
         if early.first is None:
             return range(0)
         first = early.first
@@ -160,44 +164,44 @@ def _has_point_nearby(behavior: Behavior, step: int, own: int) -> bool:
 def spoil(behavior: Behavior, step: int) -> None:
     """The summary at `step` has a NaN, so a model that was saved since the summary before may have it too."""
     if not behavior.poisoned:
-        behavior.sound_until = step - behavior.summary_gap
-    behavior.non_finite, behavior.non_finite_step = True, max(behavior.non_finite_step, step)
-    for checkpoint in behavior.checkpoints:
-        if checkpoint.step > behavior.sound_until:
+        behavior.nan.sound_until = step - behavior.summary_gap
+    behavior.nan.seen, behavior.nan.last_step = True, max(behavior.nan.last_step, step)
+    for checkpoint in behavior.saves.recent:
+        if checkpoint.step > behavior.nan.sound_until:
             checkpoint.score, checkpoint.sure = None, True
-    if behavior.settled and behavior.settled.step > behavior.sound_until:
-        behavior.settled = choose(behavior.checkpoints)
+    if behavior.saves.settled and behavior.saves.settled.step > behavior.nan.sound_until:
+        behavior.saves.settled = choose(behavior.saves.recent)
 
 
 def settle(behavior: Behavior) -> None:
     """At a new launch. Only the best model of the last one is still kept, so later points must not unseat it."""
-    behavior.settled = behavior.best_checkpoint
-    for checkpoint in behavior.checkpoints:
+    behavior.saves.settled = behavior.best_checkpoint
+    for checkpoint in behavior.saves.recent:
         checkpoint.sure = checkpoint.sure or checkpoint.score is not None or behavior.spoils(checkpoint.step)
 
 
 def adopt(behavior: Behavior, kept: Checkpoint) -> None:
     """Take in a kept model that the trainer deleted before this record began."""
-    if behavior.is_comparable(kept) and kept.step not in behavior.told:
-        behavior.settled = choose([behavior.settled, kept])
+    if behavior.is_comparable(kept) and kept.step not in behavior.saves.steps:
+        behavior.saves.settled = choose([behavior.saves.settled, kept])
 
 
 def note_which_exist(behavior: Behavior, exists: Callable[[str], bool]) -> None:
     """So that the next best model takes the place of one that the trainer deleted before it could be kept."""
-    for checkpoint in filter(None, (behavior.settled, behavior.spare, *behavior.checkpoints)):
+    for checkpoint in filter(None, (behavior.saves.settled, behavior.saves.spare, *behavior.saves.recent)):
         checkpoint.gone = not exists(checkpoint.file)
-    behavior.spare = _best_sure(behavior)
+    behavior.saves.spare = _best_sure(behavior)
 
 
 def replace_point(behavior: Behavior, step: int, value: float, rule: Sensitivity) -> None:
     """Change a checkpoint's reward."""
     behavior.curve.put(step, value)
     series.judge_again(behavior, rule)
-    for checkpoint in filter(None, (behavior.settled, *behavior.checkpoints)):
+    for checkpoint in filter(None, (behavior.saves.settled, *behavior.saves.recent)):
         checkpoint.to_beat = None
         if checkpoint.step == step:
             score(behavior, checkpoint)
-    behavior.settled, behavior.spare = choose([behavior.settled, *behavior.checkpoints[:-1]]), None
+    behavior.saves.settled, behavior.saves.spare = choose([behavior.saves.settled, *behavior.saves.recent[:-1]]), None
 
 
 def worth_keeping(run: Run, behavior: Behavior) -> list[Checkpoint]:
@@ -211,4 +215,4 @@ def worth_keeping(run: Run, behavior: Behavior) -> list[Checkpoint]:
 
 
 def _best_sure(behavior: Behavior) -> Checkpoint | None:
-    return choose(c for c in behavior.at_hand if c.sure or c is behavior.settled or c is behavior.spare)
+    return choose(c for c in behavior.at_hand if c.sure or c is behavior.saves.settled or c is behavior.saves.spare)

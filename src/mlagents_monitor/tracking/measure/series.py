@@ -17,46 +17,46 @@ def grace(behavior: Behavior, points: int) -> int:
 
 
 def pace(behavior: Behavior, step: int, time: float) -> None:
-    behavior.stride = None
-    if behavior.paced_at is not None and step >= behavior.step and time >= behavior.paced_at:
-        behavior.stride = steps, seconds = step - behavior.step, time - behavior.paced_at
-        behavior.trained += seconds
+    behavior.speed.stride = None
+    if behavior.speed.counted_at is not None and step >= behavior.step and time >= behavior.speed.counted_at:
+        behavior.speed.stride = steps, seconds = step - behavior.step, time - behavior.speed.counted_at
+        behavior.speed.trained += seconds
         if steps and seconds:
-            behavior.pace_steps = PACE_MEMORY * behavior.pace_steps + steps
-            behavior.pace_seconds = PACE_MEMORY * behavior.pace_seconds + seconds
-    behavior.paced_at = time
+            behavior.speed.steps = PACE_MEMORY * behavior.speed.steps + steps
+            behavior.speed.seconds = PACE_MEMORY * behavior.speed.seconds + seconds
+    behavior.speed.counted_at = time
 
 
 def new_baseline(behavior: Behavior, grace: int = 0, *, shelve: bool = False) -> None:
-    behavior.trend, behavior.fell_at, behavior.before_fall = Trend(grace=grace), None, None
+    behavior.trend, behavior.past.fell_at, behavior.saves.before_fall = Trend(grace=grace), None, None
     behavior.plateau = Plateau()
     forget_scores(behavior, shelve=shelve)
 
 
 def forget_scores(behavior: Behavior, *, shelve: bool) -> None:
     """With `shelve`, the best model so far stays kept, and those from now on go to a folder of their own."""
-    if shelve and (behavior.best_checkpoint or behavior.lesson_steps):
-        behavior.shelf = f"-from-{behavior.step}"
-    behavior.settled, behavior.spare, behavior.highest_told = None, None, None
-    for checkpoint in behavior.checkpoints:
+    if shelve and (behavior.best_checkpoint or behavior.curriculum.changes):
+        behavior.saves.shelf = f"-from-{behavior.step}"
+    behavior.saves.settled, behavior.saves.spare, behavior.saves.highest_value = None, None, None
+    for checkpoint in behavior.saves.recent:
         checkpoint.score = None
 
 
 def choose_metric(behavior: Behavior, criteria: Criteria) -> None:
     """Start a new curve if its owner now wants another one."""
     if (behavior.tag, behavior.goal) != (criteria.tag, criteria.goal):
-        behavior.head_start = behavior.head_start or bool(behavior.curve.steps)
+        behavior.past.head_start = behavior.past.head_start or bool(behavior.curve.steps)
         forget_scores(behavior, shelve=True)
         new_series(behavior, None)
-        behavior.tag, behavior.goal, behavior.target_told = criteria.tag, criteria.goal, None
-        for checkpoint in behavior.checkpoints:
+        behavior.tag, behavior.goal, behavior.target.reached = criteria.tag, criteria.goal, None
+        for checkpoint in behavior.saves.recent:
             checkpoint.value = None
 
 
 def new_series(behavior: Behavior, metric: Metric | None, from_checkpoints: bool = False) -> None:
     behavior.metric, behavior.from_checkpoints, behavior.curve = metric, from_checkpoints, Curve()
     behavior.curve.start, behavior.curve.coarse = behavior.lesson_step, from_checkpoints
-    behavior.told_value, behavior.episodes = None, EpisodeSums()
+    behavior.saves.last_value, behavior.episodes = None, EpisodeSums()
     new_baseline(behavior)
 
 
@@ -94,8 +94,8 @@ def go_back(behavior: Behavior, step: int, rule: Sensitivity) -> None:
     """Forget the points from `step` on, and judge what is left."""
     old = behavior.trend
     behavior.curve.cut(step)
-    behavior.lesson_steps = [began for began in behavior.lesson_steps if began < step]
-    behavior.any_lesson_step = min(behavior.any_lesson_step, step)
+    behavior.curriculum.changes = [began for began in behavior.curriculum.changes if began < step]
+    behavior.curriculum.last_change = min(behavior.curriculum.last_change, step)
     old.baseline_step = old.baseline_step if (old.baseline_step or 0) < step else None
     judge_again(behavior, rule)
     trend = behavior.trend
@@ -115,8 +115,8 @@ def find_plateau_again(behavior: Behavior, points: int) -> None:
     """From that many points of the curve. They have no times, so they are taken to have come at the recent pace."""
     curve, first = behavior.curve, behavior.curve.index(behavior.baseline_step)
     plateau = behavior.plateau = Plateau()
-    pace, elo = behavior.pace_seconds / (behavior.pace_steps or 1), behavior.metric == "elo"
+    pace, elo = behavior.speed.seconds / (behavior.speed.steps or 1), behavior.metric == "elo"
     for at in range(first, points):
         seconds = pace * (curve.steps[at] - curve.steps[max(first, at - 1)])
         plateau.take(curve.steps[at], seconds, curve.values[at], elo=elo, patience=None, sparse=curve.coarse)
-    plateau.unheard, plateau.zeros_alerted, plateau.trained = plateau.open, False, behavior.trained
+    plateau.unheard, plateau.zeros_alerted, plateau.trained = plateau.open, False, behavior.speed.trained

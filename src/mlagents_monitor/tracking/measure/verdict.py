@@ -75,11 +75,11 @@ def judge(behavior: Behavior, *, training: bool) -> Judgement:
         return Judgement("collapsed", trend.since)
     if behavior.poisoned:
         return Judgement("collapsed")
-    if behavior.dry_told and behavior.metric != "elo" and not behavior.tag:
+    if behavior.dry_spell.told and behavior.metric != "elo" and not behavior.tag:
         return Judgement("no_episodes", steps[-1] if steps else None)
     # That the environment was changed is only a guess, until the curve rises from its new baseline.
     if trend.baseline_step and not learns_again(behavior):
-        return Judgement("collapsed", behavior.fell_at)
+        return Judgement("collapsed", behavior.past.fell_at)
     if not steps or (plateau.all_zero and len(steps) > 1):
         return Judgement(None)
     verdict = plateau.verdict and (plateau.verdict if _has_plain_gain(behavior) else _without_a_plain_gain(behavior))
@@ -105,7 +105,7 @@ def learns_again(behavior: Behavior) -> bool:
 
 
 def has_learned(behavior: Behavior) -> bool:
-    done_before = began_trained(behavior) or behavior.baseline_step > 0 or behavior.target_told is not None
+    done_before = began_trained(behavior) or behavior.baseline_step > 0 or behavior.target.reached is not None
     return done_before or _has_plain_gain(behavior) or _rise(behavior, since_third=0) > CLEAR_RISE
 
 
@@ -113,7 +113,7 @@ def began_trained(behavior: Behavior) -> bool:
     """It started from another model, its first event file is missing, or it was good from its first summary."""
     low, high, levels = behavior.episodes.lowest, behavior.episodes.highest, behavior.curve.levels()
     place = (levels[0] - low) / (high - low) if levels and low < high and behavior.sign > 0 else 0.5
-    if behavior.head_start or (behavior.init_path and not behavior.abandoned):
+    if behavior.past.head_start or (behavior.init_path and not behavior.past.abandoned):
         return place > NEAR_THE_END or levels[0] > 0
     return place > 1 - NEAR_THE_END and levels[0] > 0
 

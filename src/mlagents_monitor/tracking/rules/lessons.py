@@ -32,11 +32,11 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     if not math.isfinite(fact.value):
         return None
     number = int(fact.value)
-    before = behavior.lessons.get(fact.tag, number)
-    behavior.lessons[fact.tag] = number
+    before = behavior.curriculum.lessons.get(fact.tag, number)
+    behavior.curriculum.lessons[fact.tag] = number
     if number == before:
         return None
-    behavior.any_lesson_step, behavior.target_told = fact.step, None
+    behavior.curriculum.last_change, behavior.target.reached = fact.step, None
     is_own = len(run.behaviors) == 1 or number < before or behavior.from_checkpoints or behavior.level is None
     if is_own:
         # A model of an easier lesson must not replace the kept one.
@@ -50,7 +50,10 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
 
 def watch_for_drop(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> None:
     """It decides sooner than the regression rule, which would tell of the same drop."""
-    if behavior.any_lesson_step <= behavior.lesson_step or not (doubt := behavior.state(LessonInDoubt)).points_left:
+    if (
+        behavior.curriculum.last_change <= behavior.lesson_step
+        or not (doubt := behavior.state(LessonInDoubt)).points_left
+    ):
         return
     if fact.value >= doubt.floor:
         doubt.points_left, doubt.dropped_at = doubt.points_left - 1, None
@@ -72,7 +75,7 @@ def _doubt(behavior: Behavior, step: int) -> None:
 def _begin(behavior: Behavior, step: int, grace: int, *, shelve: bool) -> None:
     series.new_baseline(behavior, grace, shelve=shelve)
     behavior.curve.begin_anew(step)
-    behavior.lesson_steps = [*behavior.lesson_steps[1 - LESSONS_KEPT :], step]
+    behavior.curriculum.changes = [*behavior.curriculum.changes[1 - LESSONS_KEPT :], step]
 
 
 RULE = Rule("lesson", measures=("lesson",), at_number=judge, at_point=watch_for_drop)

@@ -29,7 +29,7 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     # The slower of two spells counts, so that one large download is not taken for a steady loss.
     rates = [(a - b) / abs(later - then) for (then, a), (later, b) in pairwise(disk.samples)]
     losing = max(0.0, min(rates)) if len(rates) == 2 else 0.0
-    size = sum(each.model_bytes for each in run.behaviors.values())
+    size = sum(each.saves.size for each in run.behaviors.values())
     least = CHECKPOINTS * max(size, SMALLEST_CHECKPOINT)
     needed = least + losing * min(WARNING, run.eta(behavior) or WARNING)
     if disk.free_at_alert is not None and free >= CLEAR * max(needed, disk.free_at_alert):

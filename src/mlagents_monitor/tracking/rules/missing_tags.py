@@ -22,7 +22,9 @@ class Waits(Struct, omit_defaults=True):
 
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
-    if not (criteria.tag or criteria.bounds) or behavior.dry > 1:  # Most stats wait for an episode to end.
+    if (
+        not (criteria.tag or criteria.bounds) or behavior.dry_spell.summaries > 1
+    ):  # Most stats wait for an episode to end.
         return None
     waits = behavior.state(Waits)
     for tag in sorted(criteria.tags):

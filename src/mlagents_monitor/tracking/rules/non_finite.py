@@ -12,7 +12,7 @@ from .rule import Finding, Rule
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
     if math.isfinite(fact.value):
         return None
-    is_news = not behavior.non_finite
+    is_news = not behavior.nan.seen
     checkpoints.spoil(behavior, fact.step)
     model = behavior.model_to_use
     return Finding.of("non_finite", step=fact.step, tag=fact.tag, model=model and model.file) if is_news else None

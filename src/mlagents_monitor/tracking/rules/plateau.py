@@ -13,7 +13,10 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     if not behavior.plateau.count and behavior.trend.count > 1:  # Release 0.1.0 stored no Plateau.
         series.find_plateau_again(behavior, len(behavior.curve.steps) - 1)
     plateau = behavior.plateau
-    seconds, plateau.trained = behavior.trained - plateau.trained if plateau.count else 0.0, behavior.trained
+    seconds, plateau.trained = (
+        behavior.speed.trained - plateau.trained if plateau.count else 0.0,
+        behavior.speed.trained,
+    )
     own = criteria.patience_seconds or criteria.patience_steps
     change = plateau.take(
         *(fact.step, seconds, fact.value),
@@ -34,7 +37,7 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
         level=behavior.level,
         since_step=plateau.since_step,
         seconds=plateau.seconds,
-        share=plateau.seconds / (max(behavior.trained, plateau.total_seconds) or 1),
+        share=plateau.seconds / (max(behavior.speed.trained, plateau.total_seconds) or 1),
         learned=has_learned(behavior),
         tag=parameter,
         lesson=lesson,

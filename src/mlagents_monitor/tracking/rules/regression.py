@@ -15,13 +15,15 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     was_open, baseline, since = trend.incident is not None, trend.baseline_step, trend.since
     turn = trend.judge(fact.step, fact.value, criteria, behavior.metric == "elo", behavior.density)
     if trend.baseline_step != baseline:
-        behavior.fell_at, behavior.plateau = since, Plateau()
-    elif baseline and baseline > behavior.curve.start and learns_again(behavior) and not behavior.unloaded:
+        behavior.past.fell_at, behavior.plateau = since, Plateau()
+    elif baseline and baseline > behavior.curve.start and learns_again(behavior) and not behavior.past.unloaded:
         # It learns again after a fall at a resume. So the environment was changed, and the old scores do not compare.
-        behavior.before_fall = choose([behavior.before_fall, *(c for c in behavior.at_hand if c.step < baseline)])
+        behavior.saves.before_fall = choose(
+            [behavior.saves.before_fall, *(c for c in behavior.at_hand if c.step < baseline)]
+        )
         series.forget_scores(behavior, shelve=True)
         behavior.curve.begin_anew(baseline)
-        for checkpoint in behavior.checkpoints:
+        for checkpoint in behavior.saves.recent:
             checkpoint.sure = False
     if turn == "regression":
         return _regression(behavior, again=was_open)

@@ -66,9 +66,9 @@ class Pace(Struct, omit_defaults=True):
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
     pace = run.launch.state(Pace)
-    if behavior.stride is None:
+    if behavior.speed.stride is None:
         pace.interrupt()
-    elif pace.take(behavior.name, *behavior.stride):
+    elif pace.take(behavior.name, *behavior.speed.stride):
         return Finding.of("slowdown", pace=pace.pace, usual_pace=pace.usual_pace)
     return None
 
