@@ -7,6 +7,7 @@ import sys
 from support.command import linux_only
 from support.training import rising
 
+from mlagents_monitor.cli.watch import _live_files
 from mlagents_monitor.config import Destination
 from mlagents_monitor.monitor.daemon import optional_tasks
 from mlagents_monitor.monitor.tasks import Context
@@ -18,7 +19,7 @@ PAGE, METRICS = "[report]\nfile = 'out/report.html'", "[prometheus]\nfile = 'out
 def start(watcher, config):
     watcher.start(config)
     context = Context(watcher.settings, watcher.destinations, watcher.database, watcher.monitor)
-    [export] = [duty for name, duty, _ in optional_tasks(context) if name in ("the report", "the metrics")]
+    [export] = [duty for name, duty, _ in optional_tasks(context, _live_files) if name in ("the report", "the metrics")]
     file = watcher.settings.report_file or watcher.settings.prometheus_file
 
     def step(after=120):

@@ -12,4 +12,4 @@ def test_it_is_told_once_and_later_where_episodes_were_rare_before(feeder, befor
 
 def test_skimming_counts_summaries_that_have_neither_a_reward_nor_the_entropy(feeder):
     alone = {"Policy/Entropy": None, "Policy/Extrinsic Value Estimate": 0.5}
-    assert feeder().train([1, 1, None, None, None], alone).behavior.dry == 3
+    assert feeder().train([1, 1, None, None, None], alone).behavior.dry_spell.summaries == 3

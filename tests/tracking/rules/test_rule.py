@@ -56,5 +56,5 @@ def test_a_detail_may_have_any_name_and_any_type(feeder, monkeypatch, detail):
     event = decode(encode([event for fact in reader.drain() for event in tracker.feed(fact, 0)][-1]), Event)
     shown = json.loads(json.dumps(event_fields(event), allow_nan=False))
     assert (event.event, event.behavior.value, shown["run"], shown["id"]) == ("mine", 7, "run", event.id)
-    monkeypatch.setitem(wording.events.GISTS, "mine", ("mine", "{name} is at {value}."))
+    monkeypatch.setitem(wording.GISTS, "mine", ("mine", "{name} is at {value}."))
     assert wording.gist(event).startswith("Walker is at 0.25" if detail == 0.25 else "Walker is at ")

@@ -74,7 +74,7 @@ def score_newest(behavior: Behavior) -> None:
         if not checkpoint.sure:
             score(behavior, checkpoint)
             if checkpoint.sure:
-                behavior.saves.settled = choose([behavior.settled, checkpoint])
+                behavior.saves.settled = choose([behavior.saves.settled, checkpoint])
 
 
 def score(behavior: Behavior, checkpoint: Checkpoint) -> None:
