@@ -8,7 +8,7 @@ import click
 
 from ..config import Settings, values
 from ..errors import ConfigError, MonitorError
-from ..reports.cache import Reading, read_runs
+from ..reports.cache import RunsRead, read_runs
 from ..reports.output_file import replace_file
 from ..reports.summary import Depth, RunSummary, active_first
 from ..results.discovery import Listing, Location
@@ -45,7 +45,7 @@ def summary_of(location: Location, listing: Listing, settings: Settings, now: fl
     return reading.summary
 
 
-def _with_progress_bar(readings: Iterable[Reading], count: int) -> Iterable[Reading]:
+def _with_progress_bar(readings: Iterable[RunsRead], count: int) -> Iterable[RunsRead]:
     if count < MANY_RUNS or not sys.stderr.isatty():
         yield from readings
         return

@@ -154,7 +154,7 @@ RUNS_A_PROCESS = 100  # Fewer are read sooner than a process starts.
 MOST_PROCESSES = 4
 
 
-class Reading(NamedTuple):
+class RunsRead(NamedTuple):
     found: Event | None
     modified: float
     warnings: list[tuple[str, str]]
@@ -170,15 +170,15 @@ class _Job(NamedTuple):
 
 def read_runs(
     runs: list[tuple[Location, Listing]], settings: Settings, now: float, depth: Depth = "standing"
-) -> Iterator[Reading]:
+) -> Iterator[RunsRead]:
     records = stored_records({location.path: listing.marks for location, listing in runs}, settings)
     with closing(CachedRuns(settings, depth, now)) as cached:
-        ready: dict[str, Reading] = {}
+        ready: dict[str, RunsRead] = {}
         jobs: list[_Job] = []
         stamps = {location.path: cached.stamp(location, listing, records[location.path]) for location, listing in runs}
         for location, listing in runs:
             if (stamp := stamps[location.path]) and (summary := cached.summary(stamp)):
-                ready[location.path] = Reading(summary.found, listing.modified, [], summary)
+                ready[location.path] = RunsRead(summary.found, listing.modified, [], summary)
             else:
                 jobs.append(_Job(location, listing, records[location.path]))
         with closing(_in_parallel(partial(_read, settings, now, depth), jobs)) as results:
@@ -196,7 +196,7 @@ def with_deaths(found: list[Event], settings: Settings) -> list[Event]:
     return [structs.replace(e, state="died") if s == "died" else e for e, s in zip(found, states, strict=True)]
 
 
-def _in_parallel(read: Callable[[_Job], Reading], jobs: list[_Job]) -> Generator[Reading, None, None]:
+def _in_parallel(read: Callable[[_Job], RunsRead], jobs: list[_Job]) -> Generator[RunsRead, None, None]:
     processes = min(MOST_PROCESSES, os.cpu_count() or 1, len(jobs) // RUNS_A_PROCESS)
     if processes < 2:
         yield from map(read, jobs)
@@ -210,7 +210,7 @@ def _in_parallel(read: Callable[[_Job], Reading], jobs: list[_Job]) -> Generator
         pool.shutdown(cancel_futures=True)
 
 
-def _read(settings: Settings, now: float, depth: Depth, job: _Job) -> Reading:
+def _read(settings: Settings, now: float, depth: Depth, job: _Job) -> RunsRead:
     location, listing, records = job
     warnings: list[tuple[str, str]] = []
     try:
@@ -218,7 +218,7 @@ def _read(settings: Settings, now: float, depth: Depth, job: _Job) -> Reading:
         summary = summarizer.summary(listing, records, now)
     except Exception as error:  # One bad run never stops the others.
         warnings.append((location.path, f"this run cannot be read: {error!r}"))
-        return Reading(None, listing.modified, warnings)
+        return RunsRead(None, listing.modified, warnings)
     # Time alone changes the summary of a run that trains. What is wrong with a run's files is said each time.
-    is_over = summary.state != "running" and not summarizer.progress.record.cursor.trainer
-    return Reading(summary.found, listing.modified, warnings, summary, is_over and not warnings)
+    is_over = summary.state != "running" and not summarizer.record.cursor.trainer
+    return RunsRead(summary.found, listing.modified, warnings, summary, is_over and not warnings)

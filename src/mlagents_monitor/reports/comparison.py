@@ -96,7 +96,7 @@ class Contender(NamedTuple):
 SAME_LENGTH = 0.8  # Of two runs that trained about as long, the shorter has this share of the other's steps.
 
 
-class Repeats(NamedTuple):
+class SeedGroup(NamedTuple):
     """Runs that differ only in their seed, as far as their files show."""
 
     label: str
@@ -110,7 +110,7 @@ class Repeats(NamedTuple):
         return all(entry.run.seed is not None for entry in self.entries)
 
 
-def seed_groups(entries: list[Contender]) -> list[Repeats]:
+def seed_groups(entries: list[Contender]) -> list[SeedGroup]:
     """Group runs that have a best level. The group with the best mean comes first."""
     by_setup: dict[object, list[list[Contender]]] = defaultdict(list)
     for entry in entries:
@@ -123,7 +123,7 @@ def seed_groups(entries: list[Contender]) -> list[Repeats]:
                 by_setup[key].append([entry])
     found = [(g, [entry.best or 0.0 for entry in g]) for groups in by_setup.values() for g in groups if len(g) > 1]
     found.sort(key=lambda item: -fmean(entry.merit for entry in item[0]))
-    return [Repeats(_label(at), group, fmean(bests), stdev(bests)) for at, (group, bests) in enumerate(found)]
+    return [SeedGroup(_label(at), group, fmean(bests), stdev(bests)) for at, (group, bests) in enumerate(found)]
 
 
 def copies(entries: list[Contender]) -> list[list[Contender]]:
@@ -269,16 +269,16 @@ class Ranking:
         return copies(self.entries)
 
     @cached_property
-    def repeats(self) -> list[Repeats]:
+    def repeats(self) -> list[SeedGroup]:
         """Its groups of seeds. Copies count once, and ELOs have no mean, since each is on a scale of its own."""
         further = {id(entry) for group in self.copies for entry in group[1:]}
         return seed_groups([e for e in self.ranked if id(e) not in further and self.metric != "elo"])
 
-    def repeats_of(self, entry: Contender) -> Repeats | None:
+    def repeats_of(self, entry: Contender) -> SeedGroup | None:
         return self._repeats_by_entry.get(id(entry))
 
     @cached_property
-    def _repeats_by_entry(self) -> dict[int, Repeats]:
+    def _repeats_by_entry(self) -> dict[int, SeedGroup]:
         return {id(entry): repeats for repeats in self.repeats for entry in repeats.entries}
 
 

@@ -14,7 +14,7 @@ USUAL_NAME = 14
 WIDE = 100
 
 
-class Row(NamedTuple):
+class StatusRow(NamedTuple):
     """A run, one of its several behaviors, or a run together with its only one."""
 
     name: str
@@ -36,10 +36,10 @@ def table(runs: list[tuple[Event, float]], width: int, sparklines: bool) -> Iter
     return (line for lines in rows(names, columns, width, gap) for line in lines)
 
 
-def _columns(shown: list[Row], longest_metric: int, sparklines: bool) -> list[Column]:
+def _columns(shown: list[StatusRow], longest_metric: int, sparklines: bool) -> list[Column]:
     """The columns after the name. A new one is a line here."""
 
-    def of_behavior(heading: str, cell: Callable[[Standing, Row], str]) -> Column:
+    def of_behavior(heading: str, cell: Callable[[Standing, StatusRow], str]) -> Column:
         return Column(heading, [cell(row.standing, row) if row.standing else "" for row in shown])
 
     run_states = [row.state for row in shown]
@@ -56,11 +56,11 @@ def _columns(shown: list[Row], longest_metric: int, sparklines: bool) -> list[Co
     ]
 
 
-def _rows(run: Event, last_activity: float) -> list[Row]:
-    own = Row(run.run, str(run.state), max(0, run.time - last_activity), None, run.state == "running")
+def _rows(run: Event, last_activity: float) -> list[StatusRow]:
+    own = StatusRow(run.run, str(run.state), max(0, run.time - last_activity), None, run.state == "running")
     if len(run.behaviors) == 1:
         return [own._replace(standing=run.behaviors[0])]
-    return [own, *(Row(f"  {standing.label}", "", None, standing, own.trains) for standing in run.behaviors)]
+    return [own, *(StatusRow(f"  {standing.label}", "", None, standing, own.trains) for standing in run.behaviors)]
 
 
 def _halved(sparkline: str) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct, field, structs
 
 from ..config import Settings
-from ..monitor.follower import Follower, Record
+from ..monitor.follower import Follower
 from ..results.discovery import Listing, Location
 from ..results.files import Warn
 from ..results.run_setup import Beginning, Setup, read_beginning, read_setup
@@ -87,14 +87,6 @@ class RunSummary(Struct):
         return self.state == "running" or (self.state not in ENDED and now - self.last_activity < DAY)
 
 
-class ReadSoFar(Struct):
-    """All that a Summarizer has made of a run's files so far."""
-
-    record: Record
-    timelines: Timelines = field(default_factory=Timelines)
-    curves: Curves = field(default_factory=Curves)
-
-
 class Summarizer:
     """Reads one run. Asked again, it reads only what has been added since."""
 
@@ -102,11 +94,12 @@ class Summarizer:
         self._settings, self._depth = settings, depth
         rules = RULES if depth == "curves" else VERDICT_RULES  # The others read more stats, which takes time.
         self._follower = Follower(location, settings, warn, None, patient=False, rules=rules)
-        self.progress = ReadSoFar(self._follower.record)
+        self.record = self._follower.record
+        self._timelines, self._curves = Timelines(), Curves()
         if depth != "standing":
-            self._follower.witness = partial(self.progress.timelines.witness, self._follower.run)
+            self._follower.witness = partial(self._timelines.witness, self._follower.run)
         if depth == "curves":
-            self.progress.curves.follow(self._follower)
+            self._curves.follow(self._follower)
 
     def summary(self, listing: Listing, records: list[Stored], now: float) -> RunSummary:
         follower, run = self._follower, self._follower.run
@@ -150,7 +143,7 @@ class Summarizer:
             before_fall=before_fall,
         )
         if self._depth != "standing":
-            self._add_details(summary, behavior, self.progress.timelines.by_behavior.get(behavior.name) or Timeline())
+            self._add_details(summary, behavior, self._timelines.by_behavior.get(behavior.name) or Timeline())
             summary.beginning = read_beginning(listing, behavior.name)
         return summary
 
@@ -173,7 +166,7 @@ class Summarizer:
             summary.failing = summary.traces.is_failing(behavior)
             summary.checkpoints = [*behavior.saves.steps]
             summary.marks = [structs.replace(mark) for mark in timeline.marks]
-            summary.logged = self.progress.curves.behaviors.get(behavior.name) or Logged()
+            summary.logged = self._curves.behaviors.get(behavior.name) or Logged()
 
 
 def active_first(runs: list[RunSummary], now: float) -> list[RunSummary]:

@@ -195,7 +195,7 @@ def observations(behavior: BehaviorSummary) -> Iterator[str]:
         yield f"Single episodes have given from {number(reward.lowest)} to {number(reward.highest)}."
 
 
-def checks(behavior: BehaviorSummary) -> list[str]:
+def things_to_check(behavior: BehaviorSummary) -> list[str]:
     """The likeliest first."""
     traces = behavior.traces
     first = [ENDS] if not traces.reward or _episodes_stopped(behavior) else []
@@ -245,7 +245,7 @@ def explain(listed: Listed, runs: list[RunSummary], settings: Settings, now: flo
     return [Explanation(*entry, better) for entry, better in zip(entries, better_runs(entries, beside), strict=True)]
 
 
-def command(run: RunSummary, behavior: BehaviorSummary, clue: Clue) -> str | None:
+def command_to_try(run: RunSummary, behavior: BehaviorSummary, clue: Clue) -> str | None:
     """The command that tries a clue's settings: in this run if they can change in mid-run, else in a new one."""
     if clue.name == "few_updates" and not clue.settings and behavior.model and run.state in ENDED:
         return train_on(run.found.path, run.found.command)

@@ -11,7 +11,7 @@ from ..text.numbers import clipped, metric_name, number, plain, progress, settin
 from ..tracking.measure.verdict import PLAIN_GAIN, SLID_BACK
 from ..tracking.state import ENDED
 from .summary import BehaviorSummary
-from .why import Explanation, checks, command, observations, what_moved
+from .why import Explanation, command_to_try, observations, things_to_check, what_moved
 
 WIDEST = 110
 NARROWEST = 40
@@ -100,7 +100,7 @@ def _next_step(explained: Explanation) -> Iterator[str]:
     run, behavior = explained.run, explained.behavior
     line = None
     if behavior.clues:
-        line = command(run, behavior, behavior.clues[0])
+        line = command_to_try(run, behavior, behavior.clues[0])
         yield f"Try first: {clues.advice(behavior.clues[0])}."
     elif not behavior.traces.file:
         yield "No event file has a summary of it, so there are no curves to read."
@@ -115,7 +115,7 @@ def _next_step(explained: Explanation) -> Iterator[str]:
     else:
         hopeful = behavior.standing.too_early or behavior.standing.verdict == "improving"
         yield "Try first: more training. If that does not help, check in Unity:" if hopeful else "Check in Unity:"
-        yield from (f"- {question}" for question in checks(behavior))
+        yield from (f"- {question}" for question in things_to_check(behavior))
     if line and run.state == "running":
         yield COMMAND + about_run("stop", run.name)
     if line:
@@ -148,7 +148,7 @@ def why_fields(explained: Explanation) -> dict[str, Any]:
         "metric": standing.metric,
         "level": behavior.level,
         "verdict": standing.verdict,
-        "clues": [clue_fields(clue) | {"command": command(run, behavior, clue)} for clue in behavior.clues],
+        "clues": [clue_fields(clue) | {"command": command_to_try(run, behavior, clue)} for clue in behavior.clues],
         "moved": list(what_moved(behavior)),
         "better_run": explained.better._asdict() if explained.better else None,
     }

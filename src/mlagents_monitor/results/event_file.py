@@ -29,10 +29,10 @@ def parse_settings(cells: tuple[bytes, ...]) -> dict[str, Setting]:
     """The text that opens an event file, by names such as `curiosity.strength`. One that is not set is left out."""
     texts = [cell[:LONGEST_TEXT].decode(errors="replace") for cell in cells[: 2 * MOST_SETTINGS]]
     pairs = islice(_from_text(texts[0]) if len(texts) == 1 else _from_table(texts), MOST_SETTINGS)
-    return {name: value for path, text in pairs if (name := _name(path)) and (value := typed(text)) is not None}
+    return {name: value for path, text in pairs if (name := _name(path)) and (value := typed_setting(text)) is not None}
 
 
-def count_in(settings: dict[str, Setting], name: str) -> int | None:
+def steps_setting(settings: dict[str, Setting], name: str) -> int | None:
     """A setting that is a number of steps."""
     value = settings.get(name)
     return int(value) if not isinstance(value, str | None) and 1 <= value < 2**64 else None
@@ -68,7 +68,7 @@ def _flattened(path: list[str], value: object) -> Iterator[tuple[list[str], str]
 
 
 @lru_cache(maxsize=4096)
-def typed(text: str) -> Setting | None:
+def typed_setting(text: str) -> Setting | None:
     if text in ("", "None"):
         return None
     if text in ("True", "False"):
@@ -263,8 +263,8 @@ def _opened(tail: Tail, time: float, settings: dict[str, Setting]) -> Opened:
     source = origin(tail.file)
     assert source
     return Opened(
-        *(time, tail.behavior, tail.file, source.host, source.pid, count_in(settings, "max_steps"), tail.first),
-        summary_gap=count_in(settings, "summary_freq") or 0,
+        *(time, tail.behavior, tail.file, source.host, source.pid, steps_setting(settings, "max_steps"), tail.first),
+        summary_gap=steps_setting(settings, "summary_freq") or 0,
         self_play=any(name.startswith("self_play") for name in settings),
         init_path="init_path" in settings,
         settings=settings,

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..tracking.facts import Fact, Opened, Scalar, Setting
 from .discovery import Listing
-from .event_file import LONGEST_TEXT, Tail, read_facts, typed
+from .event_file import LONGEST_TEXT, Tail, read_facts, typed_setting
 from .files import read_at
 
 # The settings of the whole run that bear on what it learns, each with the trainer's default.
@@ -50,7 +50,7 @@ def read_setup(run_folder: str) -> Setup | None:
     given = {key: " ".join(value.split()).strip("'\"") for key, value in pairs if value != "null"}
     seed = given.get("seed", "")
     return Setup(
-        {name: typed(given[name]) if name in given else default for name, default in RUN_SETTINGS.items()},
+        {name: typed_setting(given[name]) if name in given else default for name, default in RUN_SETTINGS.items()},
         int(seed) if re.fullmatch(r"[0-9]{1,19}", seed) else None,
         given.get("initialize_from"),
         zlib.crc32(SAMPLER_SEED.sub("", "".join(GAME_OPTIONS.findall(text))).encode()),

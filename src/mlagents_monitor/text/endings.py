@@ -46,7 +46,7 @@ def carried_over(lessons: Mapping[str, int], elos: Mapping[str, float], coeffici
     return [f"It keeps what it had at that step: {', '.join(parts)}."] if parts else []
 
 
-def summed_up(event: Event) -> list[str]:
+def restart_lines(event: Event) -> list[str]:
     """The lines of an ending that count its restarts, and say why there is no other."""
     if not (recovery := event.recovery):
         return []
@@ -154,7 +154,7 @@ def error(event: Event) -> str:
     return clipped(event.error or "", LONGEST_ERROR).rstrip(".")
 
 
-def summing_up(event: Event, when: str) -> list[str]:
+def ending_lines(event: Event, when: str) -> list[str]:
     """The lines of an ending's alert after its first: results, models, and how to go on."""
     shown = event.behaviors[:MOST_BEHAVIORS]
     since = " after the last restart" if event.recovery and event.recovery.restarts else ""

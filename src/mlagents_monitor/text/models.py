@@ -11,7 +11,7 @@ IS_A_COPY = "The trainer has deleted it, and this is the monitor's copy."
 NONE_ON_DISK = "No model is on disk."
 
 
-class Lost(Protocol):
+class LostModel(Protocol):
     """A model that was better than the one to use, and is gone."""
 
     @property
@@ -50,7 +50,7 @@ def worth(standing: Standing, *, with_step: bool = False) -> str:
     return f"{metric_name(standing.metric)} {number(model.score)}{at}{flaws[standing.model_flaw]}"
 
 
-def lost(standing: Standing, model: Lost) -> str:
+def lost(standing: Standing, model: LostModel) -> str:
     """The sentence about a better model that can no longer be had."""
     score = f"{metric_name(standing.metric)} {number(model.score)}"
     if model.file:

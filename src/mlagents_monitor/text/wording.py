@@ -124,7 +124,7 @@ def _body(event: Event, now: float) -> list[str]:
     when = (f"on {clipped(event.host)} " if event.host else "") + f"at {moment(event.time, now)}"
     shown = event.standings[:MOST_BEHAVIORS]
     if event.event in ENDED:
-        lines += endings.summed_up(event) + endings.summing_up(event, when)
+        lines += endings.restart_lines(event) + endings.ending_lines(event, when)
     else:
         places = [
             place(standing, event) for standing in shown if event.event not in ("started", "resumed", "restarted")

@@ -35,7 +35,7 @@ def change_state(run: Run, trigger: Trigger) -> None:
     run.state, run.stall_told = NEXT[run.state][trigger], trigger == "silence"
 
 
-def put_back(run: Run, before: State) -> None:
+def undo_launch(run: Run, before: State) -> None:
     """Undo a launch that trained nothing. A run that had not ended is silent again, which is no news."""
     run.state, run.heard, run.stall_told = before if before in ENDED else "stalled", None, False
 
@@ -180,7 +180,7 @@ LONGEST_EXIT = 60.0  # From the exit files to the end of the process.
 NAN = re.compile(r"\bNaN action|probability tensor contains")
 
 
-def exited(run: Run, fact: Exited) -> list[Event]:
+def end_by_exit(run: Run, fact: Exited) -> list[Event]:
     launch = run.launch
     if launch.idle or (launch.files and fact.time < launch.began):
         return []  # Exit files outlive their launch.
@@ -218,17 +218,17 @@ def exited(run: Run, fact: Exited) -> list[Event]:
     return _end(run, "full_exit" if complete else "short_exit", fact.time, fact)
 
 
-def gone(run: Run, fact: Gone, now: float) -> list[Event]:
+def end_by_death(run: Run, fact: Gone, now: float) -> list[Event]:
     if run.ended or fact.file not in run.launch.files.values():
         return []
     time, doubted = min(now, fact.time), run.launch.doubted
     if doubted and time - doubted.time < LONGEST_EXIT:
-        return exited(run, doubted)
+        return end_by_exit(run, doubted)
     run.resume = fact.resume or run.resume
     return _end(run, "process_gone", time, fact)
 
 
-def reconsider(run: Run) -> list[Event]:
+def reconsider_completion(run: Run) -> list[Event]:
     """An event file came after the exit files, and shows that a completion was short of max_steps."""
     short = [behavior.final.time for behavior in run.behaviors.values() if behavior.short and behavior.final]
     if run.state == "completed" and not run.launch.idle and short:
@@ -248,7 +248,7 @@ def _own_finals(run: Run, fact: Exited) -> dict[str, Final | None]:
 
 def _restore(run: Run, before: State, fact: Exited) -> None:
     """Inference trained nothing, so the run is as it was."""
-    put_back(run, before)
+    undo_launch(run, before)
     if displaced := run.launch.displaced:
         run.launch = displaced
         for name, file in displaced.files.items():
@@ -283,7 +283,7 @@ def _end(run: Run, trigger: Trigger, time: float, fact: Exited | Gone | None = N
 RESUMES_KEPT = 50
 
 
-def opened(run: Run, fact: Opened, now: float) -> list[Event]:
+def note_event_file(run: Run, fact: Opened, now: float) -> list[Event]:
     joins, is_new = _joins(run, fact), False
     if not joins:
         if run.launch.files and fact.time < run.launch.began and not fact.alive:
@@ -310,7 +310,7 @@ def opened(run: Run, fact: Opened, now: float) -> list[Event]:
     if launch.idle and (behavior.short or behavior.max_steps is None):
         launch.idle, is_new = False, True
     if not is_new:
-        return reconsider(run)
+        return reconsider_completion(run)
 
     _begin(run)
     run.heard, run.progressed = now, fact.time

@@ -91,7 +91,7 @@ def _has_final(run: Run) -> bool:
     return any(behavior.final for behavior in run.behaviors.values())
 
 
-def forgive(run: Run, now: float) -> None:
+def forgive_silence(run: Run, now: float) -> None:
     """The time since the last progress proves nothing: the machine slept, or the files were out of sight."""
     if run.heard is not None:
         run.heard = now

@@ -49,7 +49,7 @@ class Tracker:
         elif isinstance(fact, Opened):
             joins = fact.pid == run.launch.pid and fact.behavior not in run.launch.files
             events = [] if joins else launches.announce_resume(run)
-            events += launches.opened(run, fact, now)
+            events += launches.note_event_file(run, fact, now)
         elif isinstance(fact, Saved):
             events = self._saved(fact, now)
         elif isinstance(fact, Listed):
@@ -82,7 +82,7 @@ class Tracker:
         return self._announced(self._tell(behavior, findings, now))
 
     def forgive(self, now: float) -> None:
-        progress.forgive(self.run, now)
+        progress.forgive_silence(self.run, now)
 
     def close_history(self, now: float, alive: bool) -> None:
         """What was fed so far is no news, and only a live process makes a stall of the silence after it."""
@@ -191,10 +191,10 @@ class Tracker:
 
     def _end(self, fact: Exited | Gone, now: float) -> list[Event]:
         if isinstance(fact, Gone):
-            return launches.gone(self.run, fact, now)
+            return launches.end_by_death(self.run, fact, now)
         if not self.run.launch.id:
             launches.infer_launch(self.run, fact.time, afresh=True)
-        return launches.exited(self.run, fact)
+        return launches.end_by_exit(self.run, fact)
 
     def _in_force(self, behavior: Behavior) -> Criteria:
         """While the chosen stat is missing, the usual metric stands in, so that a typing error loses no model."""

@@ -24,7 +24,7 @@ from ..reports.best_model import Model, stored_records
 from ..reports.summary import Summarizer
 from ..results.command_line import Plan
 from ..results.discovery import list_run, locate
-from ..results.event_file import Tail, count_in, origin, read_facts
+from ..results.event_file import Tail, origin, read_facts, steps_setting
 from ..results.files import cause, read_at
 from ..results.model_files import Weights, is_whole, newest_weights
 from ..results.status_file import LARGEST_FILE
@@ -87,7 +87,7 @@ def read_run(plan: Plan, settings: Settings) -> Reading:
         summary = summarizer.summary(listing, records, time.time())
     except OSError as error:
         raise CannotResume(f"{plan.folder} cannot be read: {cause(error)}") from None
-    return Reading(summarizer.progress.record.run, {each.standing.name: each.model for each in summary.behaviors})
+    return Reading(summarizer.record.run, {each.standing.name: each.model for each in summary.behaviors})
 
 
 def best_resume_point(plan: Plan, settings: Settings) -> ResumePoint:
@@ -167,7 +167,7 @@ def carried_at(run: str, behavior: str, weights: Weights) -> Carried:
             if isinstance(fact, Opened):
                 settings = fact.settings
                 # The summary that is written just before a checkpoint has a step up to one trajectory higher.
-                reach = min(count_in(settings, "time_horizon") or 1, fact.summary_gap or 1)
+                reach = min(steps_setting(settings, "time_horizon") or 1, fact.summary_gap or 1)
             elif fact.step >= weights.step + reach:
                 break
             elif isinstance(fact, Scalar) and math.isfinite(fact.value):

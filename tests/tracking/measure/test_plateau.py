@@ -4,7 +4,7 @@ import random
 import msgspec
 import pytest
 
-from mlagents_monitor.tracking.measure.plateau import Patience, Plateau
+from mlagents_monitor.tracking.measure.plateau import Plateau, PlateauPatience
 
 
 def feed(values, gap=60.0, patience=None, every=1000, elo=False, sparse=False):
@@ -73,7 +73,7 @@ def test_noise_and_a_lone_spike_do_not_end_a_plateau(seed):
     assert ({change for change, _ in told}, plateau.verdict) == ({"plateau"}, "level")
 
 
-@pytest.mark.parametrize("patience", [Patience(seconds=10), Patience(steps=20_000)])
+@pytest.mark.parametrize("patience", [PlateauPatience(seconds=10), PlateauPatience(steps=20_000)])
 def test_a_short_patience_replaces_the_default(patience):
     for seed in range(20):
         _, told = feed(learning(160, seed), gap=0.3, every=500, patience=patience)
@@ -81,7 +81,7 @@ def test_a_short_patience_replaces_the_default(patience):
 
 
 def test_a_long_patience_replaces_it_too():
-    assert feed(learning(500), patience=Patience(seconds=36_000))[1] == []
+    assert feed(learning(500), patience=PlateauPatience(seconds=36_000))[1] == []
 
 
 def test_zero_throughout_gets_one_hint_and_no_verdict():

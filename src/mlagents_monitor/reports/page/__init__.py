@@ -23,9 +23,9 @@ from .. import comparison_text
 from ..comparison import Contender, rankings
 from ..curves import MOST_POINTS, Logged, Points
 from ..summary import BehaviorSummary, RunSummary
-from ..why import command
+from ..why import command_to_try
 from . import story
-from .story import Moment, concerns
+from .story import StoryMoment, concerns
 
 POINTS_IN_ALL = 300_000  # With many runs each curve has fewer points, so that the page stays small.
 FEWEST_POINTS = 30
@@ -45,7 +45,7 @@ def metric_tag(behavior: BehaviorSummary) -> str:
     return TAGS.get(metric, metric)
 
 
-def chart_data(behavior: BehaviorSummary, story: list[Moment], most: int) -> Markup:
+def chart_data(behavior: BehaviorSummary, story: list[StoryMoment], most: int) -> Markup:
     def packed(stats: dict[str, Points]) -> dict[str, str]:
         return {plain(tag): _packed(points.thinned(most)) for tag, points in stats.items() if points.steps}
 
@@ -131,7 +131,7 @@ def _template() -> jinja2.Template:
     environment.globals |= {"figures": numbers, "remarks": comparison_text, "story": story}
     environment.globals |= {"chart_data": chart_data, "metric_tag": metric_tag, "key": _key, "Contender": Contender}
     environment.globals |= {"clues": clues, "models": models, "verdicts": verdicts, "state_name": states.name}
-    environment.globals |= {"command": command, "or_fault": _or_fault}
+    environment.globals |= {"command": command_to_try, "or_fault": _or_fault}
     environment.globals |= {"SETTING_COLUMNS": SETTING_COLUMNS, "version": __version__, "meanings": as_json(MEANINGS)}
     script = "".join(map(source, ("chart.js", "zoom.js", "filter.js", "page.js")))
     environment.globals |= {"style": Markup(source("page.css")), "script": Markup(script)}

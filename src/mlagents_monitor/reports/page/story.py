@@ -20,7 +20,7 @@ from ..summary import DAY, BehaviorSummary, RunSummary
 from ..why import what_moved
 
 
-class Moment(NamedTuple):
+class StoryMoment(NamedTuple):
     step: int
     text: str
     when: str = ""
@@ -28,7 +28,7 @@ class Moment(NamedTuple):
     until: int | None = None  # The end of the stretch that the chart shades.
 
 
-def story(entry: Contender) -> list[Moment]:
+def story(entry: Contender) -> list[StoryMoment]:
     run, behavior = entry
     last = behavior.curve.steps[-1] if behavior.curve and behavior.curve.steps else 0
     launches = [launch for launch in launches_of(run.found.path) if (launch.ended or 0) >= run.began]
@@ -38,7 +38,7 @@ def story(entry: Contender) -> list[Moment]:
     marked = [m for m in _marked(entry, last) if m.mark != "resume" or _first_resumed(times, m.step) not in told]
     middle = [*_gain(entry), *_abandoned(behavior), *marked, *(moment for _, moment in restarts)]
     host = f" on {clipped(run.found.host)}" if run.found.host else ""
-    began = [Moment(0, f"It began{host}.", when(run.began))] if run.began else []
+    began = [StoryMoment(0, f"It began{host}.", when(run.began))] if run.began else []
     return [*began, *sorted(middle, key=lambda moment: moment.step), _ending(run, behavior, last, launches)]
 
 
@@ -90,7 +90,7 @@ def _first_resumed(times: Points, step: int) -> int:
     return at + 1 if pause_after else at
 
 
-def _restarts(launches: list[LaunchNote], times: Points) -> Iterator[tuple[float, Moment]]:
+def _restarts(launches: list[LaunchNote], times: Points) -> Iterator[tuple[float, StoryMoment]]:
     """What `run --recover` did, each with its time."""
     for launch in launches:
         if launch.ended and (recovery := launch.outcome.recovery) and recovery.goes_on:
@@ -101,7 +101,7 @@ def _restarts(launches: list[LaunchNote], times: Points) -> Iterator[tuple[float
                 f"After a {TRIGGERS.get(restart.trigger, restart.trigger)}, the monitor restarted it "
                 f"({restart.attempt} of {restart.of}) from step {steps(step)}{model}{_with(restart.settings)}."
             )
-            yield launch.ended, Moment(step, text, when(launch.ended), "restart")
+            yield launch.ended, StoryMoment(step, text, when(launch.ended), "restart")
 
 
 def _with(settings: Mapping[str, Setting | None]) -> str:
@@ -109,22 +109,24 @@ def _with(settings: Mapping[str, Setting | None]) -> str:
     return f", with {clipped(', '.join(changes), 200)}" if changes else ""
 
 
-def _abandoned(behavior: BehaviorSummary) -> Iterator[Moment]:
+def _abandoned(behavior: BehaviorSummary) -> Iterator[StoryMoment]:
     for stretch in behavior.logged.abandoned:
         first, last = min(p.steps[0] for p in stretch.values()), max(p.steps[-1] for p in stretch.values())
         part = f"from step {steps(first)} to {steps(last)}" if last > first else f"at step {steps(last)}"
-        yield Moment(first, f"What it had first logged {part} was abandoned, since it went back to an earlier model.")
+        yield StoryMoment(
+            first, f"What it had first logged {part} was abandoned, since it went back to an earlier model."
+        )
 
 
-def _gain(entry: Contender) -> Iterator[Moment]:
+def _gain(entry: Contender) -> Iterator[StoryMoment]:
     step, seconds = entry.nearly
     if step is not None and not entry.behavior.blank:
         after = f", after {duration(seconds)} of training" if seconds else ""
         text = f"It had 90% of its gain at step {steps(step)}{after}."
-        yield Moment(step, text, _when_at(entry.behavior.logged.times, step))
+        yield StoryMoment(step, text, _when_at(entry.behavior.logged.times, step))
 
 
-def _marked(entry: Contender, last: int) -> Iterator[Moment]:
+def _marked(entry: Contender, last: int) -> Iterator[StoryMoment]:
     marks, times = _marks(entry), entry.behavior.logged.times
     for mark in marks:
         at, until, timed = f"at step {steps(mark.step)}", None, mark.step
@@ -147,7 +149,7 @@ def _marked(entry: Contender, last: int) -> Iterator[Moment]:
             text = f"Its lesson changed {at}. Levels before that do not count for its best."
         else:
             text = f"It had a NaN or an infinity {at}."
-        yield Moment(mark.step, text, _when_at(times, timed), mark.kind, until)
+        yield StoryMoment(mark.step, text, _when_at(times, timed), mark.kind, until)
 
 
 def _marks(entry: Contender) -> list[Mark]:
@@ -159,7 +161,7 @@ def _marks(entry: Contender) -> list[Mark]:
     return marks
 
 
-def _ending(run: RunSummary, behavior: BehaviorSummary, last: int, launches: list[LaunchNote]) -> Moment:
+def _ending(run: RunSummary, behavior: BehaviorSummary, last: int, launches: list[LaunchNote]) -> StoryMoment:
     standing, eta = behavior.standing, behavior.standing.eta_seconds
     step = max(standing.step, last)
     at = f"at step {progress(step, standing.max_steps)}"
@@ -175,7 +177,7 @@ def _ending(run: RunSummary, behavior: BehaviorSummary, last: int, launches: lis
         text += " A later launch began again from an earlier step, and logged nothing."
     elif behavior.logged.stats and last and standing.step > 2 * last:
         text += f" Its files have no {metric_name(standing.metric)} after step {steps(last)}."
-    return Moment(step, text, when(run.last_activity))
+    return StoryMoment(step, text, when(run.last_activity))
 
 
 FRESH = 3 * DAY  # What went wrong on a Friday is still at the top on Monday.

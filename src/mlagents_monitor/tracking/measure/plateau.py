@@ -29,7 +29,7 @@ Change = Literal["plateau", "improving", "all_zero"]
 Verdict = Literal["improving", "level", "never_learned"]
 
 
-class Patience(Struct, frozen=True):
+class PlateauPatience(Struct, frozen=True):
     """How long a plateau must last to be told, in place of the default. Set one of the two."""
 
     seconds: float | None = None
@@ -98,7 +98,7 @@ class Plateau(Struct, omit_defaults=True):
         value: float,
         *,
         elo: bool,
-        patience: Patience | None,
+        patience: PlateauPatience | None,
         regressed: bool = False,
         sparse: bool = False,
     ) -> Change | None:
@@ -176,7 +176,7 @@ class Plateau(Struct, omit_defaults=True):
             if self.count <= FIRST_POINTS or (self.level > self.top_point and not crept):
                 self.top_step, self.top_count, self.top_point = step, self.count, min(self.last)
 
-    def _is_due(self, step: int, patience: Patience | None) -> bool:
+    def _is_due(self, step: int, patience: PlateauPatience | None) -> bool:
         if self.alerts:
             return (self.unheard and self.seconds >= self.quiet_until) or self.seconds >= 2 * self.seconds_at_alert > 0
         if patience is None:

@@ -3,7 +3,7 @@
 from ..criteria import Criteria
 from ..facts import Scalar
 from ..measure import series
-from ..measure.plateau import Patience
+from ..measure.plateau import PlateauPatience
 from ..measure.verdict import has_learned
 from ..state import Behavior, Run
 from .rule import Finding, Rule
@@ -21,7 +21,7 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     change = plateau.take(
         *(fact.step, seconds, fact.value),
         elo=behavior.metric == "elo",
-        patience=Patience(criteria.patience_seconds, criteria.patience_steps) if own else None,
+        patience=PlateauPatience(criteria.patience_seconds, criteria.patience_steps) if own else None,
         regressed=behavior.trend.incident is not None,
         sparse=behavior.density != "dense",
     )
