@@ -24,6 +24,8 @@ from ..tracking.measure import checkpoints
 from ..tracking.measure.ranking import Checkpoint, choose, is_really_better
 from ..tracking.state import Behavior, Run, State
 
+MOST_GUESSES = 200
+
 
 class Stored(NamedTuple):
     record: str  # Empty if there is only a folder in which its models may be kept.
@@ -42,7 +44,10 @@ class _PartOfRecord(msgspec.Struct):
 
 
 def stored_records(marks: Mapping[str, Sequence[str]], settings: Settings) -> dict[str, list[Stored]]:
-    """By each run's path. A run that was renamed is known by its `marks`. An unreadable state folder adds nothing."""
+    """Load what monitors have stored of the runs.
+
+    By each run's path. A run that was renamed is known by its `marks`. An unreadable state folder adds nothing.
+    """
     records: dict[str, list[Stored]] = {path: [] for path in marks}
     with suppress(MonitorError, OSError):
         if has_database(settings.state_dir):
@@ -70,14 +75,14 @@ def sightings(records: list[Stored]) -> list[Sighting]:
 
 
 def seen_state(state: State, launch: str, updated: float, seen: list[Sighting]) -> State:
-    """A monitor's word counts if the run has written nothing since. `updated` is the time of its newest fact."""
+    """Give a run's state, with what monitors saw of it.
+
+    A monitor's word counts if the run has written nothing since. `updated` is the time of its newest fact.
+    """
     told = {run.state for run, *_ in seen if run.launch.id == launch and run.updated >= updated}
     if state in ("running", "stalled"):
         return "died" if "died" in told else "stalled" if "stalled" in told else state
     return state
-
-
-MOST_GUESSES = 200
 
 
 class Model(Struct, frozen=True):
@@ -111,7 +116,10 @@ class ModelsOnDisk:
         self._copies = [(folder, as_checkpoint(behavior, model, about)) for (folder, model), about in copies.items()]
 
     def to_use(self) -> tuple[Model | None, Loss | None]:
-        """The one that the tracker chose or, if that is lost, its choice among those that are left."""
+        """Find the model to use.
+
+        The one that the tracker chose or, if that is lost, its choice among those that are left.
+        """
         behavior, known = self._behavior, self._known()
         best = choose(known)
         chosen, model = best, best and self._on_disk(best)

@@ -33,6 +33,39 @@ from .summary import Depth, RunSummary, Summarizer
 
 Stat = tuple[int, int, int, int]  # A file's inode, size, and the times at which its content and its entry changed.
 
+RUNS_A_PROCESS = 100  # Fewer are read sooner than a process starts.
+MOST_PROCESSES = 4
+
+
+class RunsRead(NamedTuple):
+    found: Event | None
+    modified: float
+    warnings: list[tuple[str, str]]
+    summary: RunSummary | None = None
+    may_be_cached: bool = False
+
+
+def read_runs(
+    runs: list[tuple[Location, Listing]], settings: Settings, now: float, depth: Depth = "standing"
+) -> Iterator[RunsRead]:
+    """Summarize the listed runs, from the cache where it still holds."""
+    records = stored_records({location.path: listing.marks for location, listing in runs}, settings)
+    with closing(CachedRuns(settings, depth, now)) as cached:
+        ready: dict[str, RunsRead] = {}
+        jobs: list[_Job] = []
+        stamps = {location.path: cached.stamp(location, listing, records[location.path]) for location, listing in runs}
+        for location, listing in runs:
+            if (stamp := stamps[location.path]) and (summary := cached.summary(stamp)):
+                ready[location.path] = RunsRead(summary.found, listing.modified, [], summary)
+            else:
+                jobs.append(_Job(location, listing, records[location.path]))
+        with closing(_in_parallel(partial(_read, settings, now, depth), jobs)) as results:
+            for location, _ in runs:
+                reading = ready.get(location.path) or next(results)
+                if reading.may_be_cached and reading.summary and (stamp := stamps[location.path]):
+                    cached.add(stamp, reading.summary)
+                yield reading
+
 
 class _Shelf:
     """A folder of kept models, as it was before any run was read."""
@@ -67,6 +100,8 @@ class _Entry(Struct):
 
 
 class CachedRuns:
+    """The summaries of runs that were read before."""
+
     def __init__(self, settings: Settings, depth: Depth, now: float) -> None:
         self._depth, self._now, self._best_folder = depth, now, settings.best_folder
         # By host, since SQLite's locks cannot be trusted in a home folder that several machines share.
@@ -150,47 +185,17 @@ def _digest(value: object) -> bytes:
     return hashlib.blake2b(ascii(value).encode(), digest_size=16).digest()
 
 
-RUNS_A_PROCESS = 100  # Fewer are read sooner than a process starts.
-MOST_PROCESSES = 4
-
-
-class RunsRead(NamedTuple):
-    found: Event | None
-    modified: float
-    warnings: list[tuple[str, str]]
-    summary: RunSummary | None = None
-    may_be_cached: bool = False
-
-
 class _Job(NamedTuple):
     location: Location
     listing: Listing
     records: list[Stored]
 
 
-def read_runs(
-    runs: list[tuple[Location, Listing]], settings: Settings, now: float, depth: Depth = "standing"
-) -> Iterator[RunsRead]:
-    records = stored_records({location.path: listing.marks for location, listing in runs}, settings)
-    with closing(CachedRuns(settings, depth, now)) as cached:
-        ready: dict[str, RunsRead] = {}
-        jobs: list[_Job] = []
-        stamps = {location.path: cached.stamp(location, listing, records[location.path]) for location, listing in runs}
-        for location, listing in runs:
-            if (stamp := stamps[location.path]) and (summary := cached.summary(stamp)):
-                ready[location.path] = RunsRead(summary.found, listing.modified, [], summary)
-            else:
-                jobs.append(_Job(location, listing, records[location.path]))
-        with closing(_in_parallel(partial(_read, settings, now, depth), jobs)) as results:
-            for location, _ in runs:
-                reading = ready.get(location.path) or next(results)
-                if reading.may_be_cached and reading.summary and (stamp := stamps[location.path]):
-                    cached.add(stamp, reading.summary)
-                yield reading
-
-
 def with_deaths(found: list[Event], settings: Settings) -> list[Event]:
-    """No file tells of a death, but a monitor may have seen it. What `read_runs` gives knows of it already."""
+    """Mark the runs that died.
+
+    No file tells of a death, but a monitor may have seen it. What `read_runs` gives knows of it already.
+    """
     records = stored_records({event.path: () for event in found}, settings)
     states = (seen_state(e.state, e.launch, 0, sightings(records[e.path])) if e.state else None for e in found)
     return [structs.replace(e, state="died") if s == "died" else e for e, s in zip(found, states, strict=True)]

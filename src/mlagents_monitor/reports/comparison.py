@@ -18,8 +18,19 @@ from .summary import BehaviorSummary, RunSummary
 LUCK = 2.5
 WHOLE_RUN = 10  # With the trainer's default settings, a whole run has this many summaries.
 
+SAME_LENGTH = 0.8  # Of two runs that trained about as long, the shorter has this share of the other's steps.
+
+# These have little to do with how well a behavior learns, so they are shown last.
+ROUTINE = ("max_steps", "summary_freq", "keep_checkpoints", "checkpoint_interval", "even_checkpoints", "threaded")
+
+# Why a run has no rank, in the order in which such runs are listed.
+Unranked = Literal["too_short", "never_scored", "no_curve"]
+LISTED = (None, "too_short", "never_scored", "no_curve")
+
 
 class Contender(NamedTuple):
+    """One behavior of one run, as a ranking sees it."""
+
     run: RunSummary
     behavior: BehaviorSummary
 
@@ -51,7 +62,10 @@ class Contender(NamedTuple):
 
     @property
     def too_short(self) -> bool:
-        """It has too few summaries or episodes, or is so young that it has no verdict."""
+        """Say whether it is too short to rank.
+
+        It has too few summaries or episodes, or is so young that it has no verdict.
+        """
         return self.behavior.too_short or (self.behavior.standing.too_early and self.behavior.summaries < WHOLE_RUN)
 
     @property
@@ -93,9 +107,6 @@ class Contender(NamedTuple):
         return "/".join(["", *folders[:-1]]).rpartition("/results/")[2] if "results" in folders[:-2] else folders[-2]
 
 
-SAME_LENGTH = 0.8  # Of two runs that trained about as long, the shorter has this share of the other's steps.
-
-
 class SeedGroup(NamedTuple):
     """Runs that differ only in their seed, as far as their files show."""
 
@@ -110,75 +121,11 @@ class SeedGroup(NamedTuple):
         return all(entry.run.seed is not None for entry in self.entries)
 
 
-def seed_groups(entries: list[Contender]) -> list[SeedGroup]:
-    """Group runs that have a best level. The group with the best mean comes first."""
-    by_setup: dict[object, list[list[Contender]]] = defaultdict(list)
-    for entry in entries:
-        if entry.run.setup and entry.behavior.settings:
-            key = frozenset(entry.settings.items()), entry.lessons, entry.began_from, entry.run.setup.game_options
-            group = next((group for group in by_setup[key] if _belongs(entry, group)), None)
-            if group:
-                group.append(entry)
-            else:
-                by_setup[key].append([entry])
-    found = [(g, [entry.best or 0.0 for entry in g]) for groups in by_setup.values() for g in groups if len(g) > 1]
-    found.sort(key=lambda item: -fmean(entry.merit for entry in item[0]))
-    return [SeedGroup(_label(at), group, fmean(bests), stdev(bests)) for at, (group, bests) in enumerate(found)]
-
-
-def copies(entries: list[Contender]) -> list[list[Contender]]:
-    """The sets of runs that were copied from one folder. Each may have been trained further since."""
-    alike = defaultdict(list)
-    for entry in entries:
-        alike[entry.behavior.beginning.fingerprint].append(entry)
-    return [group for fingerprint, group in alike.items() if fingerprint and len(group) > 1]
-
-
-def began_out_of_reach(one: Contender, other: Contender) -> bool:
-    """Whether `one` began so far above the best of `other` that the game or its rewards seem to have changed."""
-    head_start = one.sign * (one.behavior.first or 0.0) - other.merit
-    return one.began_from is None and not one.lessons and head_start > _gain(one, other)
-
-
-def _began_apart(one: Contender, other: Contender) -> bool:
-    """Whether their first levels lie far apart. In one game, two agents that begin alike score alike."""
-    distance = abs((one.behavior.first or 0.0) - (other.behavior.first or 0.0))
-    return distance > max(_gain(one, other) / 4, 2 * hypot(one.behavior.noise, other.behavior.noise))
-
-
-def _belongs(entry: Contender, group: list[Contender]) -> bool:
-    leader, seed = group[0], entry.run.seed
-    if _began_apart(entry, leader):
-        return False
-    if seed is not None and leader.run.seed is not None:
-        return all(seed != member.run.seed for member in group)
-    # With no chosen seeds, the same settings mostly mean that someone changed the game and tried again.
-    shorter, longer = sorted(each.behavior.standing.step for each in (entry, leader))
-    distance = abs(entry.merit - leader.merit)
-    by_chance = 2 * min(entry.behavior.noise, leader.behavior.noise)
-    return shorter >= SAME_LENGTH * longer and distance <= max(_gain(entry, leader) / 2, by_chance)
-
-
-def _gain(one: Contender, other: Contender) -> float:
-    """The greater of their gains, from the first level to the best."""
-    return max(abs((each.best or 0.0) - (each.behavior.first or 0.0)) for each in (one, other))
-
-
-def _label(number: int) -> str:
-    """A to Z, then AA, as a spreadsheet names its columns."""
-    return (_label(number // 26 - 1) if number >= 26 else "") + chr(ord("A") + number % 26)
-
-
-# These have little to do with how well a behavior learns, so they are shown last.
-ROUTINE = ("max_steps", "summary_freq", "keep_checkpoints", "checkpoint_interval", "even_checkpoints", "threaded")
-
-# Why a run has no rank, in the order in which such runs are listed.
-Unranked = Literal["too_short", "never_scored", "no_curve"]
-LISTED = (None, "too_short", "never_scored", "no_curve")
-
-
 class Ranking:
-    """`entries` has every run: first the `winner`, then the other `ranked` ones, and then those with no rank."""
+    """The runs of one behavior and one metric, in order.
+
+    `entries` has every run: first the `winner`, then the other `ranked` ones, and then those with no rank.
+    """
 
     def __init__(self, entries: list[Contender]) -> None:
         """The first entry gives the metric."""
@@ -295,6 +242,65 @@ def rankings(runs: list[RunSummary]) -> list[Ranking]:
             scoring += [entry for entry in entries if entry.behavior.beginning.team]
             entries[:] = [entry for entry in entries if not entry.behavior.beginning.team]
     return sorted(map(Ranking, filter(None, groups.values())), key=lambda ranking: ranking.metric is None)
+
+
+def seed_groups(entries: list[Contender]) -> list[SeedGroup]:
+    """Group runs that have a best level. The group with the best mean comes first."""
+    by_setup: dict[object, list[list[Contender]]] = defaultdict(list)
+    for entry in entries:
+        if entry.run.setup and entry.behavior.settings:
+            key = frozenset(entry.settings.items()), entry.lessons, entry.began_from, entry.run.setup.game_options
+            group = next((group for group in by_setup[key] if _belongs(entry, group)), None)
+            if group:
+                group.append(entry)
+            else:
+                by_setup[key].append([entry])
+    found = [(g, [entry.best or 0.0 for entry in g]) for groups in by_setup.values() for g in groups if len(g) > 1]
+    found.sort(key=lambda item: -fmean(entry.merit for entry in item[0]))
+    return [SeedGroup(_label(at), group, fmean(bests), stdev(bests)) for at, (group, bests) in enumerate(found)]
+
+
+def copies(entries: list[Contender]) -> list[list[Contender]]:
+    """The sets of runs that were copied from one folder. Each may have been trained further since."""
+    alike = defaultdict(list)
+    for entry in entries:
+        alike[entry.behavior.beginning.fingerprint].append(entry)
+    return [group for fingerprint, group in alike.items() if fingerprint and len(group) > 1]
+
+
+def began_out_of_reach(one: Contender, other: Contender) -> bool:
+    """Whether `one` began so far above the best of `other` that the game or its rewards seem to have changed."""
+    head_start = one.sign * (one.behavior.first or 0.0) - other.merit
+    return one.began_from is None and not one.lessons and head_start > _gain(one, other)
+
+
+def _began_apart(one: Contender, other: Contender) -> bool:
+    """Whether their first levels lie far apart. In one game, two agents that begin alike score alike."""
+    distance = abs((one.behavior.first or 0.0) - (other.behavior.first or 0.0))
+    return distance > max(_gain(one, other) / 4, 2 * hypot(one.behavior.noise, other.behavior.noise))
+
+
+def _belongs(entry: Contender, group: list[Contender]) -> bool:
+    leader, seed = group[0], entry.run.seed
+    if _began_apart(entry, leader):
+        return False
+    if seed is not None and leader.run.seed is not None:
+        return all(seed != member.run.seed for member in group)
+    # With no chosen seeds, the same settings mostly mean that someone changed the game and tried again.
+    shorter, longer = sorted(each.behavior.standing.step for each in (entry, leader))
+    distance = abs(entry.merit - leader.merit)
+    by_chance = 2 * min(entry.behavior.noise, leader.behavior.noise)
+    return shorter >= SAME_LENGTH * longer and distance <= max(_gain(entry, leader) / 2, by_chance)
+
+
+def _gain(one: Contender, other: Contender) -> float:
+    """The greater of their gains, from the first level to the best."""
+    return max(abs((each.best or 0.0) - (each.behavior.first or 0.0)) for each in (one, other))
+
+
+def _label(number: int) -> str:
+    """A to Z, then AA, as a spreadsheet names its columns."""
+    return (_label(number // 26 - 1) if number >= 26 else "") + chr(ord("A") + number % 26)
 
 
 def _winner(ranked: list[Contender]) -> Contender:

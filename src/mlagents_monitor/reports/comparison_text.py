@@ -13,6 +13,24 @@ MOST_TIED = 10
 MOST_GROUPS = 5
 BEST_FEW = 10
 
+NARROWEST_NAME = 8
+
+
+def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]:
+    """A table of the best runs, a line for the others, and the remarks."""
+    if ranking.metric is None and not show_all:
+        yield from wrapped(f"{ranking.title}: {names(ranking, ranking.entries)}.", width)
+        return
+    most = len(ranking.entries) if show_all else BEST_FEW
+    entries, folded = ranking.entries[:most], ranking.ranked[most:]
+    shown = Ranking(entries)  # Only the settings in which these differ are worth a column.
+    yield from wrapped(ranking.title + (f", in {ranking.folder}" if ranking.folder else ""), width)
+    yield from _table(ranking, entries, shown, width)
+    if hidden := len(ranking.entries) - len(entries):
+        yield from wrapped(f"{_folded(ranking, folded, hidden)} --all shows them.", width)
+    for remark in (*remarks(ranking), sameness(shown)):
+        yield from wrapped(remark, width)
+
 
 def remarks(ranking: Ranking) -> Iterator[str]:
     """Who is tied with the winner, what makes the order doubtful, which runs have no rank, and the seeds."""
@@ -67,7 +85,7 @@ def _about_the_winner(ranking: Ranking, winner: Contender) -> Iterator[str]:
 
 
 def names(ranking: Ranking, entries: list[Contender], most: int = MOST_NAMED) -> str:
-    """Such as "a, b, c and 12 more"."""
+    """List names in a phrase. Such as "a, b, c and 12 more"."""
     shown = [clipped(ranking.name(entry)) for entry in entries[:most]]
     if len(entries) > most:
         shown[-1] = f"{len(entries) - most + 1:,} more"
@@ -90,25 +108,6 @@ def lesson(entry: Contender) -> str:
 
 def setting_of(entry: Contender, name: str) -> str:
     return setting(entry.settings.get(name)) if entry.knows(name) else "?"
-
-
-NARROWEST_NAME = 8
-
-
-def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]:
-    """A table of the best runs, a line for the others, and the remarks."""
-    if ranking.metric is None and not show_all:
-        yield from wrapped(f"{ranking.title}: {names(ranking, ranking.entries)}.", width)
-        return
-    most = len(ranking.entries) if show_all else BEST_FEW
-    entries, folded = ranking.entries[:most], ranking.ranked[most:]
-    shown = Ranking(entries)  # Only the settings in which these differ are worth a column.
-    yield from wrapped(ranking.title + (f", in {ranking.folder}" if ranking.folder else ""), width)
-    yield from _table(ranking, entries, shown, width)
-    if hidden := len(ranking.entries) - len(entries):
-        yield from wrapped(f"{_folded(ranking, folded, hidden)} --all shows them.", width)
-    for remark in (*remarks(ranking), sameness(shown)):
-        yield from wrapped(remark, width)
 
 
 def _table(ranking: Ranking, entries: list[Contender], shown: Ranking, width: int) -> Iterator[str]:

@@ -26,6 +26,13 @@ OPENS: dict[str, MarkKind] = {
 }
 CLOSES = {"recovered": ("fall",), "improving": ("plateau",), "regression": ("plateau",), "lesson": ("fall", "plateau")}
 
+MOST_POINTS = 1000
+NEWEST_POINTS = 20  # These are never left out.
+MOST_STATS = 40
+MOST_ABANDONED = 5
+ABANDONED_POINTS = 120
+SAYS_NOTHING = "Is Training"
+
 
 class Mark(Struct):
     kind: MarkKind
@@ -83,13 +90,13 @@ class Timeline(Struct):
 
 
 class Timelines(Struct):
-    """Those of a run's behaviors, since its last fresh start."""
+    """The timelines of one run. Those of a run's behaviors, since its last fresh start."""
 
     lineage: str = ""
     by_behavior: dict[str, Timeline] = {}
 
     def witness(self, run: Run, fact: Fact, events: list[Event]) -> None:
-        """Takes each fact after the tracker has, with the events that came of it."""
+        """Note when things happened. Takes each fact after the tracker has, with the events that came of it."""
         if run.lineage != self.lineage:
             self.lineage, self.by_behavior = run.lineage, {}
         if isinstance(fact, Scalar) and (behavior := run.behaviors.get(fact.behavior)):
@@ -117,14 +124,6 @@ class Timelines(Struct):
                 mark.until = max(mark.step, began if event.event in OPENS else step)
         if event.event in OPENS and (mark := Mark(OPENS[event.event], began)) not in timeline.marks:
             timeline.add(mark)
-
-
-MOST_POINTS = 1000
-NEWEST_POINTS = 20  # These are never left out.
-MOST_STATS = 40
-MOST_ABANDONED = 5
-ABANDONED_POINTS = 120
-SAYS_NOTHING = "Is Training"
 
 
 class Points(Struct, omit_defaults=True):
@@ -192,11 +191,16 @@ class Logged(Struct, omit_defaults=True):
 
 
 class Curves(Struct, omit_defaults=True):
+    """Every stat that a run's behaviors logged."""
+
     lineage: str = ""
     behaviors: dict[str, Logged] = {}
 
     def follow(self, follower: Follower) -> None:
-        """Has it read every stat and show them here too. That takes time, so only the page asks for it."""
+        """Listen to a follower.
+
+        Has it read every stat and show them here too. That takes time, so only the page asks for it.
+        """
         run, other = follower.run, follower.witness
 
         def witness(fact: Fact, events: list[Event]) -> None:

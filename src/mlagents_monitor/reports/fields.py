@@ -14,8 +14,22 @@ from ..text.numbers import plain
 from .comparison import Ranking
 from .summary import BehaviorSummary, RunSummary
 
+COLUMNS = (
+    *("run", "behavior", "metric", "goal", "rank", "best", "level", "value", "noise", "step", "max_steps", "seconds"),
+    *("step_to_90", "seconds_to_90", "state", "verdict", "lessons", "seed", "group", "group_mean", "group_spread"),
+    *("best_model", "path", "unranked", "tied", "best_error", "summaries", "episodes", "began_from", "host"),
+)
+# Excel would run the first as a formula, and turn the second into a number, a date, a time or a truth value.
+FORMULA = re.compile(r"\s*[=+\-@#\uff1d\uff0b\uff0d\uff20]")
+CONVERTED = re.compile(r"(?i)true|false|(?=.*\d)[\d\s.,:/%$€£()+\-e]*(?:[ap]m?)?")
+MONTH = re.compile(
+    r"(?i)jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
+    r"sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+
 
 def status_fields(run: RunSummary) -> dict[str, Any]:
+    """Give a run as the JSON object of `status`."""
     fields = event_fields(run.found)
     for shown, behavior in zip(fields["behaviors"], run.behaviors, strict=True):
         shown |= {key: value for key, value in _models(behavior).items() if value or key == "lost_model"}
@@ -44,6 +58,7 @@ def behavior_fields(run: RunSummary, behavior: BehaviorSummary) -> dict[str, Any
 
 
 def best_fields(run: RunSummary, behavior: BehaviorSummary, copy: Path | None) -> dict[str, Any]:
+    """Give a model to use as the JSON object of `best`."""
     model = behavior.model
     places = {"path": model and model.path, "kept_at": model and model.kept_at, "copied_to": copy and str(copy)}
     return behavior_fields(run, behavior) | places
@@ -59,6 +74,7 @@ def _models(behavior: BehaviorSummary) -> dict[str, Any]:
 
 
 def comparison_fields(ranking: Ranking) -> Iterator[dict[str, Any]]:
+    """Give the JSON of `compare`."""
     tied = set(map(id, ranking.tied))
     for at, entry in enumerate(ranking.entries):
         run, behavior = entry
@@ -88,22 +104,11 @@ def comparison_fields(ranking: Ranking) -> Iterator[dict[str, Any]]:
         }
 
 
-COLUMNS = (
-    *("run", "behavior", "metric", "goal", "rank", "best", "level", "value", "noise", "step", "max_steps", "seconds"),
-    *("step_to_90", "seconds_to_90", "state", "verdict", "lessons", "seed", "group", "group_mean", "group_spread"),
-    *("best_model", "path", "unranked", "tied", "best_error", "summaries", "episodes", "began_from", "host"),
-)
-# Excel would run the first as a formula, and turn the second into a number, a date, a time or a truth value.
-FORMULA = re.compile(r"\s*[=+\-@#\uff1d\uff0b\uff0d\uff20]")
-CONVERTED = re.compile(r"(?i)true|false|(?=.*\d)[\d\s.,:/%$€£()+\-e]*(?:[ap]m?)?")
-MONTH = re.compile(
-    r"(?i)jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
-    r"sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
-)
-
-
 def spreadsheet(rankings: list[Ranking]) -> bytes:
-    """With the byte order mark by which Excel knows UTF-8. Each setting that differs anywhere has a column."""
+    """Give the rankings as CSV.
+
+    With the byte order mark by which Excel knows UTF-8. Each setting that differs anywhere has a column.
+    """
     settings = list(dict.fromkeys(name for ranking in rankings for name in ranking.varied))
     text = io.StringIO()
     writer = csv.writer(text)

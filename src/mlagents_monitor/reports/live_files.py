@@ -25,6 +25,17 @@ from .summary import DAY, Depth, RunSummary, Summarizer, active_first
 # A run that wrote lately is looked at this often even with no change: it may have stalled, or a model been kept.
 LOOK_AGAIN = 45.0
 
+# Each second of CPU time runs up this many seconds of rest, which keeps it near 1% of a core. It takes that rest only
+# past an allowance, so that a few alerts on end are all shown at once.
+REST = 100
+ALLOWANCE = 120.0
+LONGEST_REST = 120.0
+TRY_AGAIN = 15.0
+LAST_WRITE = 1.0  # How long a monitor that stops waits for its turn to write the page.
+TROUBLE_AFTER = 300.0  # On Windows a write fails whenever another program has the file open, which soon passes.
+
+log = structlog.get_logger()
+
 
 class _Pinned(NamedTuple):
     known: Known
@@ -34,6 +45,8 @@ class _Pinned(NamedTuple):
 
 
 class LiveSummaries:
+    """The summaries of the watched runs, kept up to date."""
+
     def __init__(
         self, settings: Settings, stored: Runs, troubles: Troubles, depth: Depth, within: float | None = None
     ) -> None:
@@ -43,7 +56,7 @@ class LiveSummaries:
         self._pinned: dict[str, _Pinned] = {}
 
     def refresh(self, runs: Iterable[Known], now: float, *, urgent: bool = False) -> list[RunSummary]:
-        """`urgent`: there has been an alert, which a run's files need not show."""
+        """Read the runs that have changed. `urgent`: there has been an alert, which a run's files need not show."""
         before, self._pinned = self._pinned, {}
         for known in runs:
             old = before.get(known.location.path)
@@ -71,18 +84,6 @@ class LiveSummaries:
         return _Pinned(known, now, summary, summarizer if lately else None)
 
 
-# Each second of CPU time runs up this many seconds of rest, which keeps it near 1% of a core. It takes that rest only
-# past an allowance, so that a few alerts on end are all shown at once.
-REST = 100
-ALLOWANCE = 120.0
-LONGEST_REST = 120.0
-TRY_AGAIN = 15.0
-LAST_WRITE = 1.0  # How long a monitor that stops waits for its turn to write the page.
-TROUBLE_AFTER = 300.0  # On Windows a write fails whenever another program has the file open, which soon passes.
-
-log = structlog.get_logger()
-
-
 class Rhythm(NamedTuple):
     """The seconds from one write to the next."""
 
@@ -96,6 +97,8 @@ METRICS = Rhythm(after_alert=1, on_change=10, at_most=10)
 
 
 class Export:
+    """Writes one file again and again, at its rhythm."""
+
     def __init__(
         self,
         file: Path,
@@ -116,7 +119,7 @@ class Export:
         self._failing_since: float | None = None
 
     def step(self, now: float) -> float:
-        """Whatever wakes it before its time is an alert."""
+        """Write the file if it is due. Whatever wakes it before its time is an alert."""
         rhythm, waited = self._rhythm, abs(now - self._looked)
         if waited < (rest := max(rhythm.after_alert, self._owed - ALLOWANCE)):
             return rest - waited
@@ -148,6 +151,8 @@ class Export:
 
 
 class PageExport(Export):
+    """Keeps the page up to date."""
+
     def __init__(self, file: Path, context: Context) -> None:
         from .page import page
 

@@ -54,7 +54,7 @@ class _Gauges:
 
 
 def metrics(runs: list[RunSummary], health: Health, now: float) -> bytes:
-    """`runs` come with the active ones first."""
+    """Give the text of the metrics file. `runs` come with the active ones first."""
     gauges = _Gauges(health.name)
     gauges.put("monitor_info", 1, version=__version__)
     gauges.put("monitor_last_look_timestamp_seconds", health.last_look)

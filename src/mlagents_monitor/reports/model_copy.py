@@ -43,6 +43,26 @@ NAMES = {
     "Entry": {1: "key", 2: "value"},
 }
 
+CHUNK = 1 << 20
+Content = Callable[[], Iterable[bytes]]
+
+
+def copy_model(model: Model, run_name: str, folder: Path) -> Path:
+    """Copies the model into the folder, and gives the path of the copy. Asked again, it finds the same copy.
+
+    A model names the file of its weights from inside, so no file is renamed. Where another run's model has the name
+    already, the copy goes in a subfolder that is named after its run.
+    """
+    try:
+        files = _files_for_unity(model)
+        digests = {name: _digest(content()) for name, content in files.items()}
+        place = next(place for place in _places(folder, run_name) if _is_free(place, digests))
+        place.mkdir(parents=True, exist_ok=True)
+        _write_all(place, {name: content for name, content in files.items() if not (place / name).exists()})
+    except (OSError, Unreadable) as error:
+        raise MonitorError(f"cannot copy {model.path} to {folder}: {cause(error)}") from error
+    return place / model.checkpoint.file
+
 
 class _Apart(NamedTuple):
     """A tensor whose bytes are in the file of weights."""
@@ -136,27 +156,6 @@ def _model_class() -> Any:
         return name, number, [MESSAGES[message].get(number, Field.TYPE_BYTES)]
 
     return message_class("Model", {name: [field(name, n) for n in range(1, LAST_FIELD + 1)] for name in MESSAGES})
-
-
-CHUNK = 1 << 20
-Content = Callable[[], Iterable[bytes]]
-
-
-def copy_model(model: Model, run_name: str, folder: Path) -> Path:
-    """Copies the model into the folder, and gives the path of the copy. Asked again, it finds the same copy.
-
-    A model names the file of its weights from inside, so no file is renamed. Where another run's model has the name
-    already, the copy goes in a subfolder that is named after its run.
-    """
-    try:
-        files = _files_for_unity(model)
-        digests = {name: _digest(content()) for name, content in files.items()}
-        place = next(place for place in _places(folder, run_name) if _is_free(place, digests))
-        place.mkdir(parents=True, exist_ok=True)
-        _write_all(place, {name: content for name, content in files.items() if not (place / name).exists()})
-    except (OSError, Unreadable) as error:
-        raise MonitorError(f"cannot copy {model.path} to {folder}: {cause(error)}") from error
-    return place / model.checkpoint.file
 
 
 def unity_warning(model: Model) -> str | None:

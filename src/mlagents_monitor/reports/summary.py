@@ -30,6 +30,8 @@ Depth = Literal["standing", "figures", "curves"]
 
 
 class BehaviorSummary(Struct):
+    """How one behavior stands, with its model to use and as much detail as was asked for."""
+
     standing: Standing
     model: Model | None
     lost: Loss | None
@@ -64,6 +66,8 @@ class BehaviorSummary(Struct):
 
 
 class RunSummary(Struct):
+    """How one run stands, with its behaviors."""
+
     found: Event  # Its standings name only a best model that is on disk.
     state: State
     last_activity: float
@@ -83,7 +87,10 @@ class RunSummary(Struct):
         return self.setup.seed if self.setup else None
 
     def is_active(self, now: float) -> bool:
-        """A run that has been silent for a day is not, though no file says that it ended."""
+        """Say whether the run may still be training.
+
+        A run that has been silent for a day is not, though no file says that it ended.
+        """
         return self.state == "running" or (self.state not in ENDED and now - self.last_activity < DAY)
 
 
@@ -170,4 +177,5 @@ class Summarizer:
 
 
 def active_first(runs: list[RunSummary], now: float) -> list[RunSummary]:
+    """Sort runs: those that train, then the other active ones, each with the newest first."""
     return sorted(runs, key=lambda run: (run.state != "running", not run.is_active(now), -run.last_activity))

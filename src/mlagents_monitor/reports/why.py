@@ -31,6 +31,26 @@ SHARE_OF_GAIN = 0.3  # The lead must be this much of the other run's gain.
 SAME_START = 0.3  # Of its size. Two new agents score alike, unless their games differ.
 SECTION_HEADS = (".strength", ".memory_size", ".save_steps")
 
+BEFORE = 8  # Points.
+AFTER = 4
+NOISES = 4
+# How far each must move, as a share of the larger of its two values.
+LEAST_MOVES = {ENTROPY: 0.15, POLICY_LOSS: 0.5, VALUE_LOSS: 0.7, LENGTH: 0.3}
+MOST_SETTINGS = 4
+
+SAME = 0.02  # A spread of this share of the size.
+SAME_LENGTH = 0.002
+SEVERAL_EPISODES = 5  # In a summary. With fewer, their spread says little.
+MOST_CHECKS = 3
+
+ENDS = "Can the agent get stuck? Give it a Max Step, and check that EndEpisode() is reached."
+WINS = "Does each game end with a last reward above 0 for the winner, and below 0 for the loser? The ELO counts those."
+RARE = "Does it meet the reward by chance? If not, reward steps toward the goal, or begin with an easier lesson."
+PLAY = "Play it yourself (Behavior Type: Heuristic Only). Can you earn the reward in the time that it has?"
+SIGHT = "Do its observations tell it all that you need to play, such as where the goal is?"
+
+Listed = list[tuple[Location, Listing]]
+
 
 class BetterRun(NamedTuple):
     name: str
@@ -38,6 +58,25 @@ class BetterRun(NamedTuple):
     level: float
     own_level: float
     settings: dict[str, tuple[Setting | None, Setting | None]]  # Those that differ: its value, and this run's.
+
+
+class Explanation(NamedTuple):
+    run: RunSummary
+    behavior: BehaviorSummary
+    better: BetterRun | None
+
+
+def explain(listed: Listed, runs: list[RunSummary], settings: Settings, now: float) -> list[Explanation]:
+    """Explain each behavior of the runs.
+
+    `runs` are the summaries of the `listed` ones. The runs beside them are read too, to compare with.
+    """
+    runs = [*runs, *_earlier_behaviors(listed, runs, settings, now)]
+    entries = [Contender(run, behavior) for run in runs for behavior in run.behaviors]
+    readings = read_runs(runs_beside(listed, settings), settings, now, "curves")
+    others = [reading.summary for reading in readings if reading.summary]
+    beside = [Contender(run, behavior) for run in others for behavior in run.behaviors]
+    return [Explanation(*entry, better) for entry, better in zip(entries, better_runs(entries, beside), strict=True)]
 
 
 def runs_beside(listed: list[tuple[Location, Listing]], settings: Settings) -> list[tuple[Location, Listing]]:
@@ -63,7 +102,7 @@ def runs_beside(listed: list[tuple[Location, Listing]], settings: Settings) -> l
 
 
 def better_runs(entries: list[Contender], others: list[Contender]) -> list[BetterRun | None]:
-    """One for each of `entries`."""
+    """Find earlier runs that did better. One for each of `entries`."""
     groups = defaultdict(list)
     for entry in sorted([*entries, *others], key=lambda entry: entry.run.began):
         groups[_kind(entry)].append(entry)
@@ -130,14 +169,6 @@ def _names_in(folder: str) -> list[str]:
         return []
 
 
-BEFORE = 8  # Points.
-AFTER = 4
-NOISES = 4
-# How far each must move, as a share of the larger of its two values.
-LEAST_MOVES = {ENTROPY: 0.15, POLICY_LOSS: 0.5, VALUE_LOSS: 0.7, LENGTH: 0.3}
-MOST_SETTINGS = 4
-
-
 def what_moved(behavior: BehaviorSummary) -> Iterator[str]:
     step, times = behavior.standing.since_step, behavior.logged.times.steps
     if behavior.standing.verdict != "collapsed" or step is None or not times:
@@ -166,18 +197,6 @@ def _move(points: Points, step: int, least: float) -> tuple[float, float] | None
     return (old, new) if abs(new - old) > max(least * max(abs(old), abs(new)), NOISES * median_noise(before)) else None
 
 
-SAME = 0.02  # A spread of this share of the size.
-SAME_LENGTH = 0.002
-SEVERAL_EPISODES = 5  # In a summary. With fewer, their spread says little.
-MOST_CHECKS = 3
-
-ENDS = "Can the agent get stuck? Give it a Max Step, and check that EndEpisode() is reached."
-WINS = "Does each game end with a last reward above 0 for the winner, and below 0 for the loser? The ELO counts those."
-RARE = "Does it meet the reward by chance? If not, reward steps toward the goal, or begin with an easier lesson."
-PLAY = "Play it yourself (Behavior Type: Heuristic Only). Can you earn the reward in the time that it has?"
-SIGHT = "Do its observations tell it all that you need to play, such as where the goal is?"
-
-
 def observations(behavior: BehaviorSummary) -> Iterator[str]:
     traces = behavior.traces
     if POLICY_LOSS in traces.curves and on_policy(behavior.settings):
@@ -196,7 +215,7 @@ def observations(behavior: BehaviorSummary) -> Iterator[str]:
 
 
 def things_to_check(behavior: BehaviorSummary) -> list[str]:
-    """The likeliest first."""
+    """List the questions to ask about the game. The likeliest first."""
     traces = behavior.traces
     first = [ENDS] if not traces.reward or _episodes_stopped(behavior) else []
     first += [WINS] if behavior.standing.metric == "elo" else []
@@ -224,25 +243,6 @@ def _gives_the_same(traces: Traces) -> bool:
     # A mean that is almost the lowest reward leaves room for only a few better episodes.
     spread = min(traces.scatter.now, reward.now - reward.lowest)
     return max(spread, abs(reward.last[-1] - reward.now)) <= SAME * abs(reward.now)
-
-
-Listed = list[tuple[Location, Listing]]
-
-
-class Explanation(NamedTuple):
-    run: RunSummary
-    behavior: BehaviorSummary
-    better: BetterRun | None
-
-
-def explain(listed: Listed, runs: list[RunSummary], settings: Settings, now: float) -> list[Explanation]:
-    """`runs` are the summaries of the `listed` ones. The runs beside them are read too, to compare with."""
-    runs = [*runs, *_earlier_behaviors(listed, runs, settings, now)]
-    entries = [Contender(run, behavior) for run in runs for behavior in run.behaviors]
-    readings = read_runs(runs_beside(listed, settings), settings, now, "curves")
-    others = [reading.summary for reading in readings if reading.summary]
-    beside = [Contender(run, behavior) for run in others for behavior in run.behaviors]
-    return [Explanation(*entry, better) for entry, better in zip(entries, better_runs(entries, beside), strict=True)]
 
 
 def command_to_try(run: RunSummary, behavior: BehaviorSummary, clue: Clue) -> str | None:

@@ -20,6 +20,7 @@ COMMAND = "    "  # A line that begins so is never wrapped, so that it can be pa
 
 
 def why_lines(explained: list[Explanation], width: int) -> Iterator[str]:
+    """Give an explanation as lines for a terminal."""
     for count, each in enumerate(explained):
         yield from ["", ""] if count else []
         parts = _standing(each), _clues(each), _collapse(each), _better_run(each), _next_step(each)
@@ -138,6 +139,7 @@ def _value(value: bool | float | str | None) -> str:
 
 
 def why_fields(explained: Explanation) -> dict[str, Any]:
+    """Give an explanation as JSON."""
     run, behavior, standing = explained.run, explained.behavior, explained.behavior.standing
     return {
         "run": run.name,

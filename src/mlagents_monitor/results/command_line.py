@@ -30,6 +30,41 @@ TOKEN = re.compile(rf"#.*|[\d&]?[<>]+&?[ \t]*(?:{WORD})?|([;&|()\n])|({WORD})")
 BEFORE_A_COMMAND = re.compile(r"\w+=.*|exec|time|if|then|else|do|\{")
 UNKNOWN = re.compile(r"[$`{]|%\w")  # What it stands for is decided only when the shell runs.
 
+LARGEST_YAML = 1 << 20
+MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+LONGEST_ERROR = 300
+PYTHON = re.compile(r"(?:.*[\\/])?python[\d.]*(?:\.exe)?", re.I)
+SHELL_FLAG = re.compile(r"-[a-z]*c|/[ck]|-command", re.I)  # As in `bash -lc`, `cmd /c` and PowerShell.
+ASSIGNMENT = re.compile(r"""(?<![\w-])[A-Z_][A-Z\d_]*=(?:"([^"]*)"|'([^']*)'|([^\s;&|]+))""")
+
+PROGRAM = re.compile(r"^.*?(?:mlagents-learn(?:\.exe|-script\.py|\\__main__\.py)?|learn\.py)(?= )")
+NOT_FOR_RESUME = ("--force", "--resume", "--inference", "--initialize-from")
+ARGUMENT = re.compile(r"(--?[\w-]+)([= ]?)(.*)", re.DOTALL)
+
+
+class Plan(NamedTuple):
+    """What a command line says about the run that it will train."""
+
+    results: str  # Absolute.
+    run_id: str | None  # None for a script that shows no sign of which run it trains.
+    secrets: tuple[str, ...]  # The values that no quoted error may hold.
+    has_game: bool = False  # It names a built game, and so does not train in the Editor.
+
+    @property
+    def folder(self) -> str:
+        """The run's folder, or with no run id the folder of all runs."""
+        return os.path.realpath(os.path.join(self.results, self.run_id or ""))
+
+
+def read_plan(command: Sequence[str], cwd: str) -> Plan:
+    """Read the plan of a command. Of the command's own words, or else of a text in it that it gives to a shell."""
+    plan = _read_with_texts(command, cwd)
+    values = [value for name, value in os.environ.items() if re.search(SECRET_NAME, name)]
+    values += ["".join(found) for word in command for found in ASSIGNMENT.findall(word)]
+    secrets = (*plan.secrets, *secrets_in(command), *(value for value in values if len(value) >= SHORT_SECRET))
+    return plan._replace(secrets=secrets)
+
 
 class Command(NamedTuple):
     words: list[str]
@@ -59,7 +94,7 @@ def commands_in(text: str, cwd: str) -> Iterator[Command]:
 
 
 def expanded(word: str) -> str:
-    """With ~ and the variables that the shell inherits from this process."""
+    """Expand a path as the shell would. With ~ and the variables that the shell inherits from this process."""
     return os.path.expanduser(os.path.expandvars(word))
 
 
@@ -68,10 +103,6 @@ def _unquoted(word: str) -> str:
         return " ".join(shlex.split(word))
     except ValueError:  # The shell will tell of the quote that is not closed.
         return word
-
-
-LARGEST_YAML = 1 << 20
-MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def read_yaml(file: str, *, as_text: bool = False) -> dict[Any, Any]:
@@ -99,33 +130,6 @@ def read_yaml(file: str, *, as_text: bool = False) -> dict[Any, Any]:
     if not isinstance(document, dict):
         raise ConfigError(f"{file} holds no settings of the trainer")
     return document
-
-
-LONGEST_ERROR = 300
-PYTHON = re.compile(r"(?:.*[\\/])?python[\d.]*(?:\.exe)?", re.I)
-SHELL_FLAG = re.compile(r"-[a-z]*c|/[ck]|-command", re.I)  # As in `bash -lc`, `cmd /c` and PowerShell.
-ASSIGNMENT = re.compile(r"""(?<![\w-])[A-Z_][A-Z\d_]*=(?:"([^"]*)"|'([^']*)'|([^\s;&|]+))""")
-
-
-class Plan(NamedTuple):
-    results: str  # Absolute.
-    run_id: str | None  # None for a script that shows no sign of which run it trains.
-    secrets: tuple[str, ...]  # The values that no quoted error may hold.
-    has_game: bool = False  # It names a built game, and so does not train in the Editor.
-
-    @property
-    def folder(self) -> str:
-        """The run's folder, or with no run id the folder of all runs."""
-        return os.path.realpath(os.path.join(self.results, self.run_id or ""))
-
-
-def read_plan(command: Sequence[str], cwd: str) -> Plan:
-    """Of the command's own words, or else of a text in it that it gives to a shell."""
-    plan = _read_with_texts(command, cwd)
-    values = [value for name, value in os.environ.items() if re.search(SECRET_NAME, name)]
-    values += ["".join(found) for word in command for found in ASSIGNMENT.findall(word)]
-    secrets = (*plan.secrets, *secrets_in(command), *(value for value in values if len(value) >= SHORT_SECRET))
-    return plan._replace(secrets=secrets)
 
 
 def _read_with_texts(command: Sequence[str], cwd: str) -> Plan:
@@ -224,11 +228,6 @@ def _text(document: Any, key: str) -> str | None:
 def _env_args(document: Any) -> list[str]:
     given = _entry(document, "env_settings", "env_args")
     return [str(word) for word in given if not isinstance(word, list | dict)] if isinstance(given, list) else []
-
-
-PROGRAM = re.compile(r"^.*?(?:mlagents-learn(?:\.exe|-script\.py|\\__main__\.py)?|learn\.py)(?= )")
-NOT_FOR_RESUME = ("--force", "--resume", "--inference", "--initialize-from")
-ARGUMENT = re.compile(r"(--?[\w-]+)([= ]?)(.*)", re.DOTALL)
 
 
 def resume_command(command: str, folder: str | None = None) -> str | None:

@@ -33,6 +33,8 @@ class File(NamedTuple):
 
 
 class Listing(NamedTuple):
+    """The trainer's files in one run's folder, at one moment."""
+
     status: File | None
     timers: File | None
     event_files: dict[tuple[str, str], File]  # By behavior and name.
@@ -79,7 +81,10 @@ class Listing(NamedTuple):
 
 
 def list_run(location: Location, known: Container[str] = ()) -> Listing:
-    """Raises OSError rather than take an unreadable folder for an empty one. `known` runs in it are passed over."""
+    """List the trainer's files in a run's folder.
+
+    Raises OSError rather than take an unreadable folder for an empty one. `known` runs in it are passed over.
+    """
     status = _file(location.status) if location.status else None
     if location.status == location.path:
         return Listing(status, None, {}, [], [])

@@ -23,6 +23,96 @@ MOST_SETTINGS = 300
 SECTIONS = ("hyperparameters", "network_settings", "reward_signals")
 UNUSED = "extrinsic.network_settings."  # The trainer writes these, but that reward has no network.
 
+LATEST_TIME = 2.0**33
+SAME_CLOCK = 10.0
+OPENING = 4096  # The trainer writes its hyperparameters first, right after the "brain.Event" version record.
+LONGEST_SCALAR = 512  # Longer records are histograms or text.
+TAGS_SEARCHED = 1 << 20
+EVERY_TAG = frozenset({"*"})  # As the `tags` to read.
+MEASURES: dict[str, Measure] = {
+    "Environment/Cumulative Reward": "reward",
+    "Environment/Group Cumulative Reward": "group_reward",
+    "Self-play/ELO": "elo",
+    "Policy/Entropy": "vital",
+}
+HISTOGRAMS = {f"{tag}_hist": measure for tag, measure in MEASURES.items() if "reward" in measure}
+# Some summaries have neither a reward nor the entropy, and skimming must count them as a full reading does.
+IN_EVERY_SUMMARY = "Policy/Extrinsic Value Estimate"
+LONG_AND_WANTED = re.compile(rb"Hyperparameters|Cumulative Reward_hist")
+MOST_EPISODES = 2**53
+NAME = re.compile(r"events\.out\.tfevents\.(\d{1,10})\.(.*?)(?:\.(\d{1,10})\.\d+)?(?:\.v2)?")
+# Unity, editors and sync tools put files beside an event file that begin with its name.
+SIDE_FILE = re.compile(r"\.\d+\.\d+[^\d.]|\.\d+\.\d+\.(?!v2)\D|[ ~:]|\.(?:meta|bak|tmp|part|gz|zip)$")
+NUMERIC_HOST = re.compile(r"\d+\.\d+")  # An old name that ends in an IP address holds no pid.
+LESSON = re.compile(r"Environment/Lesson(?: Number)?/(.+)", re.DOTALL)  # With no parameter, it is a user's own stat.
+TRAINERS_TAGS = (b"Hyperparameters", *(tag.encode() for tag in MEASURES))
+MAX_STEPS = re.compile(rb"\bmax_steps:?\s+(\d{1,19}(?:\.\d*)?(?:e\+?\d{1,2})?)", re.IGNORECASE)
+
+
+class Tail(Struct, omit_defaults=True):
+    """How far an event file has been read."""
+
+    behavior: str
+    file: str
+    first: bool
+    size: int = 0
+    modified: float = 0.0
+    offset: int = 0
+    seal: int | None = None
+    opened: bool = False
+    caught_up: bool = False
+    alive: bool = False  # As in an Opened.
+
+
+def read_facts(
+    path: str, tail: Tail, warn: Warn, skim: bool = False, chunk: int = CHUNK, tags: frozenset[str] = frozenset()
+) -> Iterator[Opened | Scalar | Episodes]:
+    """Give the facts that follow the tail.
+
+    The tail moves past a fact when the next is asked for, so a reader may stop anywhere.
+
+    `tags` are the stats to read beside the usual ones. Without `skim`, any other stat can begin a summary too.
+    """
+    if not continues(path, tail.offset, tail.seal):
+        tail.offset, tail.seal = 0, None
+    message, last_step, behavior, file = EventMessage(), None, tail.behavior, tail.file
+    every = tags is EVERY_TAG
+    dull = _dull(tags) if skim and not every else None
+    for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk, dull):
+        if len(data) <= LONGEST_SCALAR or LONG_AND_WANTED.search(data, 0, 80):
+            try:
+                message.ParseFromString(data)
+            except DecodeError:
+                warn(path, "a record that is no event was skipped")
+                message.Clear()
+            step, time = message.step, message.wall_time
+            time = time if 0 < time < LATEST_TIME else tail.modified
+            for value in message.summary.value:
+                measure, tag = _measure(value.tag)
+                if value.HasField("simple_value"):
+                    number = value.simple_value
+                    if not tail.opened:
+                        yield _opened(tail, time, {})
+                        tail.opened = True
+                    matters = tag in tags or (measure != "other" and (measure != "vital" or not math.isfinite(number)))
+                    if measure == "lesson" and step >= 0:
+                        whole = value.tag.decode(errors="replace")
+                        if every or whole in tags:
+                            yield Scalar(time, behavior, file, step, "other", whole, number)
+                    if (every or matters or step != last_step) and step >= 0:
+                        yield Scalar(time, behavior, file, step, measure, tag, number)
+                        last_step = step
+                elif tag in HISTOGRAMS:
+                    head = value.histo
+                    figures = head.min, head.max, head.sum, head.squares
+                    if 1 <= head.num < MOST_EPISODES and math.isfinite(sum(figures)):
+                        yield Episodes(time, behavior, file, step, HISTOGRAMS[tag], int(head.num), *figures)
+                elif tag.startswith("Hyperparameters") and not tail.opened:
+                    yield _opened(tail, time, parse_settings(tuple(value.tensor.string_val)))
+                    tail.opened = True
+        tail.offset, tail.seal = offset, seal
+    tail.caught_up = True
+
 
 @lru_cache(maxsize=64)  # Runs that lie side by side often have the same.
 def parse_settings(cells: tuple[bytes, ...]) -> dict[str, Setting]:
@@ -85,32 +175,6 @@ def _name(path: list[str]) -> str | None:
     return None if name.startswith(UNUSED) else name
 
 
-LATEST_TIME = 2.0**33
-SAME_CLOCK = 10.0
-OPENING = 4096  # The trainer writes its hyperparameters first, right after the "brain.Event" version record.
-LONGEST_SCALAR = 512  # Longer records are histograms or text.
-TAGS_SEARCHED = 1 << 20
-EVERY_TAG = frozenset({"*"})  # As the `tags` to read.
-MEASURES: dict[str, Measure] = {
-    "Environment/Cumulative Reward": "reward",
-    "Environment/Group Cumulative Reward": "group_reward",
-    "Self-play/ELO": "elo",
-    "Policy/Entropy": "vital",
-}
-HISTOGRAMS = {f"{tag}_hist": measure for tag, measure in MEASURES.items() if "reward" in measure}
-# Some summaries have neither a reward nor the entropy, and skimming must count them as a full reading does.
-IN_EVERY_SUMMARY = "Policy/Extrinsic Value Estimate"
-LONG_AND_WANTED = re.compile(rb"Hyperparameters|Cumulative Reward_hist")
-MOST_EPISODES = 2**53
-NAME = re.compile(r"events\.out\.tfevents\.(\d{1,10})\.(.*?)(?:\.(\d{1,10})\.\d+)?(?:\.v2)?")
-# Unity, editors and sync tools put files beside an event file that begin with its name.
-SIDE_FILE = re.compile(r"\.\d+\.\d+[^\d.]|\.\d+\.\d+\.(?!v2)\D|[ ~:]|\.(?:meta|bak|tmp|part|gz|zip)$")
-NUMERIC_HOST = re.compile(r"\d+\.\d+")  # An old name that ends in an IP address holds no pid.
-LESSON = re.compile(r"Environment/Lesson(?: Number)?/(.+)", re.DOTALL)  # With no parameter, it is a user's own stat.
-TRAINERS_TAGS = (b"Hyperparameters", *(tag.encode() for tag in MEASURES))
-MAX_STEPS = re.compile(rb"\bmax_steps:?\s+(\d{1,19}(?:\.\d*)?(?:e\+?\d{1,2})?)", re.IGNORECASE)
-
-
 class Origin(NamedTuple):
     """What an event file's name says."""
 
@@ -119,23 +183,9 @@ class Origin(NamedTuple):
     pid: int | None
 
 
-class Tail(Struct, omit_defaults=True):
-    """How far an event file has been read."""
-
-    behavior: str
-    file: str
-    first: bool
-    size: int = 0
-    modified: float = 0.0
-    offset: int = 0
-    seal: int | None = None
-    opened: bool = False
-    caught_up: bool = False
-    alive: bool = False  # As in an Opened.
-
-
 @lru_cache(maxsize=4096)
 def origin(name: str) -> Origin | None:
+    """Read what an event file's name says."""
     if not (found := NAME.fullmatch(name)) or (not found[3] and SIDE_FILE.search(found[2])):
         return None
     pid = int(found[3]) if found[3] and not NUMERIC_HOST.fullmatch(found[2]) else None
@@ -148,54 +198,6 @@ def is_foreign(path: str, size: int) -> bool:
         return _opens_as_foreign(path, min(size, OPENING))
     except OSError:
         return False
-
-
-def read_facts(
-    path: str, tail: Tail, warn: Warn, skim: bool = False, chunk: int = CHUNK, tags: frozenset[str] = frozenset()
-) -> Iterator[Opened | Scalar | Episodes]:
-    """The tail moves past a fact when the next is asked for, so a reader may stop anywhere.
-
-    `tags` are the stats to read beside the usual ones. Without `skim`, any other stat can begin a summary too.
-    """
-    if not continues(path, tail.offset, tail.seal):
-        tail.offset, tail.seal = 0, None
-    message, last_step, behavior, file = EventMessage(), None, tail.behavior, tail.file
-    every = tags is EVERY_TAG
-    dull = _dull(tags) if skim and not every else None
-    for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk, dull):
-        if len(data) <= LONGEST_SCALAR or LONG_AND_WANTED.search(data, 0, 80):
-            try:
-                message.ParseFromString(data)
-            except DecodeError:
-                warn(path, "a record that is no event was skipped")
-                message.Clear()
-            step, time = message.step, message.wall_time
-            time = time if 0 < time < LATEST_TIME else tail.modified
-            for value in message.summary.value:
-                measure, tag = _measure(value.tag)
-                if value.HasField("simple_value"):
-                    number = value.simple_value
-                    if not tail.opened:
-                        yield _opened(tail, time, {})
-                        tail.opened = True
-                    matters = tag in tags or (measure != "other" and (measure != "vital" or not math.isfinite(number)))
-                    if measure == "lesson" and step >= 0:
-                        whole = value.tag.decode(errors="replace")
-                        if every or whole in tags:
-                            yield Scalar(time, behavior, file, step, "other", whole, number)
-                    if (every or matters or step != last_step) and step >= 0:
-                        yield Scalar(time, behavior, file, step, measure, tag, number)
-                        last_step = step
-                elif tag in HISTOGRAMS:
-                    head = value.histo
-                    figures = head.min, head.max, head.sum, head.squares
-                    if 1 <= head.num < MOST_EPISODES and math.isfinite(sum(figures)):
-                        yield Episodes(time, behavior, file, step, HISTOGRAMS[tag], int(head.num), *figures)
-                elif tag.startswith("Hyperparameters") and not tail.opened:
-                    yield _opened(tail, time, parse_settings(tuple(value.tensor.string_val)))
-                    tail.opened = True
-        tail.offset, tail.seal = offset, seal
-    tail.caught_up = True
 
 
 def tags_in(path: str, size: int) -> list[str]:
@@ -229,7 +231,7 @@ def parse_max_steps(text: bytes) -> int | None:
     return (int(float(found[1])) or None) if found else None
 
 
-@lru_cache(maxsize=1 << 14)  # Or each sweep would open every file.
+@lru_cache(maxsize=1 << 14)  # Or each scan would open every file.
 def _opens_as_foreign(path: str, size: int) -> bool:
     opening = read_at(path, 0, size)
     if len(opening) < size:

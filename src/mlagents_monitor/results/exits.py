@@ -26,8 +26,12 @@ START_TIME = re.compile(rb'"start_time_seconds":\s*"?(\d{1,10})')
 END_TIME = re.compile(rb'"end_time_seconds":\s*"?(\d{1,10})')
 COMMAND = re.compile(rb'"command_line_arguments":\s*("(?:[^"\\]|\\.){0,2000}")')
 
+SAME_EXIT = 60.0
+
 
 class Timers(Struct):
+    """What timers.json says of a launch."""
+
     digest: int
     ended: float  # 0 if the file does not say.
     command: str
@@ -35,6 +39,8 @@ class Timers(Struct):
 
 
 class Configuration(Struct):
+    """What configuration.yaml adds to the event files."""
+
     max_steps: dict[str, int] = {}
     inference: bool = False
     init_path: bool = False
@@ -55,7 +61,10 @@ def _time(pattern: re.Pattern[bytes], data: bytes) -> float:
 
 
 def read_configuration(folder: str, max_steps_known: bool = False) -> Configuration:
-    """Parsing is slow, so it is left out where the file has nothing to add to the event files."""
+    """Read a run's configuration.yaml.
+
+    Parsing is slow, so it is left out where the file has nothing to add to the event files.
+    """
     try:
         data = read_at(os.path.join(folder, "configuration.yaml"), 0, SEARCHED)
     except OSError:
@@ -90,11 +99,8 @@ def _table(node: Any, *keys: str) -> dict[str, Any]:
     return node if isinstance(node, dict) else {}
 
 
-SAME_EXIT = 60.0
-
-
 class SeenStatus(Struct, omit_defaults=True):
-    """These fields are stored."""
+    """What has been seen of a run's status file and exit files. These fields are stored."""
 
     content: Status = field(default_factory=Status)
     stamp: tuple[int, float] | None = None
@@ -126,7 +132,10 @@ class SeenStatus(Struct, omit_defaults=True):
         return [*listed, exit]
 
     def give_up(self, location: Location, listing: Listing, file: File, problem: str) -> list[Exited]:
-        """The status file cannot be read, but the files that are written before it may still show an exit."""
+        """Go on without the status file.
+
+        The status file cannot be read, but the files that are written before it may still show an exit.
+        """
         timers = finals = None
         with suppress(OSError):
             timers, finals = self._new_timers(listing, file), finals_on_disk(location.path, listing)

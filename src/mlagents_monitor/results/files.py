@@ -65,4 +65,5 @@ def read_at(path: str, offset: int, most: int) -> bytes:
 
 
 def cause(error: Exception) -> str:
+    """Give the reason of an error in a few words."""
     return getattr(error, "strerror", None) or str(error)

@@ -24,9 +24,14 @@ ZIP_START, ZIP_END, ZIP_END_SIZE = b"PK\3\4", b"PK\5\6", 22
 
 Sizes = dict[str, int]  # By file name, or by suffix.
 
+RESUMED_FROM = "checkpoint.pt"  # The trainer writes each checkpoint a second time, under this name.
+
 
 def sizes_of(folder: str, model: str) -> Sizes:
-    """Those of the model's files that are there, in the order in which the trainer writes them."""
+    """Give the sizes of a model's files.
+
+    Those of the model's files that are there, in the order in which the trainer writes them.
+    """
     sizes = {}
     for name in (f"{os.path.splitext(model)[0]}.pt", model + WEIGHTS, model):
         with suppress(OSError):
@@ -61,7 +66,7 @@ def is_small(name: str, size: int, usual: Mapping[str, int]) -> bool:
 
 
 def ends_as_it_should(path: str, size: int) -> bool | None:
-    """None for a format that does not say where it ends."""
+    """Say whether a model file has its proper end. None for a format that does not say where it ends."""
     head = read_at(path, 0, HEAD)
     if path.endswith(".pt") and head.startswith(ZIP_START):
         return read_at(path, max(0, size - ZIP_END_SIZE), len(ZIP_END)) == ZIP_END
@@ -91,9 +96,6 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     return number, at + count + 1
 
 
-RESUMED_FROM = "checkpoint.pt"  # The trainer writes each checkpoint a second time, under this name.
-
-
 class Weights(NamedTuple):
     saved: float
     step: int
@@ -102,7 +104,10 @@ class Weights(NamedTuple):
 
 
 def newest_weights(folder: str, since: float, last_step: float = float("inf")) -> Weights | None:
-    """The last whole ones that were saved after `since`. Those of a higher step may be from before a step back."""
+    """Find the weights to resume from.
+
+    The last whole ones that were saved after `since`. Those of a higher step may be from before a step back.
+    """
     found: dict[Weights, int] = {}
     with suppress(OSError):
         for name in os.listdir(folder):

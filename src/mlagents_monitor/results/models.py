@@ -24,6 +24,8 @@ class Usual(Struct):
 
 
 class ModelScanner:
+    """Finds the models of a run that are new and whole."""
+
     def __init__(self, folder: str, known: dict[str, float], usual: dict[str, Usual] | None = None) -> None:
         """`known` has the time of each whole model, and `usual` is by behavior. Both are kept up to date."""
         self._folder, self._known, self._usual = folder, known, {} if usual is None else usual
@@ -31,7 +33,10 @@ class ModelScanner:
         self.cut: set[str] = set()  # Those that the last survey found to be cut short, or without their weights.
 
     def new(self, listing: Listing, now: float) -> list[Saved]:
-        """A model is written once its size stands still, or something later has been written."""
+        """Give the models that are new.
+
+        A model is written once its size stands still, or something later has been written.
+        """
         models, written, growing = _present(self._folder, listing), [], {}
         newest = max([listing.modified, *(model.time for model, _ in models)])
         for model, size in models:
@@ -45,7 +50,10 @@ class ModelScanner:
         return self._unknown(listing, written, history=False)
 
     def up_to(self, listing: Listing, time: float) -> list[Saved]:
-        """Those of history, of which only the ones that are too small are opened."""
+        """Give the models that were saved earlier.
+
+        Those of history, of which only the ones that are too small are opened.
+        """
         return self._unknown(listing, [m for m, _ in _present(self._folder, listing) if m.time <= time], history=True)
 
     def _unknown(self, listing: Listing, written: list[Saved], *, history: bool) -> list[Saved]:
@@ -78,7 +86,10 @@ class ModelScanner:
 
 
 def usable(folder: str, listing: Listing, behavior: str, final: Final) -> Final:
-    """The final model is a copy of the last checkpoint's .onnx alone. If that is not enough, use the checkpoint."""
+    """Choose which file of a final model to use.
+
+    The final model is a copy of the last checkpoint's .onnx alone. If that is not enough, use the checkpoint.
+    """
     last = f"{behavior}-{final.step}.onnx"
     if (behavior, last) not in listing.models or final.file != f"{behavior}.onnx":
         return final
@@ -90,7 +101,10 @@ def usable(folder: str, listing: Listing, behavior: str, final: Final) -> Final:
 
 
 def finals_on_disk(folder: str, listing: Listing) -> dict[str, Final | None]:
-    """For want of a status file: a final model that is no older than its behavior's newest checkpoint."""
+    """Find the final models by their files.
+
+    For want of a status file: a final model that is no older than its behavior's newest checkpoint.
+    """
     finals: dict[str, Final | None] = {}
     offset = listing.clock_offset()
     for model, _ in sorted(_present(folder, listing), key=lambda found: (found[0].time, found[0].step)):

@@ -21,7 +21,10 @@ MOST_LINES_AFTER = 20
 
 
 def last_fault(run: str, begun: float, ended: float) -> str | None:
-    """From the logs that were last written between these times: others belong to other launches."""
+    """Find the fault that ended the game.
+
+    From the logs that were last written between these times: others belong to other launches.
+    """
     logs: list[tuple[float, int, str, str]] = []
     with suppress(OSError), os.scandir(os.path.join(run, LOGS)) as entries:
         for entry in entries:

@@ -16,6 +16,8 @@ LONGEST_START = 24 * 3600.0  # From the trainer's start to its event file. An ol
 
 
 class Trainer(Struct, frozen=True):
+    """A live trainer's process."""
+
     file: str
     host: str
     pid: int
@@ -39,7 +41,10 @@ class Trainer(Struct, frozen=True):
 
 
 def command_line(trainer: Trainer) -> str:
-    """As the trainer itself would record it, without quotes. Empty if it cannot be seen."""
+    """Give a process's command line.
+
+    As the trainer itself would record it, without quotes. Empty if it cannot be seen.
+    """
     import psutil
 
     with suppress(psutil.Error, OSError):
@@ -76,7 +81,10 @@ def find_trainer(file: str, run: str | None = None) -> Trainer | None:
 
 
 def where_it_writes(trainer: Trainer, run: str) -> Literal["here", "elsewhere", "unknown"]:
-    """By the event file that it holds open, or else by its command line. Another user's process shows neither."""
+    """Find the folder that a trainer writes to.
+
+    By the event file that it holds open, or else by its command line. Another user's process shows neither.
+    """
     for folder in _holds_open(trainer) or _named_by_command_line(trainer):
         with suppress(OSError):
             # The file lies in a behavior's folder, or in the run's own if the behavior has no name.

@@ -26,46 +26,6 @@ from .records import CHUNK
 AFTER_LAST_SUMMARY = 600.0  # How long after its last summary a launch may still save.
 Dated = TypeVar("Dated", bound=Saved | Listed | Exited | Final)
 
-
-class SetBack(NamedTuple):
-    """The times that a launch has written since its clock was set back."""
-
-    lowest: float
-    highest: float
-    latest_before: float  # The last time that it wrote by the old clock.
-
-    def dated(self, fact: Dated) -> Dated:
-        """The fact as the old clock would have dated it."""
-        if isinstance(fact, Exited):
-            fact = structs.replace(fact, finals={name: f and self.dated(f) for name, f in fact.finals.items()})
-        if not self.lowest <= fact.time <= self.highest:
-            return fact
-        return structs.replace(fact, time=self.latest_before + fact.time - self.lowest)
-
-
-def set_back(listing: Listing, trainer: Trainer | None, now: float) -> SetBack | None:
-    """None unless the clock is now before the start of the present launch, whose live process is `trainer`."""
-    files = [(name, file) for (_, name), file in listing.event_files.items() if not trainer or name == trainer.file]
-    if not files or not (source := origin((newest := max(files))[0])):
-        return None
-    began, file = source.time - SAME_CLOCK, newest[1]
-    # A trainer on this machine shares its clock, so the change shows even before its next summary.
-    lowest, highest = (now - AFTER_LAST_SUMMARY, now) if trainer and now < began else (math.inf, 0.0)
-    if not (highest or (file.modified < began and last_written(*file) < began)):
-        return None
-    times = _times_in(newest[0], file) or [source.time]
-    since = [time for time in times if time < began]
-    lowest, highest = min([lowest, *since]) - SAME_CLOCK, max([highest, *since]) + AFTER_LAST_SUMMARY
-    return SetBack(lowest, min(highest, began), max(times))
-
-
-def _times_in(name: str, file: File) -> list[float]:
-    with suppress(OSError):
-        tail = Tail("", name, first=True, size=file.size, modified=file.modified)
-        return [fact.time for fact in read_facts(file.path, tail, lambda *_: None, skim=True)]
-    return []
-
-
 STATUS_SETTLES = 2.0
 AFTER_ALL_ELSE = 2.0**40
 BY_TIME = attrgetter("time")
@@ -83,7 +43,10 @@ class Cursor(Struct, omit_defaults=True):
 
 
 class Reader:
-    """`survey` notes what has changed; `drain` gives it out, in as many portions as wanted."""
+    """Reads one run's files as facts.
+
+    `survey` notes what has changed; `drain` gives it out, in as many portions as wanted.
+    """
 
     def __init__(self, location: Location, cursor: Cursor, warn: Warn, patient: bool = True) -> None:
         self.location, self.cursor, self._warn = location, cursor, warn
@@ -106,7 +69,9 @@ class Reader:
         return bool(self._models.growing)
 
     def survey(self, listing: Listing, now: float, trainer_gone: bool = False, history: bool = False) -> bool:
-        """Says whether a known file changed, as opposed to files turning up.
+        """Note what has changed in the run's files.
+
+        Says whether a known file changed, as opposed to files turning up.
 
         `trainer_gone` must be from before the listing, or its last files could be missed.
         For `history`, the models are left to `survey_old_models`.
@@ -238,3 +203,45 @@ class Reader:
         elif known and gone and not (self.unsettled or self.blind):
             cursor.queue.append(Gone(AFTER_ALL_ELSE, known.file))
             cursor.trainer = None
+
+
+class SetBack(NamedTuple):
+    """The times that a launch has written since its clock was set back."""
+
+    lowest: float
+    highest: float
+    latest_before: float  # The last time that it wrote by the old clock.
+
+    def dated(self, fact: Dated) -> Dated:
+        """The fact as the old clock would have dated it."""
+        if isinstance(fact, Exited):
+            fact = structs.replace(fact, finals={name: f and self.dated(f) for name, f in fact.finals.items()})
+        if not self.lowest <= fact.time <= self.highest:
+            return fact
+        return structs.replace(fact, time=self.latest_before + fact.time - self.lowest)
+
+
+def set_back(listing: Listing, trainer: Trainer | None, now: float) -> SetBack | None:
+    """Find out whether the clock was set back.
+
+    None unless the clock is now before the start of the present launch, whose live process is `trainer`.
+    """
+    files = [(name, file) for (_, name), file in listing.event_files.items() if not trainer or name == trainer.file]
+    if not files or not (source := origin((newest := max(files))[0])):
+        return None
+    began, file = source.time - SAME_CLOCK, newest[1]
+    # A trainer on this machine shares its clock, so the change shows even before its next summary.
+    lowest, highest = (now - AFTER_LAST_SUMMARY, now) if trainer and now < began else (math.inf, 0.0)
+    if not (highest or (file.modified < began and last_written(*file) < began)):
+        return None
+    times = _times_in(newest[0], file) or [source.time]
+    since = [time for time in times if time < began]
+    lowest, highest = min([lowest, *since]) - SAME_CLOCK, max([highest, *since]) + AFTER_LAST_SUMMARY
+    return SetBack(lowest, min(highest, began), max(times))
+
+
+def _times_in(name: str, file: File) -> list[float]:
+    with suppress(OSError):
+        tail = Tail("", name, first=True, size=file.size, modified=file.modified)
+        return [fact.time for fact in read_facts(file.path, tail, lambda *_: None, skim=True)]
+    return []

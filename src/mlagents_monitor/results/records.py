@@ -25,26 +25,6 @@ _MESSAGES: dict[str, list[tuple[str, int, Any]]] = {
     "Event": [("wall_time", 1, Field.TYPE_DOUBLE), ("step", 2, Field.TYPE_INT64), ("summary", 5, "Summary")],
 }
 
-
-def message_class(top: str, messages: dict[str, list[tuple[str, int, Any]]]) -> Any:
-    """Make the class of the message `top`. Each field is a name, a number and a type, and a type in a list repeats."""
-    package = f"mlagents_monitor.{top.lower()}"
-    file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package)
-    for name, fields in messages.items():
-        message = file.message_type.add(name=name)
-        for field_name, number, kind in fields:
-            field = message.field.add(name=field_name, number=number, label=Field.LABEL_OPTIONAL)
-            if isinstance(kind, list):
-                field.label, kind = Field.LABEL_REPEATED, kind[0]
-            if isinstance(kind, str):
-                field.type_name, kind = f".{package}.{kind}", Field.TYPE_MESSAGE
-            field.type = kind
-    return message_factory.GetMessages([file])[f"{package}.{top}"]
-
-
-EventMessage = message_class("Event", _MESSAGES)
-
-
 LARGEST_RECORD = 4 << 20
 LONGEST_DAMAGE = 8 << 20
 CHUNK = 256 << 10
@@ -53,16 +33,6 @@ SEAL = struct.Struct("<I")
 FRAME = HEAD.size + SEAL.size
 END_OF_LENGTH = re.compile(rb"[^\0]\0{5}")  # Of a length under 16 MiB, whose last byte is its first, second or third.
 START_OF_EVENT = re.compile(rb"...\0{5}....\x09(.{8})", re.DOTALL)
-
-
-def checksum(data: bytes) -> int:
-    crc: int = crc32c(data)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-def continues(path: str, offset: int, seal: int | None) -> bool:
-    """Whether the file still has the record that was read last."""
-    return seal is None or read_at(path, offset - SEAL.size, SEAL.size) == SEAL.pack(seal)
 
 
 def read_records(
@@ -101,6 +71,35 @@ def read_records(
             return
         warn(path, "a damaged record was skipped")
         offset = good
+
+
+def message_class(top: str, messages: dict[str, list[tuple[str, int, Any]]]) -> Any:
+    """Make the class of the message `top`. Each field is a name, a number and a type, and a type in a list repeats."""
+    package = f"mlagents_monitor.{top.lower()}"
+    file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package)
+    for name, fields in messages.items():
+        message = file.message_type.add(name=name)
+        for field_name, number, kind in fields:
+            field = message.field.add(name=field_name, number=number, label=Field.LABEL_OPTIONAL)
+            if isinstance(kind, list):
+                field.label, kind = Field.LABEL_REPEATED, kind[0]
+            if isinstance(kind, str):
+                field.type_name, kind = f".{package}.{kind}", Field.TYPE_MESSAGE
+            field.type = kind
+    return message_factory.GetMessages([file])[f"{package}.{top}"]
+
+
+EventMessage = message_class("Event", _MESSAGES)
+
+
+def checksum(data: bytes) -> int:
+    crc: int = crc32c(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def continues(path: str, offset: int, seal: int | None) -> bool:
+    """Whether the file still has the record that was read last."""
+    return seal is None or read_at(path, offset - SEAL.size, SEAL.size) == SEAL.pack(seal)
 
 
 def _past_skipped(buffer: bytes, at: int, skip: re.Pattern[bytes]) -> int:

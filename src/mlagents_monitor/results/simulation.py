@@ -26,6 +26,7 @@ SETTINGS = {
 
 
 def train(run: Path) -> None:
+    """Write the made-up run, a summary at a time."""
     folder, chance = run / BEHAVIOR, random.Random(1)
     folder.mkdir(parents=True)
     events = folder / f"events.out.tfevents.{int(time.time())}.{socket.gethostname()}.{os.getpid()}.0"

@@ -44,6 +44,7 @@ class Status(Struct, omit_defaults=True):
 
 
 def parse_status(data: bytes) -> Status:
+    """Parse training_status.json, within the limits above."""
     if len(data) > LARGEST_FILE:
         raise Unreadable(f"it is over the limit of {LARGEST_FILE >> 20} MiB")
     text = data.decode(json.detect_encoding(data), "replace")

@@ -1,4 +1,4 @@
-"""File events, as hints of where to look. Nothing depends on them: a sweep finds the same."""
+"""File events, as hints of where to look. Nothing depends on them: a scan finds the same."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ from watchdog.observers.api import BaseObserver
 from .discovery import Location, is_tools_folder, locate, run_folder
 from .files import Warn, cause
 
-# Left alone, watchdog prints a line for each new folder that it cannot watch. The sweep finds what is in those.
+# Left alone, watchdog prints a line for each new folder that it cannot watch. The scan finds what is in those.
 logging.getLogger("watchdog").addHandler(logging.NullHandler())
 
 RETRY_AFTER = 60.0
@@ -97,7 +97,7 @@ class Wakeup(events.FileSystemEventHandler):
             self._observer.start()
         except OSError as error:
             if not self._warned:  # The error names another folder at each try.
-                self._warn(folder, f"no file events ({cause(error)}); changes are found by sweeping")
+                self._warn(folder, f"no file events ({cause(error)}); changes are found by scanning")
             self._failed_at, self._warned = now, True
         self._hints.add(self._path, None)  # For what changed while there was no observer.
 

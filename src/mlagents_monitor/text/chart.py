@@ -18,6 +18,7 @@ BEST, FALL, FALL_AREA, LESSON = "#12893b", "#c62828", "#fde8e8", "#8e44ad"
 
 
 def draw_chart(standing: Standing, picture: Picture, path: Path) -> None:
+    """Draw one behavior's curve as a PNG."""
     curve = picture.curve
     image = Image.new("RGB", (WIDTH, HEIGHT), "white")
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(FONT)

@@ -10,9 +10,23 @@ from .commands import about_run
 from .numbers import clipped, counted, number, setting, steps
 from .states import about
 
+# These clues have one sign or several. A sentence is said if the evidence has its key.
+SIGNS = {
+    "policy_unstable": {
+        "policy_loss": "The policy loss reached {policy_loss}, where {usual_policy_loss} is usual.",
+        "entropy": "The entropy went from {first_entropy} to {entropy}.",
+        "learning_rate": "Its learning_rate is {learning_rate}.",
+    },
+    "side_reward_dominates": {
+        "side_reward": "It has paid about {side_reward} an episode.",
+        "side_estimate": "The agent has come to expect {side_estimate} from it.",
+        "game_reward": "The game's own rewards are about {game_reward} in size.",
+    },
+}
+
 
 class Words(NamedTuple):
-    """In `facts`, a name in braces is a part of the clue's evidence."""
+    """The wording of one clue. In `facts`, a name in braces is a part of the clue's evidence."""
 
     headline: str
     cause: str
@@ -69,19 +83,6 @@ WORDS = {
     ),
 }
 UNKNOWN = Words("a clue", "one that this release does not know", "", "a newer release of mlagents-monitor")
-# These clues have one sign or several. A sentence is said if the evidence has its key.
-SIGNS = {
-    "policy_unstable": {
-        "policy_loss": "The policy loss reached {policy_loss}, where {usual_policy_loss} is usual.",
-        "entropy": "The entropy went from {first_entropy} to {entropy}.",
-        "learning_rate": "Its learning_rate is {learning_rate}.",
-    },
-    "side_reward_dominates": {
-        "side_reward": "It has paid about {side_reward} an episode.",
-        "side_estimate": "The agent has come to expect {side_estimate} from it.",
-        "game_reward": "The game's own rewards are about {game_reward} in size.",
-    },
-}
 
 
 def headline(clue: Clue) -> str:

@@ -29,6 +29,12 @@ from .event_json import event_fields, iso
 from .numbers import clipped, counted, duration, fall, local, metric_name, number, plain, progress, signed, steps
 from .wording import gist, plain_form, went_back
 
+LONGEST_QUEUE = 20_000
+MOST_A_WRITE = 50
+WIDEST_NAME = 48
+SEVERITY_COLOURS = {"info": "cyan", "success": "green", "warning": "yellow", "failure": "red"}
+COLOURS: dict[str, str] = {kind: SEVERITY_COLOURS[row.severity] for kind, row in KINDS.items() if row.sent}
+
 
 def place_cell(event: Event) -> str:
     """The step that an event's line shows. Of several behaviors, it is that of the one with the most to do."""
@@ -109,17 +115,11 @@ def _with_best(standing: Standing) -> str:
 
 if TYPE_CHECKING:  # structlog takes a tenth of the time of `status`, which seldom has anything to log.
     from structlog.typing import EventDict, Processor
-
-LONGEST_QUEUE = 20_000
-MOST_A_WRITE = 50
-WIDEST_NAME = 48
-SEVERITY_COLOURS = {"info": "cyan", "success": "green", "warning": "yellow", "failure": "red"}
-COLOURS: dict[str, str] = {kind: SEVERITY_COLOURS[row.severity] for kind, row in KINDS.items() if row.sent}
 COLOURS |= SEVERITY_COLOURS | {"error": "red", "running": "cyan", "watching": "blue"}
 
 
 def painted(text: str, kind: str) -> str:
-    """click leaves the colour out where the stream is no terminal."""
+    """Colour a text. click leaves the colour out where the stream is no terminal."""
     return text if os.environ.get("NO_COLOR") or kind not in COLOURS else click.style(text, COLOURS[kind], bold=True)
 
 
@@ -166,6 +166,8 @@ class _Stream:
 
 
 class Console:
+    """Prints events and diagnostics."""
+
     def __init__(self, as_json: bool = False, dated: bool = False, queued: bool = False, verbose: bool = False) -> None:
         """If `queued`, a thread must run `drain`. A terminal that is paused then holds up no alert."""
         import structlog
@@ -183,7 +185,7 @@ class Console:
         structlog.configure([self._render_diagnostic], from_level, logger_factory=lambda *_: diagnostics)
 
     def event(self, event: Event, note: str = "", **more: Any) -> None:
-        """`note` is for people, and `more` for JSON."""
+        """Print one event. `note` is for people, and `more` for JSON."""
         self._shown.add(event.path)
         if self.as_json:
             self._events.info(**{"event": event.event, **event_fields(event), **more})
@@ -201,7 +203,7 @@ class Console:
         self._line("", time.time(), event.run, place_cell(event), text)
 
     def fit(self, names: Iterable[str]) -> None:
-        """The column of names only ever widens, so that lines stay aligned."""
+        """Make room for the names of runs. The column of names only ever widens, so that lines stay aligned."""
         self._name_width = min(WIDEST_NAME, max([self._name_width, *map(cell_len, names)]))
 
     def found(self, events: list[Event]) -> None:

@@ -31,7 +31,10 @@ class RunInDigest(NamedTuple):
 
 
 def news_of_runs(story: list[tuple[Event, bool]], now: float, room: int, *, after_quiet: bool) -> Message:
-    """`story` has the alerts that waited and the alarms that overtook them, each with whether it has been told."""
+    """Compose the routine news of several runs.
+
+    `story` has the alerts that waited and the alarms that overtook them, each with whether it has been told.
+    """
     # A start that failed changes nothing of the run, so it must not stand in for an ending that waited.
     story = [(event, told) for event, told in story if not (told and never_trained(event))]
     waited = [event for event, told in story if not told]
@@ -59,6 +62,7 @@ def news_of_runs(story: list[tuple[Event, bool]], now: float, room: int, *, afte
 
 
 def digest(runs: list[RunInDigest], since: float | None, now: float, room: int) -> Message:
+    """Compose the digest of the runs."""
     runs = sorted(runs, key=lambda run: (WORST_FIRST.index(run.event.state or "running"), run.event.run))
     counts = Counter(states.name(run.event.state) for run in runs)
     what = ", ".join(f"{count} {state}" for state, count in counts.items())
@@ -78,7 +82,10 @@ def digest(runs: list[RunInDigest], since: float | None, now: float, room: int) 
 
 
 def reminder(incidents: list[tuple[Event, Event]], now: float, room: int) -> Message:
-    """Each is a stall or a regression that is still open, with where its run stands now."""
+    """Compose a reminder of alarms.
+
+    Each is a stall or a regression that is still open, with where its run stands now.
+    """
     first = incidents[0][0]
     still = "is still stalled" if first.event == "stalled" else f"still has its {wording.headline(first)}"
     more = f", and {len(incidents) - 1} more" if len(incidents) > 1 else ""

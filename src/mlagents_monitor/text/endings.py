@@ -15,6 +15,47 @@ from .states import MOST_BEHAVIORS, sentence, steps_reached
 TRIGGERS = {"crashed": "crash", "killed": "kill", "stalled": "hang", "regression": "collapse", "non_finite": "NaN"}
 WENT_BACK = ("regression", "non_finite")
 
+FAR = 0.25  # Of the level.
+LONGEST_ERROR = 320
+VERBS = {"stopped": "Stopped", "crashed": "Crashed", "killed": "Killed"}
+STOPPERS = {
+    "ctrl_c": "It was stopped with Ctrl+C",
+    "stop": "It was stopped with `mlagents-monitor stop`",
+    "SIGTERM": "SIGTERM came, as at a job's time limit or a shutdown, and the monitor asked it to save and exit",
+    "editor": "It was stopped with the Editor's Stop button, and Play was not pressed again",
+    "force": "It was killed from its terminal, with no time to save",
+    "shutdown": "Windows began to shut down or log off, and the monitor asked it to save and exit",
+    "SIGHUP": "Its terminal was closed, and the monitor asked it to save and exit",
+}
+REASONS = {
+    "plateau": "it was no longer improving",
+    "target": "it reached its target",
+    "non_finite": "it gave NaN or infinity",
+    "regression": "it had a regression",
+    "stalled": "it had stalled",
+}
+
+
+def ending(event: Event) -> str:
+    """How the launch ended and, if that is known, why. `event.event` is one of ENDED."""
+    at = steps_reached(event)
+    if event.event == "completed":
+        if any(standing.max_steps is None for standing in event.behaviors):
+            return f"Exited with a final model at step {at}. No file gives max_steps, so it may have stopped short."
+        return f"Reached step {at}."
+    verb = VERBS.get(event.cause or "", "Stopped or crashed")
+    if event.event == "died":
+        gone = "was killed" if event.cause == "killed" else "is gone"
+        how = f"The trainer's process {gone} at step {at}, and wrote no exit files."
+    elif never_trained(event):
+        how = f"{verb} before it began to train."
+    elif unexported := next((standing for standing in event.behaviors if standing.unexported), None):
+        how = models.export_failed(unexported)
+    else:
+        saved = event.behaviors and all(standing.final_model is not None for standing in event.behaviors)
+        how = f"{verb} at step {at}{'' if saved else ', with no final model'}."
+    return how + _why(event)
+
 
 def headline(event: Event) -> str:
     restart = _last(event)
@@ -78,48 +119,6 @@ def _what_happened(event: Event, restart: Restart) -> str:
         return f"{clipped(fallen.label) if fallen else 'It'} gave NaN or infinity {at}{error}."
     what = {"stalled": "hung", "killed": "was killed", "regression": "had collapsed"}.get(restart.trigger, "crashed")
     return f"The trainer {what} {at}{error}."
-
-
-FAR = 0.25  # Of the level.
-LONGEST_ERROR = 320
-VERBS = {"stopped": "Stopped", "crashed": "Crashed", "killed": "Killed"}
-STOPPERS = {
-    "ctrl_c": "It was stopped with Ctrl+C",
-    "stop": "It was stopped with `mlagents-monitor stop`",
-    "SIGTERM": "SIGTERM came, as at a job's time limit or a shutdown, and the monitor asked it to save and exit",
-    "editor": "It was stopped with the Editor's Stop button, and Play was not pressed again",
-    "force": "It was killed from its terminal, with no time to save",
-    "shutdown": "Windows began to shut down or log off, and the monitor asked it to save and exit",
-    "SIGHUP": "Its terminal was closed, and the monitor asked it to save and exit",
-}
-REASONS = {
-    "plateau": "it was no longer improving",
-    "target": "it reached its target",
-    "non_finite": "it gave NaN or infinity",
-    "regression": "it had a regression",
-    "stalled": "it had stalled",
-}
-
-
-def ending(event: Event) -> str:
-    """How the launch ended and, if that is known, why. `event.event` is one of ENDED."""
-    at = steps_reached(event)
-    if event.event == "completed":
-        if any(standing.max_steps is None for standing in event.behaviors):
-            return f"Exited with a final model at step {at}. No file gives max_steps, so it may have stopped short."
-        return f"Reached step {at}."
-    verb = VERBS.get(event.cause or "", "Stopped or crashed")
-    if event.event == "died":
-        gone = "was killed" if event.cause == "killed" else "is gone"
-        how = f"The trainer's process {gone} at step {at}, and wrote no exit files."
-    elif never_trained(event):
-        how = f"{verb} before it began to train."
-    elif unexported := next((standing for standing in event.behaviors if standing.unexported), None):
-        how = models.export_failed(unexported)
-    else:
-        saved = event.behaviors and all(standing.final_model is not None for standing in event.behaviors)
-        how = f"{verb} at step {at}{'' if saved else ', with no final model'}."
-    return how + _why(event)
 
 
 def never_trained(event: Event) -> bool:

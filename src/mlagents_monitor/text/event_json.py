@@ -23,7 +23,10 @@ def iso(time: float) -> str:
 
 
 def event_fields(event: Event) -> dict[str, Any]:
-    """All but `event`. They are always fit for strict JSON: NaN is null, and a fault leaves the plain ones."""
+    """Give an event's JSON fields.
+
+    All but `event`. They are always fit for strict JSON: NaN is null, and a fault leaves the plain ones.
+    """
     plain = {"time": iso(event.time), "id": event.id, "run": event.run, "path": event.path}
     try:
         further = json.loads(json.dumps(_further_fields(event)), parse_constant=lambda _: None)

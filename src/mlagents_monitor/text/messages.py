@@ -16,13 +16,62 @@ from .numbers import clipped, counted, moment
 LAUNCHES = ("started", "resumed", "restarted")
 RESTATED = ("plateau", "low_disk")  # Told again, these give newer figures of the same thing, and no count is of use.
 
+LONGEST = 1750  # Title and body. Discord refuses more than 2,000 characters.
+BRIEF = 280
+LONGEST_TITLE = 180
+ROOM_FOR_GISTS = 600  # With less, a line says only what happened and when.
+MOST_RUNS_APART = 5
+CROWD = 30  # With alarms of more runs than this, a line also says only what happened and when.
+FOLD_FROM = 3  # Alerts of one cause, in one message.
+
+
+class Message(Struct):
+    title: str
+    body: str
+    severity: Severity = "info"
+    chart: Standing | None = None
+    panels: list[tuple[str, Standing]] = []  # Several curves with their labels, drawn in place of `chart`.
+    data: list[dict[str, Any]] = []  # The fields of its events, for a webhook.
+    can_shrink: bool = False  # If it is too long for the service, it is written anew and not cut.
+    seqs: list[int] = []  # The numbers that its alerts have in the journal.
+
+
+def compose(events: list[Event], now: float, backlog: bool, room: int = LONGEST) -> tuple[Message, list[int]]:
+    """The message, and the positions of the events that it holds."""
+    runs, alarmed = _by_run(events)
+    # A run has a message of its own, unless so many wait that it would be a flood.
+    runs = runs if backlog or (alarmed or len(runs)) > MOST_RUNS_APART else runs[:1]
+    gists = room >= ROOM_FOR_GISTS and alarmed <= CROWD
+    positions = [at for run in runs for at in run]
+    occasions = Counter(cause for cause, _ in {(cause_of(events[at]), events[at].time) for at in positions})
+    items: dict[object, Item] = {}
+    taken: list[int] = []
+    length = _title_room(room)
+    for at in positions:
+        event = events[at]
+        always_folds = (traits(event.event).batched and event.behavior) or event.event in RESTATED
+        key = cause_of(event) if always_folds or occasions[cause_of(event)] >= FOLD_FROM else at
+        before = items.get(key, Item(event, 0, "", event.time))
+        item = Item(event, 1 if event.event in RESTATED else before.count + 1, "", before.since, at)
+        item.line = _line(item, now, gists, f"{wording.subject(event)}: " if len(runs) > 1 else "")
+        length += len(item.line) - len(before.line)
+        if length > room and taken and not before.count:
+            break
+        items[key] = item
+        taken.append(at)
+    write = _about_one_run if len({item.event.path for item in items.values()}) == 1 else _about_several_runs
+    return write(sorted(items.values(), key=lambda item: item.position), now, room), sorted(taken)
+
 
 def behavior_name(event: Event) -> str | None:
     return event.behavior.name if event.behavior else None
 
 
 def cause_of(event: Event) -> tuple[str | None, ...]:
-    """Alerts of one cause can be told as one, with a count. Each restart has its own settings to tell."""
+    """Give the key by which alerts are folded.
+
+    Alerts of one cause can be told as one, with a count. Each restart has its own settings to tell.
+    """
     own = event.id if event.event == "restarted" else None
     return event.path, event.event, behavior_name(event), event.cause, event.tag, own
 
@@ -73,26 +122,6 @@ def leading_event(events: list[Event]) -> Event:
     return (still_true(events) or news or [event for event in recent if event.event != "checkpoint"] or recent)[-1]
 
 
-LONGEST = 1750  # Title and body. Discord refuses more than 2,000 characters.
-BRIEF = 280
-LONGEST_TITLE = 180
-ROOM_FOR_GISTS = 600  # With less, a line says only what happened and when.
-MOST_RUNS_APART = 5
-CROWD = 30  # With alarms of more runs than this, a line also says only what happened and when.
-FOLD_FROM = 3  # Alerts of one cause, in one message.
-
-
-class Message(Struct):
-    title: str
-    body: str
-    severity: Severity = "info"
-    chart: Standing | None = None
-    panels: list[tuple[str, Standing]] = []  # Several curves with their labels, drawn in place of `chart`.
-    data: list[dict[str, Any]] = []  # The fields of its events, for a webhook.
-    can_shrink: bool = False  # If it is too long for the service, it is written anew and not cut.
-    seqs: list[int] = []  # The numbers that its alerts have in the journal.
-
-
 Writer = Callable[[int], Message]  # Writes a message of at most so many characters.
 
 
@@ -106,35 +135,8 @@ class Item(Struct):
     position: int = 0  # Of the last of them, among all events.
 
 
-def compose(events: list[Event], now: float, backlog: bool, room: int = LONGEST) -> tuple[Message, list[int]]:
-    """The message, and the positions of the events that it holds."""
-    runs, alarmed = _by_run(events)
-    # A run has a message of its own, unless so many wait that it would be a flood.
-    runs = runs if backlog or (alarmed or len(runs)) > MOST_RUNS_APART else runs[:1]
-    gists = room >= ROOM_FOR_GISTS and alarmed <= CROWD
-    positions = [at for run in runs for at in run]
-    occasions = Counter(cause for cause, _ in {(cause_of(events[at]), events[at].time) for at in positions})
-    items: dict[object, Item] = {}
-    taken: list[int] = []
-    length = _title_room(room)
-    for at in positions:
-        event = events[at]
-        always_folds = (traits(event.event).batched and event.behavior) or event.event in RESTATED
-        key = cause_of(event) if always_folds or occasions[cause_of(event)] >= FOLD_FROM else at
-        before = items.get(key, Item(event, 0, "", event.time))
-        item = Item(event, 1 if event.event in RESTATED else before.count + 1, "", before.since, at)
-        item.line = _line(item, now, gists, f"{wording.subject(event)}: " if len(runs) > 1 else "")
-        length += len(item.line) - len(before.line)
-        if length > room and taken and not before.count:
-            break
-        items[key] = item
-        taken.append(at)
-    write = _about_one_run if len({item.event.path for item in items.values()}) == 1 else _about_several_runs
-    return write(sorted(items.values(), key=lambda item: item.position), now, room), sorted(taken)
-
-
 def sample(host: str) -> Message:
-    """For `check --send`. It has a chart, since some services treat those differently."""
+    """Compose a test message. For `check --send`. It has a chart, since some services treat those differently."""
     curve = Curve([step * 50_000 for step in range(1, 41)], [100 - 100 * 0.9**step for step in range(40)])
     chart = Standing("sample", curve.steps[-1], None, "reward", None, None, picture=Picture(curve, [], [], None))
     text = f"Alerts from {clipped(host)} will arrive here. This is a test, and its curve is made up."

@@ -9,12 +9,12 @@ METRICS: dict[Metric | None, str] = {"reward": "reward", "group_reward": "group 
 
 
 def metric_name(metric: Metric | None) -> str:
-    """A stat that the user chose goes by its tag."""
+    """Name a metric. A stat that the user chose goes by its tag."""
     return METRICS.get(metric) or clipped(metric or "", 50)
 
 
 def number(value: float, decimals: int = 0) -> str:
-    """Three digits, or from 100 up the whole number and `decimals`."""
+    """Word a number. Three digits, or from 100 up the whole number and `decimals`."""
     if abs(value) >= 1e9:
         return f"{value:.3g}"
     return f"{value:,.{decimals}f}" if abs(value) >= 99.95 else f"{value + 0.0:.3g}"
@@ -30,12 +30,12 @@ def signed(value: float, decimals: int = 0) -> str:
 
 
 def fall(value: float, best: float, metric: Metric | None) -> str:
-    """A percentage means nothing from zero or below, across it, or of a rating."""
+    """Word the size of a fall. A percentage means nothing from zero or below, across it, or of a rating."""
     return f"{(value - best) / best:+.0%}" if 0 <= value < best and metric != "elo" else signed(value - best)
 
 
 def steps(count: int, down: bool = False) -> str:
-    """To three digits."""
+    """Word a number of steps. To three digits."""
     unit: int = 10 ** max(0, len(str(count)) - 3)
     rounded = (count + (0 if down else unit // 2)) // unit * unit
     power = min(3, (len(str(rounded)) - 1) // 3)
@@ -43,7 +43,7 @@ def steps(count: int, down: bool = False) -> str:
 
 
 def progress(step: int, max_steps: int | None, between: str = " of ") -> str:
-    """A run short of its goal never looks to be there."""
+    """Word how far a run has come. A run short of its goal never looks to be there."""
     if not max_steps:
         return steps(step)
     nearly = step < max_steps and steps(step) == steps(max_steps)
@@ -85,21 +85,24 @@ def counted(count: int, noun: str) -> str:
 
 
 def plain(text: str) -> str:
-    """With nothing that a terminal or a mail server would act on: no escape, line break or lone surrogate."""
+    """Make a text safe to show.
+
+    With nothing that a terminal or a mail server would act on: no escape, line break or lone surrogate.
+    """
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
 def clipped(text: str, most: int = 70) -> str:
-    """Names tend to differ at their ends, so it is the middle that goes."""
+    """Shorten a name. Names tend to differ at their ends, so it is the middle that goes."""
     text = plain(text)
     head = (most - 1) // 3
     return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
 
 
 def setting(value: Setting | None) -> str:
-    """As people type it: 3e-4, 2048, 10M."""
+    """Word a setting's value. As people type it: 3e-4, 2048, 10M."""
     if value is None or isinstance(value, bool):
         return "-" if value is None else str(value).lower()
     if isinstance(value, str):

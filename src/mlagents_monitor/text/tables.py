@@ -9,6 +9,8 @@ from .numbers import clipped, plain
 
 
 class Column(NamedTuple):
+    """One column of a table."""
+
     heading: str
     cells: list[str]
     in_words: bool = False  # Words are set to the left, and numbers to the right.

@@ -16,6 +16,8 @@ class Sensitivity(Struct, frozen=True):
 
 
 class Bound(Struct, frozen=True):
+    """The range that a stat should stay in."""
+
     tag: str
     lowest: float | None = None
     highest: float | None = None
@@ -29,6 +31,8 @@ class Bound(Struct, frozen=True):
 
 
 class Criteria(Sensitivity, frozen=True):
+    """The metric, target, bounds and patience that one behavior is judged by."""
+
     tag: str | None = None  # The stat that is the metric, in place of the usual one.
     goal: Literal["max", "min"] = "max"
     target: float | None = None

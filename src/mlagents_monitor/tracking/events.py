@@ -136,7 +136,7 @@ class Event(Struct, omit_defaults=True):
 
     @property
     def id(self) -> str:
-        """From its source alone, so the same whenever it is noticed."""
+        """Name the event uniquely. From its source alone, so the same whenever it is noticed."""
         name = self.behavior and self.behavior.name
         step = max((standing.step for standing in self.standings), default=0)
         source = ascii((self.path, self.launch, name, self.event, step, self.tag)) + self.source
@@ -149,7 +149,10 @@ _TYPES = {field.name: field.type for field in structs.fields(Event)}
 
 
 def severity(event: Event) -> Severity:
-    """Most runs are stopped short of max_steps on purpose, so an ending is as grave as the way the run stood."""
+    """Say how grave an event is.
+
+    Most runs are stopped short of max_steps on purpose, so an ending is as grave as the way the run stood.
+    """
     if event.event not in ("completed", "ended_early"):
         return "failure" if event.ok is False else traits(event.event).severity
     lost = not event.behaviors or any(s.poisoned or s.final_cut or s.final_model is None for s in event.behaviors)
@@ -165,7 +168,9 @@ def severity(event: Event) -> Severity:
 
 
 def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State | None = None) -> Standing:
-    """All is copied, since the state moves on before the event is stored. Values get their own sign back.
+    """Take a snapshot of where a behavior stands.
+
+    All is copied, since the state moves on before the event is stored. Values get their own sign back.
 
     `state` is the run's, if more is known of it than its facts say.
     """
@@ -218,6 +223,7 @@ def shown(behavior: Behavior, checkpoint: Checkpoint) -> Checkpoint:
 
 
 def about_run(run: Run, kind: str, time: float, /, **details: Any) -> Event:
+    """Make an event about a whole run."""
     # Behaviors of earlier launches have no part in this one.
     present = [b for b in run.behaviors.values() if b.name in run.launch.files or b.final or not run.launch.files]
     standings = [standing(behavior, kind, run, details.get("state")) for behavior in present]
@@ -225,7 +231,10 @@ def about_run(run: Run, kind: str, time: float, /, **details: Any) -> Event:
 
 
 def about_behavior(run: Run, behavior: Behavior, kind: str, time: float, /, **details: Any) -> Event:
-    """A `step` is shown in place of the behavior's newest. So is the `value` of a summary or a checkpoint."""
+    """Make an event about one behavior.
+
+    A `step` is shown in place of the behavior's newest. So is the `value` of a summary or a checkpoint.
+    """
     own: dict[str, Any] = {
         key: details.pop(key) for key in ("metric", "value") if key in details and kind in OF_THE_METRIC
     }

@@ -7,6 +7,8 @@ SEVERITIES: tuple[Severity, ...] = ("info", "success", "warning", "failure")
 
 
 class Traits(NamedTuple):
+    """What holds for every event of one kind."""
+
     subject: Literal["behavior", "run", "monitor"]
     severity: Severity = "info"  # That of an ending also depends on how the run stood: see `events.severity`.
     sent: bool = True  # One that is not sent is not journaled either: only the console shows it.
@@ -48,5 +50,5 @@ UNKNOWN = Traits("run", "warning")
 
 
 def traits(kind: str) -> Traits:
-    """A journal may hold a kind that only another release knows."""
+    """Look up a kind's traits. A journal may hold a kind that only another release knows."""
     return KINDS.get(kind, UNKNOWN)

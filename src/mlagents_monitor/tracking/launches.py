@@ -29,20 +29,31 @@ NEXT: dict[State, dict[Trigger, State]] = {
     "ended_early": {**_EXITS, "progress": "running"},
 }
 
+# Saved weights do not fit a network in which one of these differs. The trainer only warns, and draws new ones.
+DECIDE_SHAPE = ("hidden_units", "num_layers", "memory.memory_size", "normalize")
+AT_ALL = "at all"  # As `Past.unloaded`, where no changed setting is the cause.
+
+DEFAULT_ELO = 1200.0
+
+MOST_ABANDONED = 20
+
+CLOCK_SLACK = 2.0
+LONGEST_EXIT = 60.0  # From the exit files to the end of the process.
+# The trainer's errors when its policy gives NaN, for continuous and for discrete actions. It then saves those weights.
+# "The observations provided had NaN values" is the game's fault, and that NaN never reaches the network.
+NAN = re.compile(r"\bNaN action|probability tensor contains")
+
+RESUMES_KEPT = 50
+
 
 def change_state(run: Run, trigger: Trigger) -> None:
-    """Raises KeyError for a move that the table does not have."""
+    """Move the run to the state that the trigger leads to. Raises KeyError for a move that the table does not have."""
     run.state, run.stall_told = NEXT[run.state][trigger], trigger == "silence"
 
 
 def undo_launch(run: Run, before: State) -> None:
     """Undo a launch that trained nothing. A run that had not ended is silent again, which is no news."""
     run.state, run.heard, run.stall_told = before if before in ENDED else "stalled", None, False
-
-
-# Saved weights do not fit a network in which one of these differs. The trainer only warns, and draws new ones.
-DECIDE_SHAPE = ("hidden_units", "num_layers", "memory.memory_size", "normalize")
-AT_ALL = "at all"  # As `Behavior.unloaded`, where no changed setting is the cause.
 
 
 def changed_shape(behavior: Behavior, fact: Opened) -> str | None:
@@ -74,10 +85,8 @@ def takes_save(behavior: Behavior, step: int) -> bool:
     return True
 
 
-DEFAULT_ELO = 1200.0
-
-
 def postpone_resume(run: Run, behavior: Behavior) -> None:
+    """Hold back the `resumed` event until the first numbers show what the resume lost."""
     run.launch.unannounced = True
     may_go_back = behavior.metric == "elo" or behavior.init_path or behavior.past.unloaded
     run.launch.awaiting = [*behavior.curriculum.lessons, *([behavior.name] if may_go_back else [])]
@@ -105,11 +114,13 @@ def note_setbacks(run: Run, behavior: Behavior, fact: Scalar) -> None:
 
 
 def heard_of(run: Run, name: str) -> None:
+    """Stop waiting for the first number of this behavior or lesson."""
     if name in run.launch.awaiting:
         run.launch.awaiting.remove(name)
 
 
 def announce_resume(run: Run) -> list[Event]:
+    """Give the `resumed` event that was held back, if it is news."""
     launch = run.launch
     if not launch.unannounced:
         return []
@@ -125,11 +136,11 @@ def _is_back_at_start(behavior: Behavior, before: float, elo: float) -> bool:
     return before - elo > max(ELO_MARGIN / 2, 2 * from_start)
 
 
-MOST_ABANDONED = 20
-
-
 def go_back(run: Run, behavior: Behavior, step: int, rule: Sensitivity) -> None:
-    """`step` is that of the launch's first summary. What earlier launches did from there on is abandoned."""
+    """Take a behavior back to the step that a launch resumed from.
+
+    `step` is that of the launch's first summary. What earlier launches did from there on is abandoned.
+    """
     curve, began, model = behavior.curve, run.launch.began, choose(behavior.at_hand)
     behavior.past.abandoned = [*behavior.past.abandoned[1 - MOST_ABANDONED :], Abandoned(began, step)]
     changes_lesson = step <= curve.start
@@ -173,14 +184,8 @@ def _forget_models(behavior: Behavior, step: int, began: float, suffix: str) -> 
     behavior.saves.last_value = behavior.latest.value if behavior.latest else None
 
 
-CLOCK_SLACK = 2.0
-LONGEST_EXIT = 60.0  # From the exit files to the end of the process.
-# The trainer's errors when its policy gives NaN, for continuous and for discrete actions. It then saves those weights.
-# "The observations provided had NaN values" is the game's fault, and that NaN never reaches the network.
-NAN = re.compile(r"\bNaN action|probability tensor contains")
-
-
 def end_by_exit(run: Run, fact: Exited) -> list[Event]:
+    """End the launch whose trainer wrote its exit files."""
     launch = run.launch
     if launch.idle or (launch.files and fact.time < launch.began):
         return []  # Exit files outlive their launch.
@@ -219,6 +224,7 @@ def end_by_exit(run: Run, fact: Exited) -> list[Event]:
 
 
 def end_by_death(run: Run, fact: Gone, now: float) -> list[Event]:
+    """End the launch whose process is gone."""
     if run.ended or fact.file not in run.launch.files.values():
         return []
     time, doubted = min(now, fact.time), run.launch.doubted
@@ -229,7 +235,10 @@ def end_by_death(run: Run, fact: Gone, now: float) -> list[Event]:
 
 
 def reconsider_completion(run: Run) -> list[Event]:
-    """An event file came after the exit files, and shows that a completion was short of max_steps."""
+    """Take back a completion that proves wrong.
+
+    An event file came after the exit files, and shows that a completion was short of max_steps.
+    """
     short = [behavior.final.time for behavior in run.behaviors.values() if behavior.short and behavior.final]
     if run.state == "completed" and not run.launch.idle and short:
         return _end(run, "short_exit", max(short))
@@ -280,10 +289,8 @@ def _end(run: Run, trigger: Trigger, time: float, fact: Exited | Gone | None = N
     return [about_run(run, "restarted" if run.restarting else run.state, time, **details)]
 
 
-RESUMES_KEPT = 50
-
-
 def note_event_file(run: Run, fact: Opened, now: float) -> list[Event]:
+    """Take in a new event file, which begins a launch or joins the present one."""
     joins, is_new = _joins(run, fact), False
     if not joins:
         if run.launch.files and fact.time < run.launch.began and not fact.alive:
@@ -321,7 +328,10 @@ def note_event_file(run: Run, fact: Opened, now: float) -> list[Event]:
 
 
 def infer_launch(run: Run, time: float, afresh: bool) -> list[Event]:
-    """A launch for which there is no event file. The first is not told: nothing says when it began."""
+    """Begin a launch that nothing announced.
+
+    A launch for which there is no event file. The first is not told: nothing says when it began.
+    """
     known = bool(run.launch.id)
     run.launch = Launch(f"checkpoint at {time} after {run.updated}", time)
     if afresh:
@@ -331,7 +341,10 @@ def infer_launch(run: Run, time: float, afresh: bool) -> list[Event]:
 
 
 def trains_after_all(run: Run, behavior: Behavior) -> list[Event]:
-    """A launch that seemed to have nothing left to do was forced, and the old event files stayed."""
+    """Take back the finding that a launch trains nothing.
+
+    A launch that seemed to have nothing left to do was forced, and the old event files stayed.
+    """
     run.launch.idle = False
     start_over(run, behavior)
     _begin(run)
@@ -340,7 +353,10 @@ def trains_after_all(run: Run, behavior: Behavior) -> list[Event]:
 
 
 def start_over(run: Run, behavior: Behavior) -> None:
-    """Its steps began anew beside the old event files, which old releases and sync tools do not delete."""
+    """Begin the run afresh.
+
+    Its steps began anew beside the old event files, which old releases and sync tools do not delete.
+    """
     behavior.rule_states, behavior.past.abandoned, behavior.curriculum.last_change = {}, [], 0
     behavior.saves.steps, behavior.saves.recent, behavior.curriculum.lessons = [], [], {}
     behavior.curriculum.changes, behavior.saves.shelf, behavior.speed.trained, behavior.target.reached = (

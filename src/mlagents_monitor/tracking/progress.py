@@ -18,9 +18,14 @@ ORDINARY_GAP = 600.0  # A policy update can take this long. So can any gap of a 
 ALIKE = 1.5  # Two gaps are alike if one is at most this many times the other.
 FIRST_LIMIT = 20 * 60.0  # Before any gap is known.
 
+RESUME_GRACE = 5
+
 
 def stall_limit(run: Run, fixed: float | None, shortest: float = SHORTEST_STALL) -> float:
-    """A few long hiccups must not hide a real hang, so a very long gap counts only if there was another like it."""
+    """Give the seconds of silence that make a stall.
+
+    A few long hiccups must not hide a real hang, so a very long gap counts only if there was another like it.
+    """
     if fixed is not None:
         return fixed
     if not run.gaps:
@@ -43,6 +48,7 @@ def stall_deadline(run: Run, fixed: float | None) -> float | None:
 
 
 def tell_stall(run: Run, now: float, fixed: float | None) -> list[Event]:
+    """Give the event for a run that has been silent for too long."""
     due = stall_deadline(run, fixed)
     if due is None or now < due:
         return []
@@ -57,6 +63,7 @@ def was_pause(run: Run, time: float) -> bool:
 
 
 def learn_rhythm(run: Run, time: float, since: float | None) -> None:
+    """Remember the gap since the last progress."""
     if run.progressed is not None and since is not None and time > since:
         run.gaps.append(time - since)
         del run.gaps[:-GAPS]
@@ -64,7 +71,10 @@ def learn_rhythm(run: Run, time: float, since: float | None) -> None:
 
 
 def follow_checkpoints(run: Run, time: float, previous: float) -> None:
-    """Models come and summaries do not, so the gap between two models is the rhythm from now on."""
+    """Judge silence by checkpoints.
+
+    Models come and summaries do not, so the gap between two models is the rhythm from now on.
+    """
     gap = time - previous
     if run.progressed is not None and gap > max(run.gaps, default=0.0) / ALIKE:
         run.gaps = [gap]
@@ -72,7 +82,7 @@ def follow_checkpoints(run: Run, time: float, previous: float) -> None:
 
 
 def note_progress(run: Run, time: float, now: float) -> list[Event]:
-    """Note progress."""
+    """Note that the run has moved on, which ends a stall or an ending that was never sure."""
     if run.state == "running" and not run.stall_told:
         run.heard, run.launch.doubted = now, None
         return []
@@ -92,7 +102,10 @@ def _has_final(run: Run) -> bool:
 
 
 def forgive_silence(run: Run, now: float) -> None:
-    """The time since the last progress proves nothing: the machine slept, or the files were out of sight."""
+    """Start the wait for a stall anew.
+
+    The time since the last progress proves nothing: the machine slept, or the files were out of sight.
+    """
     if run.heard is not None:
         run.heard = now
     run.progressed = None
@@ -101,7 +114,10 @@ def forgive_silence(run: Run, now: float) -> None:
 
 
 def is_stale(run: Run, fact: Saved | Listed) -> bool:
-    """From before a --force, from an older run restored over this one, or from a launch that trains nothing."""
+    """Say whether a checkpoint is no part of the present training.
+
+    From before a --force, from an older run restored over this one, or from a launch that trains nothing.
+    """
     return run.launch.idle or (bool(run.launch.files) and fact.time < run.began)
 
 
@@ -114,7 +130,10 @@ def is_untrained(run: Run, fact: Saved | Listed) -> bool:
 
 
 def launch_behind(run: Run, fact: Listed) -> list[Event]:
-    """With no event file to announce it, a launch shows only in its checkpoints."""
+    """Infer the launch that saved a checkpoint.
+
+    With no event file to announce it, a launch shows only in its checkpoints.
+    """
     if not run.launch.id:
         return launches.infer_launch(run, fact.time, afresh=True)
     behavior = run.behavior(fact.behavior)
@@ -145,9 +164,6 @@ def checkpoint_came(run: Run, behavior: Behavior, fact: Saved | Listed, now: flo
     return note_progress(run, fact.time, now) if only_sign or run.state == "running" else []
 
 
-RESUME_GRACE = 5
-
-
 def behavior_of(run: Run, fact: Scalar) -> Behavior | None:
     """The behavior that a number belongs to, or None if the number is no part of the present launch's training."""
     behavior = run.behaviors.get(fact.behavior)
@@ -158,7 +174,7 @@ def behavior_of(run: Run, fact: Scalar) -> Behavior | None:
 
 
 def summary_began(run: Run, behavior: Behavior, fact: Scalar, now: float, rule: Sensitivity) -> list[Event]:
-    """`fact` is the first number of a new summary."""
+    """Note the progress that a new summary shows. `fact` is the first number of a new summary."""
     events = launches.trains_after_all(run, behavior) if run.launch.idle else []
     if behavior.summary_step is None:
         _first_of_launch(run, behavior, fact, rule)

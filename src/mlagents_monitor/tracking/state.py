@@ -99,7 +99,7 @@ class Target(Struct, omit_defaults=True):
 
 
 class Past(Struct, omit_defaults=True):
-    """How a behavior's launches follow on from each other. `lifecycle/` keeps this up to date."""
+    """How a behavior's launches follow on from each other. `launches.py` keeps this up to date."""
 
     resumes: list[Resume] = []  # The newest few.
     abandoned: list[Abandoned] = []  # The newest few.
@@ -113,7 +113,7 @@ class Behavior(Struct, omit_defaults=True):
 
     name: str
 
-    # Its present launch, which `lifecycle/` follows.
+    # Its present launch, which `launches.py` and `progress.py` follow.
     file: str = ""  # Its newest event file.
     settings: dict[str, Setting] = {}  # The trainer's.
     self_play: bool = False
@@ -164,7 +164,7 @@ class Behavior(Struct, omit_defaults=True):
 
     @property
     def poisoned(self) -> bool:
-        """It has had a NaN, and no whole summary without one since."""
+        """Say whether a NaN still holds. It has had a NaN, and no whole summary without one since."""
         return self.nan.seen and (self.summary_step or self.step) <= self.nan.last_step + self.summary_gap
 
     def spoils(self, step: int) -> bool:
@@ -194,7 +194,7 @@ class Behavior(Struct, omit_defaults=True):
         return self.choose_among([*self.at_hand, *final])
 
     def choose_among(self, checkpoints: list[Checkpoint]) -> Checkpoint | None:
-        """If none of them has a score, it is the newest that holds no NaN."""
+        """Choose the checkpoint to use. If none of them has a score, it is the newest that holds no NaN."""
         sound = (checkpoint for checkpoint in checkpoints if not self.spoils(checkpoint.step))
         return choose(checkpoints) or max(sound, key=lambda checkpoint: checkpoint.step, default=None)
 
@@ -206,7 +206,10 @@ class Behavior(Struct, omit_defaults=True):
         return any(checkpoint.step >= part.step and checkpoint.time < part.time for part in self.past.abandoned)
 
     def is_past_the_end(self, checkpoint: Checkpoint) -> bool:
-        """Such a model is from before a --force. In a copy of the run, its file's time no longer shows that."""
+        """Say whether a model lies beyond where training has come.
+
+        Such a model is from before a --force. In a copy of the run, its file's time no longer shows that.
+        """
         return self.final is not None and checkpoint.step > self.final.step
 
     def is_comparable(self, checkpoint: Checkpoint) -> bool:
@@ -256,6 +259,8 @@ class Behavior(Struct, omit_defaults=True):
 
 
 class Launch(Struct, omit_defaults=True):
+    """One start of the trainer, up to its ending."""
+
     id: str = ""
     began: float = 0.0
     host: str | None = None
@@ -280,6 +285,8 @@ class Launch(Struct, omit_defaults=True):
 
 
 class Run(Struct, omit_defaults=True):
+    """One results folder: its state, its present launch and its behaviors."""
+
     name: str
     path: str
     state: State = "running"
@@ -309,7 +316,10 @@ class Run(Struct, omit_defaults=True):
         return playing if len(playing) > 1 else []
 
     def eta(self, behavior: Behavior) -> float | None:
-        """Rivals finish together, when all have had their turns. One that has had none goes at the others' pace."""
+        """Estimate the time to go.
+
+        Rivals finish together, when all have had their turns. One that has had none goes at the others' pace.
+        """
         rivals = self.rivals
         if self.ended or all(rival is not behavior for rival in rivals) or behavior.eta is None:
             return None if self.ended else behavior.eta

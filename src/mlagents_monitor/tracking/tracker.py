@@ -1,4 +1,4 @@
-"""Turns facts into events. A fact goes through the launch's lifecycle and then past the rules."""
+"""Turns facts into events. A fact goes through `launches.py` or `progress.py`, and then past the rules."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -19,8 +19,12 @@ from .state import Behavior, Run
 REPEATS_KEPT = 32
 ROUTINE = ("progress", "checkpoint")
 
+IS_OPEN = {rule.kind: rule.is_open for rule in RULES}
+
 
 class Tracker:
+    """Keeps one run's state, and turns its facts and the passing of time into events."""
+
     def __init__(
         self,
         run: Run,
@@ -40,7 +44,10 @@ class Tracker:
         self.tags = cache(lambda behavior: criteria(behavior).tags.union(*(rule.tags for rule in rules)))
 
     def feed(self, fact: Fact, now: float, progress: bool = True) -> list[Event]:
-        """`progress` and `checkpoint` events are most of the work, so history is fed without them."""
+        """Take in one fact, and give the events that come of it.
+
+        `progress` and `checkpoint` events are most of the work, so history is fed without them.
+        """
         run, self._unwanted = self.run, () if progress else ROUTINE
         if isinstance(fact, Scalar):
             events = self._scalar(fact, now)
@@ -85,7 +92,10 @@ class Tracker:
         progress.forgive_silence(self.run, now)
 
     def close_history(self, now: float, alive: bool) -> None:
-        """What was fed so far is no news, and only a live process makes a stall of the silence after it."""
+        """Mark the end of the run's history.
+
+        What was fed so far is no news, and only a live process makes a stall of the silence after it.
+        """
         self.run.launch.unannounced = False
         self.run.heard = now if alive else None
         # What still holds when it trains on is worth telling then.
@@ -95,7 +105,10 @@ class Tracker:
                     rule.after_history(behavior)
 
     def found(self, now: float, modified: float, absent: bool) -> Event:
-        """`absent`: this is the trainer's host, and has no such process. A short silence is then enough."""
+        """Give the event that says how the run stands when it is first seen.
+
+        `absent`: this is the trainer's host, and has no such process. A short silence is then enough.
+        """
         run = self.run
         limit = progress.stall_limit(run, self.stall_after, 0 if absent else progress.SHORTEST_STALL)
         state = "stalled" if run.state == "running" and now - modified > limit else run.state
@@ -256,11 +269,11 @@ def _number(fact: Listed, measure: str, tag: str, value: float) -> Scalar:
     return Scalar(fact.time, fact.behavior, "", fact.step, measure, tag, value)
 
 
-IS_OPEN = {rule.kind: rule.is_open for rule in RULES}
-
-
 def still_holds(run: Run, alarm: Event) -> bool:
-    """`run` is as it stands now. An alarm of a kind that has no end holds while its behavior trains."""
+    """Say whether an alarm is still true.
+
+    `run` is as it stands now. An alarm of a kind that has no end holds while its behavior trains.
+    """
     if alarm.event == "stalled":
         return run.launch.id == alarm.launch and run.state == "stalled"
     if alarm.event in ("died", "ended_early"):

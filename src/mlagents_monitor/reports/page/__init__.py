@@ -31,6 +31,9 @@ POINTS_IN_ALL = 300_000  # With many runs each curve has fewer points, so that t
 FEWEST_POINTS = 30
 TAGS = {measure: tag for tag, measure in MEASURES.items()}
 
+GENERATOR = b'<meta name="generator" content="mlagents-monitor'
+SETTING_COLUMNS = 6
+
 
 def most_points(logged: Sequence[Logged]) -> int:
     """How many points a curve may have."""
@@ -75,10 +78,6 @@ def _packed(points: Points) -> str:
         pieces.append(f"{value:.6g}" if step - last == gap else f"{step - last}:{value:.6g}")
         last, gap = step, step - last
     return " ".join(pieces)
-
-
-GENERATOR = b'<meta name="generator" content="mlagents-monitor'
-SETTING_COLUMNS = 6
 
 
 def page(

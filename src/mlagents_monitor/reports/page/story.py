@@ -19,6 +19,8 @@ from ..curves import Mark, Points
 from ..summary import DAY, BehaviorSummary, RunSummary
 from ..why import what_moved
 
+FRESH = 3 * DAY  # What went wrong on a Friday is still at the top on Monday.
+
 
 class StoryMoment(NamedTuple):
     step: int
@@ -178,9 +180,6 @@ def _ending(run: RunSummary, behavior: BehaviorSummary, last: int, launches: lis
     elif behavior.logged.stats and last and standing.step > 2 * last:
         text += f" Its files have no {metric_name(standing.metric)} after step {steps(last)}."
     return StoryMoment(step, text, when(run.last_activity))
-
-
-FRESH = 3 * DAY  # What went wrong on a Friday is still at the top on Monday.
 
 
 class Concern(NamedTuple):

@@ -26,6 +26,11 @@ ROUNDING = 1e-4  # A reward is a sum of 32-bit numbers.
 # If a resume changes one of these, the curves so far were those of another training.
 DECISIVE = ("learning_rate", "batch_size", "curiosity.strength", "rnd.strength", "extrinsic.strength")
 
+# The policy loss is the size of a batch's mean advantage: this over the root of batch_size, while the policy holds.
+USUAL_LOSS = 0.8
+TOO_HIGH = 3.0
+WILD_RATE = 0.01  # Above this learning rate, one update can throw a network far off.
+
 
 class Trace(Struct, omit_defaults=True):
     """One curve, in constant space."""
@@ -137,12 +142,6 @@ class Traces(Struct, omit_defaults=True):
         elif (loss := self.curves.get(POLICY_LOSS)) and loss.highest_step >= fact.step:
             del self.curves[POLICY_LOSS]  # It has gone back to before its largest update.
         self.file, self.decisive = fact.file, decisive
-
-
-# The policy loss is the size of a batch's mean advantage: this over the root of batch_size, while the policy holds.
-USUAL_LOSS = 0.8
-TOO_HIGH = 3.0
-WILD_RATE = 0.01  # Above this learning rate, one update can throw a network far off.
 
 
 def setting(behavior: Behavior, name: str, default: float = 0.0) -> float:

@@ -14,6 +14,15 @@ LONG_REACH = 4
 LONG_CURVE = 60  # From this point on, the long reach holds.
 FEWEST_POINTS = 6  # Until a curve has this many, its windows are narrower, and all its levels can still change.
 
+SIGMA_PER_MEDIAN_DIFFERENCE = 1.048
+SIGMA_PER_MEAN_DIFFERENCE = 0.886
+
+MOST_POINTS = 240
+RAW_POINTS = 40
+BARS = "▁▂▃▄▅▆▇█"
+
+MEMORY = 5  # About this many summaries count toward `variance`.
+
 
 def reach(at: int) -> int:
     return REACH if at < LONG_CURVE else LONG_REACH
@@ -39,10 +48,6 @@ def _carried_on(before: float, last: float, value: float) -> float:
     return sorted((last, value, 3 * last - 2 * before))[1]
 
 
-SIGMA_PER_MEDIAN_DIFFERENCE = 1.048
-SIGMA_PER_MEAN_DIFFERENCE = 0.886
-
-
 def median_noise(values: list[float]) -> float:
     """From successive differences, so that neither a jump nor a climb counts. It overlooks rare spikes."""
     differences: list[float] = list(map(sub, values[1:], values)) or [0.0]
@@ -62,11 +67,6 @@ def middle(values: list[float]) -> float:
     """The median. The statistics module is slower, and this runs for many points."""
     ordered, middle = sorted(values), len(values) // 2
     return ordered[middle] if len(ordered) % 2 else (ordered[middle - 1] + ordered[middle]) / 2
-
-
-MOST_POINTS = 240
-RAW_POINTS = 40
-BARS = "▁▂▃▄▅▆▇█"
 
 
 class Curve(Struct, omit_defaults=True):
@@ -168,9 +168,6 @@ class Curve(Struct, omit_defaults=True):
             return ""
         low, span = min(values), max(values) - min(values)
         return "".join(BARS[round((value - low) / span * 7) if span else 3] for value in values)
-
-
-MEMORY = 5  # About this many summaries count toward `variance`.
 
 
 class EpisodeSums(Struct, omit_defaults=True):

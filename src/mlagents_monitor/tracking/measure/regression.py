@@ -26,6 +26,21 @@ WEIGHTS: dict[Density, tuple[float, float]] = {  # Of a point below the margin, 
     "checkpoints": (1.5, 3),
 }
 
+SETTLED_POINTS = 16  # The curve must stop sinking for this long before a further fall is a new one.
+FURTHER_MARGINS = 2  # The owner knows of the incident already, so only a plain collapse is told again.
+
+Rule = Sensitivity
+
+LEVEL_POINTS = 9
+NOISE_POINTS = 16
+DEEPER_SWING = 1.5  # A fall of an ELO is a swing unless it is this much deeper than any that it came back from.
+SWING_POINTS = 50  # A swing that lasts this long is a regression after all.
+RESUME_POINTS = 6  # A fall that is told within this many points of a resume may be due to it.
+NEW_BASELINE_POINTS = 30  # A fall at a resume that holds this long is taken for a changed environment.
+
+State = Literal["steady", "falling", "regressed", "recovering"]
+Change = Literal["regression", "recovered"]
+
 
 class Margins(Struct):
     """The margins for one kind of curve, under its owner's settings."""
@@ -57,10 +72,6 @@ class Margins(Struct):
         return deep_weight if drop > 2 * margin or self.rule.threshold is not None else weight
 
 
-SETTLED_POINTS = 16  # The curve must stop sinking for this long before a further fall is a new one.
-FURTHER_MARGINS = 2  # The owner knows of the incident already, so only a plain collapse is told again.
-
-
 class AfterFall(Struct, omit_defaults=True):
     """The curve since the latest fall that was told. At first, `low` and `high` are the level that it fell from."""
 
@@ -87,19 +98,6 @@ class AfterFall(Struct, omit_defaults=True):
             self.low, self.high, self.settled = level, level, 0
         self.high = max(self.high, level)
         return False
-
-
-Rule = Sensitivity
-
-LEVEL_POINTS = 9
-NOISE_POINTS = 16
-DEEPER_SWING = 1.5  # A fall of an ELO is a swing unless it is this much deeper than any that it came back from.
-SWING_POINTS = 50  # A swing that lasts this long is a regression after all.
-RESUME_POINTS = 6  # A fall that is told within this many points of a resume may be due to it.
-NEW_BASELINE_POINTS = 30  # A fall at a resume that holds this long is taken for a changed environment.
-
-State = Literal["steady", "falling", "regressed", "recovering"]
-Change = Literal["regression", "recovered"]
 
 
 class Fall(Struct, frozen=True, omit_defaults=True):

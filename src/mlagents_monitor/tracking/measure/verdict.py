@@ -13,6 +13,16 @@ SCATTER_PER_ERROR = 1.2  # Published curves scatter this much more than their ep
 ERROR_OF_MEDIAN = 0.55  # Of five points, as a share of one point's.
 NEARLY_ALL = 0.9
 
+PLAIN_GAIN = 2.5  # Times the noise.
+CLEAR_RISE = 4.0  # In standard errors. Neighbouring points are alike, so a smaller rise often is chance.
+POSSIBLE_RISE = 2.0
+SHARE_OF_SIZE = 0.05  # A smaller rise is none to speak of, however sure.
+SLID_BACK = 0.25  # Of its range.
+FLAT = 0.03  # Of its range.
+LATE = 2 / 3  # Of max_steps. From then on, a level curve has little training left in which to pick up.
+POSSIBLE_UNTIL = 40  # With this many points, a rise that is still in doubt is none.
+NEAR_THE_END = 0.15  # Of the range of its episodes' rewards.
+
 
 def is_too_short(behavior: Behavior) -> bool:
     """It has had too little training to be ranked."""
@@ -49,17 +59,6 @@ def nearly_there(behavior: Behavior) -> int | None:
         return None
     enough = min(best, start + NEARLY_ALL * (best - start))
     return next(step for step, level in zip(curve.steps[curve.first :], levels, strict=True) if level >= enough)
-
-
-PLAIN_GAIN = 2.5  # Times the noise.
-CLEAR_RISE = 4.0  # In standard errors. Neighbouring points are alike, so a smaller rise often is chance.
-POSSIBLE_RISE = 2.0
-SHARE_OF_SIZE = 0.05  # A smaller rise is none to speak of, however sure.
-SLID_BACK = 0.25  # Of its range.
-FLAT = 0.03  # Of its range.
-LATE = 2 / 3  # Of max_steps. From then on, a level curve has little training left in which to pick up.
-POSSIBLE_UNTIL = 40  # With this many points, a rise that is still in doubt is none.
-NEAR_THE_END = 0.15  # Of the range of its episodes' rewards.
 
 
 class Judgement(NamedTuple):

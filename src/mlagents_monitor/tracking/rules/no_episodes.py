@@ -1,4 +1,4 @@
-"""Steps go on, and no episode ends. Its state is `dry`, `longest_dry` and `dry_told` of a Behavior."""
+"""Steps go on, and no episode ends. Its state is a Behavior's `DrySpell`."""
 
 from ..criteria import Criteria
 from ..facts import Scalar

@@ -1,4 +1,4 @@
-"""A reward, a loss or the entropy that is NaN or infinite. Its state is a Behavior's `non_finite` and its step."""
+"""A reward, a loss or the entropy that is NaN or infinite. Its state is a Behavior's `NonFinite`."""
 
 import math
 

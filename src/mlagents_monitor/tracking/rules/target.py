@@ -1,4 +1,4 @@
-"""The level reaches its owner's target, once in each lesson. Its state is `target_told` and `target_step`."""
+"""The level reaches its owner's target, once in each lesson. Its state is a Behavior's `Target`."""
 
 from ..criteria import ROUNDING, Criteria
 from ..facts import Scalar
