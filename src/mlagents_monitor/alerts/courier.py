@@ -17,7 +17,7 @@ from ..config.settings import RESIDENT
 from ..errors import MonitorError, fault
 from ..store import Claims, Notes, Outbox
 from ..store.claims import EVERY_CONFIG
-from ..store.journal import Row
+from ..store.journal import OutboxRow
 from ..text import wording
 from ..text.messages import BRIEF, LONGEST, Message, Writer, compose, cut, is_routine
 from ..text.numbers import counted, moment
@@ -28,15 +28,32 @@ from .transport import SENT, Transport
 
 Fields = Callable[[Event], dict[str, Any]]
 
+DELIVER = "deliver "
+SENDING = RESIDENT + 1  # The rank of that claim. Nobody takes it over in the middle of a send.
+IDLE, STAND_BY, A_MOMENT = 5.0, 2.0, 0.5
+PARTIAL_TRIES = 3
+LONGEST_SEND = 300.0  # An older claim on a URL is one that its holder could not release.
+FAILING_FOR = 3600.0
+ASIDE_AT_LEAST, ASIDE_AT_MOST = 600.0, 86400.0
+NAMESAKE = (
+    "another monitor with this state folder has another URL under this name, and these alerts go there. "
+    "Give the destination a name of its own"
+)
+DIRECT_EVERY = 6 * 3600.0
+
 
 class Draft(NamedTuple):
+    """A message that is ready to be written, with the rows of the outbox that it covers."""
+
     topic: str  # "alerts", "digest" or "reminder".
     write: Writer
     room: int
-    rows: Sequence[Row] = ()  # The most that it can hold. The message says which it does hold.
+    rows: Sequence[OutboxRow] = ()  # The most that it can hold. The message says which it does hold.
 
 
 class Drafter(NamedTuple):
+    """Turns a destination's waiting rows into messages."""
+
     destination: Destination
     outbox: Outbox
     confirm: Callable[[list[Event]], None]  # Takes back from the events what is not true by the time they are sent.
@@ -56,7 +73,7 @@ class Drafter(NamedTuple):
             return Draft("alerts", partial(self._plain, rows[0], error), room, rows)
         return draft
 
-    def _plain(self, row: Row, error: Exception, room: int) -> Message:
+    def _plain(self, row: OutboxRow, error: Exception, room: int) -> Message:
         title, data = cut(wording.title(row.event), room // 2), [self.fields(row.event)] if self.fields else []
         text = cut(wording.plain_form(row.event, error), room - len(title))
         return Message(title, text, "warning", data=data, seqs=[row.seq])
@@ -90,20 +107,6 @@ class Drafter(NamedTuple):
         return Draft("alerts", write, room, rows)
 
 
-DELIVER = "deliver "
-SENDING = RESIDENT + 1  # The rank of that claim. Nobody takes it over in the middle of a send.
-IDLE, STAND_BY, A_MOMENT = 5.0, 2.0, 0.5
-PARTIAL_TRIES = 3
-LONGEST_SEND = 300.0  # An older claim on a URL is one that its holder could not release.
-FAILING_FOR = 3600.0
-ASIDE_AT_LEAST, ASIDE_AT_MOST = 600.0, 86400.0
-NAMESAKE = (
-    "another monitor with this state folder has another URL under this name, and these alerts go there. "
-    "Give the destination a name of its own"
-)
-DIRECT_EVERY = 6 * 3600.0
-
-
 class Periodical(Protocol):
     """A message that time brings about, and no event: a digest or a reminder."""
 
@@ -112,6 +115,8 @@ class Periodical(Protocol):
 
 
 class TroubleListener(Protocol):
+    """Hears when a destination begins to fail, and when that is over."""
+
     def tell(self, cause: str, place: str, error: str, now: float) -> None: ...
     def over(self, cause: str, place: str) -> None: ...
 
@@ -125,6 +130,8 @@ class DeliveryClaim(Struct):
 
 
 class Courier:
+    """Sends one destination its alerts, digests and reminders, and records how each send went."""
+
     def __init__(
         self,
         destination: Destination,
@@ -147,7 +154,9 @@ class Courier:
         self._drafter = Drafter(destination, outbox, confirm, fields)
         self._claims, self._work = Claims(outbox.database), DELIVER + destination.name
         self._urls, self._url = Claims(outbox.database, EVERY_CONFIG), f"send to {destination.url_digest}"
-        self._duty = DeliveryClaim(rank, destination.url_digest, () if destination.digest is None else destination.runs)
+        self._claim_note = DeliveryClaim(
+            rank, destination.url_digest, () if destination.digest is None else destination.runs
+        )
         self._log = structlog.get_logger(destination=destination.name)
         self._has_begun = self._has_warned = self._has_url = False
         self._problem: str | None = None  # The last that the console was told of.
@@ -195,28 +204,33 @@ class Courier:
             return True
         self._has_begun = False
         with self._database.transaction():
-            if not self._claims.take(self._work, now, self._rank, self._duty):
+            if not self._claims.take(self._work, now, self._rank, self._claim_note):
                 self._warn_of_namesake()
                 return False
             self._outbox.end_holds(self._name, now)  # The config may have changed since they were made.
-        self._retries, self._sifter = Retries(self.destination, Notes(self._database, self._name)), RefusalFinder()
+        self._retries, self._refusals = Retries(self.destination, Notes(self._database, self._name)), RefusalFinder()
         self._periodicals = self._load_periodicals(now)
         self._has_begun = self._backlog = True
         return True
 
     def _warn_of_namesake(self) -> None:
         held = self._claims.get(self._work)
-        if held and held.note and held.read(DeliveryClaim).url_digest != self._duty.url_digest and not self._has_warned:
+        if (
+            held
+            and held.note
+            and held.read(DeliveryClaim).url_digest != self._claim_note.url_digest
+            and not self._has_warned
+        ):
             self._has_warned = True
             self._log.warning("destination_shared", problem=NAMESAKE)
 
-    def _next_draft(self, due: list[Row], at: Situation) -> Draft | None:
+    def _next_draft(self, due: list[OutboxRow], at: Situation) -> Draft | None:
         now, retries = at.now, self._retries
-        news = self._sifter.busy or any(not row.attempts for row in due)
+        news = self._refusals.busy or any(not row.attempts for row in due)
         if not due:
             self._backlog = False
             retries.forget("alerts")
-        elif not retries.seconds_left("alerts", now, news) and (part := self._sifter.next_part(due)):
+        elif not retries.seconds_left("alerts", now, news) and (part := self._refusals.next_part(due)):
             return self._drafter.draft(part, now, self._backlog)
         for topic, periodical in self._periodicals.items():
             if retries.seconds_left(topic, now):
@@ -226,11 +240,11 @@ class Courier:
             retries.forget(topic)
         return None
 
-    def _send(self, draft: Draft, due: list[Row], at: Situation) -> float:
+    def _send(self, draft: Draft, due: list[OutboxRow], at: Situation) -> float:
         """The one way in which a message goes out. Gives the seconds until the next may."""
         now = at.now
         with self._database.transaction():
-            if not (self._claims.holds(self._work) and self._claims.take(self._work, now, SENDING, self._duty)):
+            if not (self._claims.holds(self._work) and self._claims.take(self._work, now, SENDING, self._claim_note)):
                 return STAND_BY
             had = self._outbox.address(self._name, [row.seq for row in draft.rows], self.destination.url_digest)
             is_free = not had and self._take_url(now)
@@ -251,17 +265,17 @@ class Courier:
         if outcome.verdict == "sent":
             if self._problem:
                 self._log.info("sending_again")
-            self._sifter.sent()
+            self._refusals.sent()
             self._retries.note(draft.topic, outcome, now)
             self._record(now, partial(self._store_success, draft, message, at))
-        elif draft.rows and self._sifter.busy and outcome.verdict in SUSPECT_AFTER:
-            self._set_aside(self._sifter.refused(), outcome.reason or "", now)
+        elif draft.rows and self._refusals.busy and outcome.verdict in SUSPECT_AFTER:
+            self._set_aside(self._refusals.refused(), outcome.reason or "", now)
         else:
             self._retries.note(draft.topic, outcome, now)
             tried = [row.seq for row in in_line(due) or draft.rows] if draft.rows else []
             if tried:
                 self._backlog = True
-                self._sifter.failed(in_line(due), outcome, self._retries.is_suspect("alerts"))
+                self._refusals.failed(in_line(due), outcome, self._retries.is_suspect("alerts"))
             self._record(now, partial(self._outbox.record, self._name, tried, now, outcome.reason))
         return 0
 
@@ -283,7 +297,7 @@ class Courier:
         elif all(is_routine(row.event) for row in draft.rows):
             count_routine_message(at)
 
-    def _set_aside(self, rows: list[Row], reason: str, now: float) -> None:
+    def _set_aside(self, rows: list[OutboxRow], reason: str, now: float) -> None:
         def store() -> None:
             # It waits for as long as it is old, so its tries grow rare.
             waits = {row.seq: min(ASIDE_AT_MOST, max(ASIDE_AT_LEAST, now - rows[0].event.time)) for row in rows}
@@ -305,7 +319,7 @@ class Courier:
             with self._database.transaction():
                 self._unrecorded()
                 self._retries.save()
-                self._claims.take(self._work, now, self._rank, self._duty)
+                self._claims.take(self._work, now, self._rank, self._claim_note)
                 if self._has_url:
                     self._urls.release(self._url)
             self._unrecorded, self._has_url = None, False

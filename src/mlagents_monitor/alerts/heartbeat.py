@@ -10,7 +10,7 @@ TIMEOUT = 10.0
 
 
 def ping(url: str) -> str | None:
-    """Why it failed, in words that do not hold the URL, or None."""
+    """Send one ping. Gives why it failed, in words that do not hold the URL, or None."""
     try:
         with urlopen(Request(url, headers={"User-Agent": f"mlagents-monitor/{__version__}"}), timeout=TIMEOUT):
             return None

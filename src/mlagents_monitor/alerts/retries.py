@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from ..config import Destination
 from ..store import Notes
-from ..store.journal import Row
+from ..store.journal import OutboxRow
 from ..text.messages import BRIEF, LONGEST
 from ..tracking.kinds import traits
 from .transport import Outcome
@@ -27,6 +27,7 @@ SUSPECT_AFTER = {"refused": 3, "doubtful": 5}
 
 
 def backoff(failures: int, longest: float = LONGEST_RETRY) -> float:
+    """Give the seconds to wait after so many failures in a row. They double up to `longest`."""
     return min(longest, FIRST_RETRY * 2.0 ** min(failures - 1, 16))
 
 
@@ -39,7 +40,10 @@ class Failures(Struct):
 
 
 class Retries:
-    """Alerts, digests and reminders are each a topic with failures of its own, so that none holds up another."""
+    """Counts a destination's failed sends, and says when to try again.
+
+    Alerts, digests and reminders are each a topic with failures of its own, so that none holds up another.
+    """
 
     def __init__(self, destination: Destination, notes: Notes) -> None:
         self._notes, self._url = notes, destination.url_digest[:6]
@@ -51,7 +55,10 @@ class Retries:
         self._tried: set[str] = set()  # A start tries at once, since its owner may just have mended something.
 
     def seconds_left(self, topic: str, now: float, news: bool = False) -> float:
-        """`news` says that there is an alert which has had no try yet."""
+        """Give the seconds until a topic may be tried again.
+
+        `news` says that there is an alert which has had no try yet.
+        """
         since, until = self._retry_after
         if since <= now < until:
             return until - now
@@ -89,7 +96,10 @@ class Retries:
             self.failing_since = min(self.failing_since or now, now)
 
     def forget(self, topic: str) -> None:
-        """Nothing of this topic waits any more. A destination is failing only while something does."""
+        """Forget the failures of a topic of which nothing waits any more.
+
+        A destination is failing only while something does.
+        """
         if self.failures.pop(topic, None):
             self.failing_since = self.failing_since if self.failures else 0.0
             self.save()
@@ -101,7 +111,7 @@ class Retries:
 
 
 # By run, by kind, and one by one. The alerts of a batch read alike, so they would fare alike.
-WAYS_TO_SPLIT: tuple[Callable[[Row], object], ...] = (
+WAYS_TO_SPLIT: tuple[Callable[[OutboxRow], object], ...] = (
     lambda row: row.event.path,
     lambda row: row.event.event,
     lambda row: _run_and_kind(row) if traits(row.event.event).batched else row.seq,
@@ -109,12 +119,17 @@ WAYS_TO_SPLIT: tuple[Callable[[Row], object], ...] = (
 
 
 class Part(NamedTuple):
-    rows: list[Row]
+    """The rows to try in one message, and the room that it may take."""
+
+    rows: list[OutboxRow]
     room: int = LONGEST
 
 
 class RefusalFinder:
-    """Its search takes moments, and is not stored: another process would begin it anew."""
+    """Finds the alert that a service refuses, by sending ever smaller parts of the message.
+
+    Its search takes moments, and is not stored: another process would begin it anew.
+    """
 
     def __init__(self) -> None:
         self._parts: list[Part] = []  # What is to be tried next, in this order.
@@ -124,7 +139,7 @@ class RefusalFinder:
     def busy(self) -> bool:
         return bool(self._parts)
 
-    def next_part(self, due: list[Row]) -> Part | None:
+    def next_part(self, due: list[OutboxRow]) -> Part | None:
         """The next part of a search, or else all that is in line, or else some of what was set aside."""
         seqs = {row.seq for row in due}
         while self._parts:
@@ -142,7 +157,7 @@ class RefusalFinder:
     def sent(self) -> None:
         self._service_works = True
 
-    def failed(self, rows: list[Row], outcome: Outcome, suspect: bool) -> None:
+    def failed(self, rows: list[OutboxRow], outcome: Outcome, suspect: bool) -> None:
         """End any search, and plan a probe if the message is suspect. Its oldest part is the last to be tried."""
         ways = [[Part(group) for group in reversed(groups)] for groups in _splits(rows)]
         if outcome.verdict == "refused":  # A service may take less text than Apprise knows.
@@ -152,8 +167,8 @@ class RefusalFinder:
             part, way = divmod(min(row.attempts for row in rows), len(ways))
             self._parts = [ways[way][part % len(ways[way])], Part(rows)]
 
-    def refused(self) -> list[Row]:
-        """The search's part was refused. Gives the rows that are at fault, if those are now known."""
+    def refused(self) -> list[OutboxRow]:
+        """Note that the search's part was refused. Gives the rows that are at fault, if those are now known."""
         rows, room = self._parts.pop(0)
         if not self._service_works:
             self._parts = []
@@ -167,15 +182,16 @@ class RefusalFinder:
         return []
 
 
-def in_line(rows: list[Row]) -> list[Row]:
+def in_line(rows: list[OutboxRow]) -> list[OutboxRow]:
+    """Give the rows that are not set aside."""
     return [row for row in rows if row.held != "set_aside"]
 
 
-def _run_and_kind(row: Row) -> tuple[str, str]:
+def _run_and_kind(row: OutboxRow) -> tuple[str, str]:
     return row.event.path, row.event.event
 
 
-def _splits(rows: list[Row]) -> list[list[list[Row]]]:
+def _splits(rows: list[OutboxRow]) -> list[list[list[OutboxRow]]]:
     """The groups of each way that gives more than one."""
     splits = []
     for key in WAYS_TO_SPLIT:

@@ -22,7 +22,7 @@ class Pacing(Struct, omit_defaults=True):
 
 
 def schedule(event: Event, destinations: list[Destination], pacing: Pacing, now: float) -> tuple[Event, list[str]]:
-    """The event, with `held_until` if it is to wait for its batch, and the names of the destinations that want it."""
+    """Give the event, with `held_until` if it waits for its batch, and the names of the destinations that want it."""
     names = [destination.name for destination in destinations if destination.wants(event.event, event.run)]
     if not traits(event.event).batched:  # Another process may have a destination, where this one has none.
         return event, names
@@ -42,7 +42,10 @@ def schedule(event: Event, destinations: list[Destination], pacing: Pacing, now:
 
 
 def post(database: Database, event: Event, destinations: list[Destination], pacing: Pacing, now: float) -> Event:
-    """Gives the event as it is to be shown. It is called in the transaction that stores the run's record."""
+    """Journal an event for the destinations that want it.
+
+    Gives the event as it is to be shown. It is called in the transaction that stores the run's record.
+    """
     event, names = schedule(event, destinations, pacing, now)
     if traits(event.event).sent:
         Journal(database).append(event, names, now)

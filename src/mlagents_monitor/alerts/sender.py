@@ -34,9 +34,18 @@ from .transport import SEND_TIMEOUT, SENT, Outcome
 
 URL = re.compile(r"(?i)[a-z0-9]{1,32}://.*")
 
+# Apprise's own 4 s would count a slow service's delivery as failed, and it would be repeated.
+ANSWER_TIMEOUT = 30.0
+# To Apprise, a ; in a query begins the next key. In a password it is a character, unless a key of Apprise's follows.
+PASSWORD = re.compile(r"(?i)(?<=[?&;])pass(?:word)?=(?:(?!;(?:user|to|from|smtp|mode|name|b?cc|port)=)[^&\n])*")
+TEXT, MARKDOWN = apprise.NotifyFormat.TEXT, apprise.NotifyFormat.MARKDOWN
+
 
 def written_urls(file: Path, follow: bool = True) -> Iterator[str]:
-    """Those of the files on this machine that it includes come last, as in Apprise."""
+    """List the URLs of an Apprise config as they are written.
+
+    Those of the files on this machine that it includes come last, as in Apprise.
+    """
     try:
         text = file.expanduser().read_text("utf-8-sig")
     except (OSError, ValueError, RuntimeError):
@@ -76,14 +85,8 @@ def _listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
 
-# Apprise's own 4 s would count a slow service's delivery as failed, and it would be repeated.
-ANSWER_TIMEOUT = 30.0
-# To Apprise, a ; in a query begins the next key. In a password it is a character, unless a key of Apprise's follows.
-PASSWORD = re.compile(r"(?i)(?<=[?&;])pass(?:word)?=(?:(?!;(?:user|to|from|smtp|mode|name|b?cc|port)=)[^&\n])*")
-TEXT, MARKDOWN = apprise.NotifyFormat.TEXT, apprise.NotifyFormat.MARKDOWN
-
-
 def problem_with(url: str) -> str | None:
+    """Say why a URL cannot be used, or None if it can."""
     if "://" not in url:
         return "it is not a URL: it needs a scheme, such as ntfy:// or discord://"
     if service := _service(url):
@@ -99,11 +102,12 @@ def problem_with(url: str) -> str | None:
 
 
 def send(url: str, message: Message) -> str | None:
-    """Why it failed, or None."""
+    """Send one message to a URL. Gives why it failed, or None."""
     return attempt(url, message).reason
 
 
 def attempt(url: str, message: Message) -> Outcome:
+    """Send one message to a URL, and give the outcome in full."""
     if not (service := _service(url)):
         return Outcome("down", problem_with(url))
     _adjust(service, url, message)
@@ -210,6 +214,7 @@ def _notify(service: Any, title: str, body: str, message: Message, chart: str | 
 
 
 def main() -> None:
+    """Answer the one request that comes as JSON on standard input."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole group; the monitor decides.
     orphaned = threading.Timer(SEND_TIMEOUT + 5, os._exit, [1])
     orphaned.daemon = True

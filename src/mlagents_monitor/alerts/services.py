@@ -26,8 +26,36 @@ MARKDOWN = re.compile(r"[\\*_~`|\[\]<>#]")
 NTFY_BYTES = 4000  # Its server turns a message of 4,096 bytes into a file, which Apprise's limit does not allow for.
 JOINT = 4  # What Apprise puts between a title and a body that go in one field.
 
+# What to look for in the log, what to say, and where the fault lies. The first that is found counts.
+REASONS: list[tuple[str, str, Verdict]] = [
+    (r"error[=:] ?429", "the service is rate-limiting (HTTP 429)", "down"),
+    (r"error[=:] ?(401)", "the service refused the token or password (HTTP {})", "down"),
+    (r"error[=:] ?(403)", "the service refused the token or password (HTTP {})", "doubtful"),
+    (r"error[=:] ?(404|410)", "the service knows no such webhook, topic or chat (HTTP {})", "doubtful"),
+    (r"error[=:] ?(408|50[234]|52\d)", "the service is down (HTTP {})", "down"),
+    (r"error[=:] ?(5\d\d)", "the service refused the message (HTTP {})", "doubtful"),
+    (r"error[=:] ?(4\d\d)", "the service refused the message (HTTP {})", "refused"),
+    (r"CERTIFICATE_VERIFY_FAILED", "the server's certificate is not trusted", "down"),
+    (r"SSLError|\[SSL|STARTTLS", "TLS failed: check the port, and whether the scheme should end in s", "down"),
+    (r"NameResolution|not known|getaddrinfo|name resolution", "the host name was not found", "down"),
+    (
+        r"actively refused|Connection refused|WinError 10061",
+        "the connection was refused: check the host and port",
+        "down",
+    ),
+    (r"Read timed out|unexpectedly closed: timed out", "the server did not answer in time", "unanswered"),
+    (r"timed out|Timeout", "the server did not answer in time", "down"),
+    (r"\(53[045],|AUTH extension", "the mail server refused the user name or password", "down"),
+    (r"\((55\d),", "the mail server refused the message or an address (SMTP {})", "refused"),
+    (r"\((4\d\d),", "the mail server puts the message off (SMTP {})", "down"),
+    (r"unreachable|No route to host", "the server could not be reached", "down"),
+    (r"onnection", "the server could not be reached", "doubtful"),
+]
+
 
 class Dialect(NamedTuple):
+    """How a text must be written for one service: its limits and its escapes."""
+
     name: str
     longest_title: int  # Zero if the service has no titles: Apprise then puts it at the top of the body.
     longest_body: int
@@ -41,13 +69,16 @@ class Dialect(NamedTuple):
         return None if fitting == len(body) else max(1, int((len(title) + fitting) * 0.97))
 
     def written(self, title: str, body: str) -> tuple[str, str]:
-        """The two as they are given to Apprise. What does not fit is cut from the end."""
+        """Give the title and the body as Apprise is to get them. What does not fit is cut from the end."""
         title = self._short_title(title)
         fitting = self._fitting(title, body)
         return self._escaped(title, body if fitting == len(body) else f"{body[: max(0, fitting - 3)]}...")
 
     def takes_picture_with(self, text: str) -> bool:
-        r"""Beside a picture, ntfy reads the \n of C:\new as a line break, and has no way to escape it."""
+        """Say whether a picture can go with this text.
+
+        Beside a picture, ntfy reads the \n of C:\new as a line break, and has no way to escape it.
+        """
         return not (self.name == "ntfy" and "\\n" in text)
 
     def _short_title(self, title: str) -> str:
@@ -77,34 +108,9 @@ class Dialect(NamedTuple):
         return title, body
 
 
-# What to look for in the log, what to say, and where the fault lies. The first that is found counts.
-REASONS: list[tuple[str, str, Verdict]] = [
-    (r"error[=:] ?429", "the service is rate-limiting (HTTP 429)", "down"),
-    (r"error[=:] ?(401)", "the service refused the token or password (HTTP {})", "down"),
-    (r"error[=:] ?(403)", "the service refused the token or password (HTTP {})", "doubtful"),
-    (r"error[=:] ?(404|410)", "the service knows no such webhook, topic or chat (HTTP {})", "doubtful"),
-    (r"error[=:] ?(408|50[234]|52\d)", "the service is down (HTTP {})", "down"),
-    (r"error[=:] ?(5\d\d)", "the service refused the message (HTTP {})", "doubtful"),
-    (r"error[=:] ?(4\d\d)", "the service refused the message (HTTP {})", "refused"),
-    (r"CERTIFICATE_VERIFY_FAILED", "the server's certificate is not trusted", "down"),
-    (r"SSLError|\[SSL|STARTTLS", "TLS failed: check the port, and whether the scheme should end in s", "down"),
-    (r"NameResolution|not known|getaddrinfo|name resolution", "the host name was not found", "down"),
-    (
-        r"actively refused|Connection refused|WinError 10061",
-        "the connection was refused: check the host and port",
-        "down",
-    ),
-    (r"Read timed out|unexpectedly closed: timed out", "the server did not answer in time", "unanswered"),
-    (r"timed out|Timeout", "the server did not answer in time", "down"),
-    (r"\(53[045],|AUTH extension", "the mail server refused the user name or password", "down"),
-    (r"\((55\d),", "the mail server refused the message or an address (SMTP {})", "refused"),
-    (r"\((4\d\d),", "the mail server puts the message off (SMTP {})", "down"),
-    (r"unreachable|No route to host", "the server could not be reached", "down"),
-    (r"onnection", "the server could not be reached", "doubtful"),
-]
+class RefusalLog(logging.Handler):
+    """Collects what Apprise logs during a send, and reads from that why it failed."""
 
-
-class Listener(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.complaints: list[str] = []
@@ -125,32 +131,33 @@ class Listener(logging.Handler):
 
 
 @contextmanager
-def listening() -> Iterator[Listener]:
-    listener, logger, get_response = Listener(), logging.getLogger("apprise"), HTTPConnection.getresponse
+def listening() -> Iterator[RefusalLog]:
+    """Collect Apprise's log, and a service's Retry-After header, while the block runs."""
+    refusals, logger, get_response = RefusalLog(), logging.getLogger("apprise"), HTTPConnection.getresponse
 
     def overheard(connection: HTTPConnection) -> HTTPResponse:
         response = get_response(connection)
         if response.status >= 400:
-            listener.retry_after = seconds_until(response.getheader("Retry-After", ""), time.time())
+            refusals.retry_after = seconds_until(response.getheader("Retry-After", ""), time.time())
         if response.status == 429:
             # Some plugins would sleep until the limit is over, and this process would be killed meanwhile.
-            listener.complaints.append("error=429")
+            refusals.complaints.append("error=429")
             response.close()
             raise ConnectionAbortedError
         return response
 
     logger.setLevel(logging.DEBUG)
-    logger.addHandler(listener)
+    logger.addHandler(refusals)
     HTTPConnection.getresponse = overheard  # type: ignore[method-assign, assignment]
     try:
-        yield listener
+        yield refusals
     finally:
         HTTPConnection.getresponse = get_response  # type: ignore[method-assign]
-        logger.removeHandler(listener)
+        logger.removeHandler(refusals)
 
 
 def seconds_until(retry_after: str, now: float) -> float:
-    """The header holds seconds or a date (RFC 9110, 10.2.3)."""
+    """Read a Retry-After header as seconds from now. The header holds seconds or a date (RFC 9110, 10.2.3)."""
     with suppress(ValueError):
         return max(0.0, seconds) if math.isfinite(seconds := float(retry_after)) else 0.0
     with suppress(ValueError, OverflowError):

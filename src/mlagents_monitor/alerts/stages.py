@@ -16,7 +16,7 @@ import structlog
 
 from ..config import Destination
 from ..store import Mutes, Notes, Outbox
-from ..store.journal import Row
+from ..store.journal import OutboxRow
 from ..text.messages import LAUNCHES, behavior_name, cause_of, is_alarm, is_routine
 from ..tracking.events import Event
 from ..tracking.kinds import traits
@@ -29,17 +29,31 @@ HISTORY = 86400.0  # Enough for a loop's pause to have grown to its longest.
 
 Cause = tuple[str, str | None, str | None, str | None]
 
+HOUR, DAY = 3600.0, 86400.0
+FREE_ROUTINE = 26  # Routine messages in any 24 hours. Further ones are an hour apart, which makes 50 at most.
+
+# These are stored, so none may be renamed. The stage that gives one explains it.
+Reason = Literal[
+    "muted", "muted_alarm", "mute_lasts", "set_aside", "quiet", "repeating", "last_word", "batch", "daily_limit"
+]
+# An alert that waits for one of these only saves a message, so it goes along with any other about its run.
+GOES_ALONG = ("repeating", "batch", "daily_limit")
+
 
 class Loop(NamedTuple):
+    """Causes that keep coming back, the runs that they are about, and until when they are held."""
+
     causes: set[Cause]
     paths: set[str]  # The runs of which a repeat waits.
     until: float  # When what waits is to go, unless a further repeat comes first.
 
 
-class Repeats:
+class RepeatFinder:
+    """Finds in a destination's recent alerts the causes that keep coming back."""
+
     def __init__(self, outbox: Outbox, destination: str, now: float) -> None:
         rows = sorted(outbox.recent(destination, now - HISTORY, now + 60), key=lambda row: row.noted)
-        runs: dict[str, list[Row]] = defaultdict(list)
+        runs: dict[str, list[OutboxRow]] = defaultdict(list)
         for row in rows:
             if row.event.event == "completed":  # The run has come through, and its owner may be waiting for just this.
                 runs[row.event.path].clear()
@@ -51,7 +65,10 @@ class Repeats:
         self._shared = _loop(starts_and_failures, now, free=8, longest_gap=120)
 
     def held_until(self, event: Event) -> float | None:
-        """Each round of a loop has its launch and its checkpoints, which wait too. A new kind of alarm does not."""
+        """Say until when an alert is held as a repeat.
+
+        Each round of a loop has its launch and its checkpoints, which wait too. A new kind of alarm does not.
+        """
         own, shared = self._own.get(event.path), self._shared
         if own and (_cause(event) in own.causes or is_routine(event)):
             return own.until
@@ -60,7 +77,7 @@ class Repeats:
         return None
 
 
-def with_more_to_say(held: list[Row], outbox: Outbox, destination: str, now: float) -> set[str]:
+def with_more_to_say(held: list[OutboxRow], outbox: Outbox, destination: str, now: float) -> set[str]:
     """The runs whose held alerts must go before the monitor exits, since they say more than those that were sent."""
     sent = [row.event for row in outbox.recent(destination, now - LONGEST_PAUSE, now) if row.sent]
     said = {_words(event) for event in sent if event.event != "restarted"}
@@ -73,9 +90,9 @@ def with_more_to_say(held: list[Row], outbox: Outbox, destination: str, now: flo
     }
 
 
-def _loop(rows: list[Row], now: float, free: int, longest_gap: float) -> Loop | None:
+def _loop(rows: list[OutboxRow], now: float, free: int, longest_gap: float) -> Loop | None:
     """A cause may come `free` times before it is folded. One that has stayed away for `longest_gap` starts anew."""
-    streaks: dict[Cause, list[Row]] = defaultdict(list)
+    streaks: dict[Cause, list[OutboxRow]] = defaultdict(list)
     for row in rows:
         streak = streaks[_cause(row.event)]
         if streak and row.noted - streak[-1].noted >= longest_gap:
@@ -108,18 +125,9 @@ def _cause(event: Event) -> Cause:
     return event.event, behavior_name(event), event.cause, event.tag
 
 
-HOUR, DAY = 3600.0, 86400.0
-FREE_ROUTINE = 26  # Routine messages in any 24 hours. Further ones are an hour apart, which makes 50 at most.
-
-# These are stored, so none may be renamed. The stage that gives one explains it.
-Reason = Literal[
-    "muted", "muted_alarm", "mute_lasts", "set_aside", "quiet", "repeating", "last_word", "batch", "daily_limit"
-]
-# An alert that waits for one of these only saves a message, so it goes along with any other about its run.
-GOES_ALONG = ("repeating", "batch", "daily_limit")
-
-
 class Hold(NamedTuple):
+    """Why an alert waits, and until when."""
+
     reason: Reason
     until: float
 
@@ -134,7 +142,7 @@ class Situation:
     now: float
 
     def mute_end(self, path: str = "", time: float | None = None) -> float | None:
-        """A mute may have no end, and a hold must have one."""
+        """Give the time until which a mute holds an alert. A mute may have no end, and a hold must have one."""
         until = Mutes(self.outbox.database).until(path, time or self.now)
         return until and min(until, self.now + DAY)
 
@@ -143,7 +151,7 @@ class Situation:
         return self.destination.quiet.until(self.now) if self.destination.quiet else None
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[OutboxRow]:
         return self.outbox.ripe(self.destination.name, self.now)
 
     @cached_property
@@ -152,8 +160,8 @@ class Situation:
         return {*{cause_of(row.event): row.seq for row in self.rows}.values()}
 
     @cached_property
-    def repeats(self) -> Repeats:
-        return Repeats(self.outbox, self.destination.name, self.now)
+    def repeats(self) -> RepeatFinder:
+        return RepeatFinder(self.outbox, self.destination.name, self.now)
 
     @cached_property
     def routine_times(self) -> list[float]:
@@ -162,8 +170,11 @@ class Situation:
         return [time for time in times if 0 <= self.now - time < DAY]
 
 
-def muted(row: Row, at: Situation) -> Hold | None:
-    """It came during a mute, and is never sent, unless it is an alarm that still holds when the mute ends."""
+def muted(row: OutboxRow, at: Situation) -> Hold | None:
+    """Hold an alert that came during a mute.
+
+    It is never sent, unless it is an alarm that still holds when the mute ends.
+    """
     if row.held != "muted_alarm" and not at.mute_end(row.event.path, row.noted):
         return None
     if is_alarm(row.event) and (until := at.mute_end(row.event.path)):
@@ -172,36 +183,39 @@ def muted(row: Row, at: Situation) -> Hold | None:
     return None if outlasts else Hold("muted", row.noted)
 
 
-def set_aside(row: Row, at: Situation) -> Hold | None:
-    """The service refuses it while it takes others. Its next try is not yet due."""
+def set_aside(row: OutboxRow, at: Situation) -> Hold | None:
+    """Hold an alert that the service refuses while it takes others, until its next try is due."""
     return Hold("set_aside", row.held_until or 0) if row.held == "set_aside" and row.is_held(at.now) else None
 
 
-def mute_lasts(row: Row, at: Situation) -> Hold | None:
-    """It was waiting already when a mute began, and goes when that ends."""
+def mute_lasts(row: OutboxRow, at: Situation) -> Hold | None:
+    """Hold an alert that was waiting already when a mute began, until that ends."""
     until = at.mute_end(row.event.path)
     return Hold("mute_lasts", until) if until else None
 
 
-def quiet(row: Row, at: Situation) -> Hold | None:
-    """It is no alarm, and the destination is in its quiet hours."""
+def quiet(row: OutboxRow, at: Situation) -> Hold | None:
+    """Hold an alert that is no alarm while the destination is in its quiet hours."""
     return Hold("quiet", at.quiet_end) if at.quiet_end and not is_alarm(row.event) else None
 
 
-def repeating(row: Row, at: Situation) -> Hold | None:
-    """Its cause keeps coming back, so several go in one message. `last_word` ends that, as a monitor exits."""
+def repeating(row: OutboxRow, at: Situation) -> Hold | None:
+    """Hold an alert whose cause keeps coming back, so that several go in one message.
+
+    `last_word` ends that, as a monitor exits.
+    """
     until = None if row.held in ("quiet", "last_word") else at.repeats.held_until(row.event)
     return Hold("repeating", until) if until else None
 
 
-def batch(row: Row, at: Situation) -> Hold | None:
-    """It is one of a launch's later checkpoints or lessons, which go at the time that schedule.py gave them."""
+def batch(row: OutboxRow, at: Situation) -> Hold | None:
+    """Hold a launch's later checkpoints and lessons until the time that routing.py gave them."""
     waits = row.held != "quiet" and at.now < row.due <= at.now + PAUSES[-1] + 60
     return Hold("batch", row.due) if waits else None
 
 
-def daily_limit(row: Row, at: Situation) -> Hold | None:
-    """It is routine, and the destination has had many routine messages in the last day."""
+def daily_limit(row: OutboxRow, at: Situation) -> Hold | None:
+    """Hold a routine alert if the destination has had many routine messages in the last day."""
     times = at.routine_times
     waits = is_routine(row.event) and len(times) >= FREE_ROUTINE and at.now < times[-1] + HOUR
     return Hold("daily_limit", times[-1] + HOUR) if waits else None
@@ -210,7 +224,7 @@ def daily_limit(row: Row, at: Situation) -> Hold | None:
 STAGES = (muted, set_aside, mute_lasts, quiet, repeating, batch, daily_limit)
 
 
-def due_rows(at: Situation) -> list[Row]:
+def due_rows(at: Situation) -> list[OutboxRow]:
     """Put the ripe rows through the stages, and store each new hold. Gives those that may go now, in order."""
     holds = {row.seq: _first_hold(row, at) for row in at.rows}
     changes = []
@@ -232,10 +246,11 @@ def due_rows(at: Situation) -> list[Row]:
 
 
 def count_routine_message(at: Situation) -> None:
+    """Note that a routine message was sent, for the daily limit."""
     Notes(at.outbox.database, at.destination.name).save("routine_times", [*at.routine_times, at.now])
 
 
-def _first_hold(row: Row, at: Situation) -> Hold | None:
+def _first_hold(row: OutboxRow, at: Situation) -> Hold | None:
     hold = next(filter(None, (stage(row, at) for stage in STAGES)), None)
     # Whatever else it waits for, a refused alert must not get back in line.
     return Hold("set_aside", hold.until) if hold and row.held == "set_aside" and hold.reason != "muted" else hold

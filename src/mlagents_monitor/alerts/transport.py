@@ -13,6 +13,8 @@ from ..text.messages import LONGEST, Message, Writer
 
 Verdict = Literal["sent", "too_long", "refused", "doubtful", "down", "unanswered", "partly_sent"]
 
+SEND_TIMEOUT = 45.0
+
 
 class Outcome(Struct, frozen=True):
     """
@@ -35,16 +37,15 @@ class Outcome(Struct, frozen=True):
 SENT = Outcome("sent")
 
 
-SEND_TIMEOUT = 45.0
-
-
 class Transport:
+    """Sends each message through a child process, which is given a limited time."""
+
     def __init__(self, timeout: float = SEND_TIMEOUT) -> None:
         self._timeout = timeout
         self._child: subprocess.Popen[bytes] | None = None
 
     def send(self, destination: Destination, message: Message) -> str | None:
-        """Why it failed, or None."""
+        """Send one message. Gives why it failed, or None."""
         return self.attempt(destination, message).reason
 
     def fit(self, destination: Destination, write: Writer, room: int = LONGEST) -> tuple[Message, Outcome]:

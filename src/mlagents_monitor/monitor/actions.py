@@ -40,9 +40,37 @@ LAST_WORDS = 4096
 LARGEST_OUTPUT = 1 << 20
 GRACE = 10.0  # The command may have started a trainer, which saves if it is interrupted and not killed.
 
+FRESH = 15 * 60.0
+# One behavior that has these is no reason to stop another that is still learning.
+NEED_ALL = ("plateau", "target")
+
+ActionDecision = Literal[
+    "act",
+    "too_old",
+    "second_start",
+    "later_launch",
+    "taken_back",
+    "ended",
+    "finishing",
+    "others_still_learn",
+    "no_longer_configured",
+]
+
+IDLE = 60.0
+LOOK_AGAIN = 3.0
+SOON = 0.5
+SAVES_WITHIN = 300.0
+WATCH_GOES_FIRST = (
+    5.0  # A `run` exits soon after its trainer, so a `watch` beside it is the better one to run a command.
+)
+KEEP_DONE_FOR = 30 * 86400.0
+LEFT_RUNNING = "it was still running when the monitor exited, and goes on with no time limit"
+
 
 def run_command(action: Action, event_json: str) -> str | None:
-    """Why it failed, or None.
+    """Run an action's command.
+
+    Gives why it failed, or None.
 
     Its streams are files and not pipes, so that a trainer which it leaves running is never blocked or cut off.
     """
@@ -97,25 +125,11 @@ def _last_line(errors: IO[bytes], action: Action) -> str:
     return f": {error_line(lines[-1], secrets_in(action.command))}" if lines else ""
 
 
-FRESH = 15 * 60.0
-# One behavior that has these is no reason to stop another that is still learning.
-NEED_ALL = ("plateau", "target")
+def decide(action: Action, event: Event, run: Run | None, later: Iterable[Event] = ()) -> ActionDecision:
+    """Decide whether an action is carried out for a fresh event.
 
-Decision = Literal[
-    "act",
-    "too_old",
-    "second_start",
-    "later_launch",
-    "taken_back",
-    "ended",
-    "finishing",
-    "others_still_learn",
-    "no_longer_configured",
-]
-
-
-def decide(action: Action, event: Event, run: Run | None, later: Iterable[Event] = ()) -> Decision:
-    """For fresh news. `run` is as it stands now, and `later` are the events since."""
+    For fresh news. `run` is as it stands now, and `later` are the events since.
+    """
     if event.cause == "second_start_failed":
         return "second_start"
     if run and _is_later(run, event):
@@ -151,7 +165,7 @@ def _has_one(behavior: Behavior, kinds: tuple[str, ...]) -> bool:
 
 
 def action_event(action: Action, event: Event, now: float, problem: str | None) -> Event:
-    """What is told of an action on `event`. Of a command it names only the program: an argument may be a secret."""
+    """Make the event that tells of an action. Of a command it names only the program: an argument may be a secret."""
     return Event(
         "action",
         now,
@@ -171,7 +185,7 @@ def action_event(action: Action, event: Event, now: float, problem: str | None) 
 
 
 class Rehearsal:
-    """For `replay`: what the actions would have done to one run, had it been watched."""
+    """Works out for `replay` what the actions would have done to one run, had it been watched."""
 
     def __init__(self, actions: Iterable[Action], run: Run) -> None:
         self._actions, self._run = {action.key: action for action in actions}.values(), run
@@ -188,17 +202,6 @@ class Rehearsal:
             elif decision == "act" and (action.command or trigger.launch not in self._stopped):
                 self._stopped.update([] if action.command else [trigger.launch])
                 yield structs.replace(action_event(action, trigger, event.time, None), ok=None)
-
-
-IDLE = 60.0
-LOOK_AGAIN = 3.0
-SOON = 0.5
-SAVES_WITHIN = 300.0
-WATCH_GOES_FIRST = (
-    5.0  # A `run` exits soon after its trainer, so a `watch` beside it is the better one to run a command.
-)
-KEEP_DONE_FOR = 30 * 86400.0
-LEFT_RUNNING = "it was still running when the monitor exited, and goes on with no time limit"
 
 
 def actors(context: Context, now: float, is_reloaded: bool = False) -> Iterator["Actor"]:
@@ -284,7 +287,7 @@ class Actor:
             pass
 
     def leave(self, now: float) -> None:
-        """The monitor is about to exit, and will not see how a command ends. Any thread may call this."""
+        """Tell of a command that still runs as the monitor exits. Any thread may call this."""
         with suppress(IndexError, StoreError):
             self._tell(structs.replace(action_event(self.action, self._running.pop(), now, None), error=LEFT_RUNNING))
 
@@ -349,7 +352,7 @@ class Actor:
         claims = self._done.starting_with(prefix := f"action {event.id} ")
         return any(claim.work.removeprefix(prefix) in (self._command_id, self.action.key) for claim in claims)
 
-    def _pass_over(self, event: Event, decision: Decision) -> bool:
+    def _pass_over(self, event: Event, decision: ActionDecision) -> bool:
         structlog.get_logger().debug("action_not_taken", run=event.run, kind=event.event, why=decision)
         return True
 

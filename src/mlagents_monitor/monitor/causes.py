@@ -24,7 +24,7 @@ FAILED_START = 600.0  # A launch that never made an event file has lasted no lon
 
 
 class Causes:
-    """For one run's follower."""
+    """Adds to one run's events what its files do not show, such as why a launch ended."""
 
     def __init__(self, run: str) -> None:
         self._run = run
@@ -44,20 +44,20 @@ class Causes:
             source = origin(fact.file)
         else:
             source = max((source for source in _origins(listing) if source.time <= fact.time), default=None)
-        own = self._attended(source)
+        own = self._launch_note(source)
         resume = (own and own.resume) or fact.resume
         return structs.replace(fact, resume=resume, **structs.asdict(self._cause(fact, source, listing)))
 
     def with_way_back(self, event: Event, trainer: Trainer) -> Event:
         """Adds the command that will resume a launch that still trains. Its files say that only when it exits."""
-        own = self._attended(origin(trainer.file))
+        own = self._launch_note(origin(trainer.file))
         command = (own and own.resume) or resume_command(command_line(trainer), self._run) or event.command
         details = event.details | ({"goes_back": True} if own and own.goes_back else {})
         return structs.replace(event, command=command, details=details)
 
     def with_unloaded(self, event: Event) -> Event:
         """Adds that the weights did not load, if the trainer said so. No file shows a change of the observations."""
-        own = self._attended(origin(event.launch))
+        own = self._launch_note(origin(event.launch))
         if not (own and own.unloaded and len(event.standings) == 1):  # Its warning names no behavior.
             return event
         return with_standings(event, lambda each: structs.replace(each, unloaded=each.unloaded or AT_ALL))
@@ -71,7 +71,10 @@ class Causes:
         return stall
 
     def unseen_death(self, run: Run) -> Gone | None:
-        """`run` can see a trainer fail whose process no monitor sees, as one in a container."""
+        """Find a death that only `run` has recorded.
+
+        `run` can see a trainer fail whose process no monitor sees, as one in a container.
+        """
         sources = {source: file for file in run.launch.files.values() if (source := origin(file))}
         for launch in launches_of(self._run) if sources else ():
             failed = launch.ended and launch.ended >= run.updated - SLACK and launch.outcome.error
@@ -79,7 +82,7 @@ class Causes:
                 return Gone(launch.ended or 0.0, file, **structs.asdict(launch.outcome))
         return None
 
-    def _attended(self, source: Origin | None) -> LaunchNote | None:
+    def _launch_note(self, source: Origin | None) -> LaunchNote | None:
         return next((launch for launch in launches_of(self._run) if source and _is_of(launch, source)), None)
 
     def _under_way(self, listing: Listing, now: float) -> list[LaunchNote]:
@@ -105,9 +108,9 @@ class Causes:
                 continue
             if _is_of(launch, source) if source else launch.began - SLACK <= fact.time <= launch.ended + SLACK:
                 return launch.outcome
-        asked = source and request_to(source.host, source.pid, source.time)
-        if asked and isinstance(fact, Exited) and asked.time <= fact.time + SLACK:
-            return Cause("stopped", None, asked.by, asked.trigger)
+        request = source and request_to(source.host, source.pid, source.time)
+        if request and isinstance(fact, Exited) and request.time <= fact.time + SLACK:
+            return Cause("stopped", None, request.by, request.trigger)
         return Cause()
 
     def _fault(self, fact: Exited | Gone, source: Origin | None, listing: Listing) -> str | None:

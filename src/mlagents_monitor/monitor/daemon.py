@@ -38,6 +38,17 @@ from .tasks import CONFIGURED, Context, Leaving, MoreTasks, Task
 
 CHECK_EVERY = 0.5
 
+JUMP_IN_A_WAIT = 2.0
+JUMP_IN_A_STEP = 30.0
+MEND_EVERY = 1.0
+GATHER = 0.2  # Events that come together, such as a last checkpoint and the ending, go in one message.
+LONGEST_REST = 60.0  # A thread that rests much longer would count as stuck.
+MOST_OBSERVERS = 32  # Linux gives a user 128 for all programs. A scan finds what the other PATHs hold.
+DAMAGED_AGAIN = 3.0  # Damage this soon after the last is not the file's, and a new file would not help.
+LAST_SEND = 2.0  # How long a stop waits for a send that is under way.
+
+log = structlog.get_logger()
+
 
 class Worker(threading.Thread):
     """A thread that keeps its error, and counts as stuck when it has been silent for `limit` seconds."""
@@ -113,7 +124,7 @@ class Workers:
 
 
 class StateFolderError(MonitorError):
-    """This process cannot use the folder, though another one may do."""
+    """This process cannot use the state folder, though another one may do."""
 
     def __init__(self, reason: str, advice: str = "") -> None:
         super().__init__(f"{reason}. {advice}" if advice else reason)
@@ -129,7 +140,9 @@ def opened_state(
     damaged: int | None = None,
     on_damage: Callable[[], None] = lambda: None,
 ) -> Iterator[Database]:
-    """The caller closes the database, unless a thread still uses it.
+    """Open the state's database for a monitor.
+
+    The caller closes the database, unless a thread still uses it.
 
     A file that fails its check is set aside, and so is one whose inode is `damaged`. `on_damage` is then called.
     """
@@ -184,6 +197,7 @@ def courier_for(
     confirm: Callable[[list[Event]], None],
     transport: Transport | None = None,
 ) -> Courier:
+    """Make a destination's courier, with the digests and reminders that it asks for."""
     fields = fields_for(destination)
 
     def periodicals(now: float) -> dict[str, Periodical]:
@@ -212,7 +226,7 @@ def courier_for(
 
 
 def fields_for(destination: Destination) -> Fields | None:
-    """A webhook gets each event as `--json` prints it."""
+    """Choose what data goes with a destination's messages. A webhook gets each event as `--json` prints it."""
     takes_data = destination.url.lower().startswith(("json://", "jsons://"))
     return (lambda event: {"event": event.event, **event_fields(event)}) if takes_data else None
 
@@ -228,18 +242,6 @@ def optional_tasks(
         for actor in actors(context, time.time(), is_reloaded):
             yield f"the action {actor.action.key}", actor, None
     yield from ((name, task, None) for name, task in more(context))
-
-
-JUMP_IN_A_WAIT = 2.0
-JUMP_IN_A_STEP = 30.0
-MEND_EVERY = 1.0
-GATHER = 0.2  # Events that come together, such as a last checkpoint and the ending, go in one message.
-LONGEST_REST = 60.0  # A thread that rests much longer would count as stuck.
-MOST_OBSERVERS = 32  # Linux gives a user 128 for all programs. A sweep finds what the other PATHs hold.
-DAMAGED_AGAIN = 3.0  # Damage this soon after the last is not the file's, and a new file would not help.
-LAST_SEND = 2.0  # How long a stop waits for a send that is under way.
-
-log = structlog.get_logger()
 
 
 class Daemon:
@@ -273,14 +275,14 @@ class Daemon:
         self.watching = threading.Event()
 
     def run(self, until: Callable[[Database], bool] = lambda _: False) -> None:
-        """Until a signal comes, `until` holds, or a thread fails."""
+        """Watch until a signal comes, `until` holds, or a thread fails."""
         for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), self._on_signal)
         self.serve(until)
 
     def serve(self, until: Callable[[Database], bool]) -> None:
-        """As `run`, but it leaves signals to its caller, and so works on any thread."""
+        """Watch as `run` does, but leave signals to the caller. So it works on any thread."""
         self._settings.refuse_writing_under_runs()
         damaged_at = -DAMAGED_AGAIN
         while True:
@@ -365,11 +367,14 @@ class Daemon:
         self._workers.beat()
 
     def before_exit(self, now: float) -> int:
-        """Gives how many alerts are left waiting because they only repeat what was sent."""
+        """Let the couriers send the held alerts that say something new.
+
+        Gives how many alerts are left waiting because they only repeat what was sent.
+        """
         return sum(courier.before_exit(now) for courier in self._couriers)
 
     def look_at(self, *folders: str | None) -> None:
-        """None stands for a sweep of all."""
+        """Ask for a look at these folders. None stands for a scan of all."""
         for folder in folders:
             self._hints.add(self._settings.paths[0], folder)
 

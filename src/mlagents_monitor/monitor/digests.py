@@ -20,6 +20,9 @@ from .tasks import Context
 
 SAVE_LAG = 600.0  # A record is dated by the start of the monitor's step, and may be stored some time later.
 
+KINDS = ("stalled", "regression")
+DAY = 86400.0
+
 
 class Position(Struct):
     """Where a run stood. These fields are stored."""
@@ -36,7 +39,10 @@ class Last(Struct):
 
 
 class Digests:
-    """Steps tell what has trained, since a trainer's clock may differ from this machine's."""
+    """Decides when a destination's digest is due, and which runs are in it.
+
+    Steps tell what has trained, since a trainer's clock may differ from this machine's.
+    """
 
     def __init__(self, destination: Destination, context: Context, fields: Fields | None, now: float) -> None:
         assert destination.digest is not None
@@ -94,6 +100,7 @@ class Digests:
 
 
 def as_it_stands(run: Run, now: float) -> Event:
+    """Describe a run's present state as a `digest` event."""
     # A regression's standings are those that come with their curves.
     return structs.replace(about_run(run, "regression", now, state=run.state), event="digest", source=f" {now}")
 
@@ -101,6 +108,7 @@ def as_it_stands(run: Run, now: float) -> Event:
 def digest_message(
     runs: list[RunInDigest], since: float | None, now: float, room: int, fields: Fields | None
 ) -> Message:
+    """Write a digest, with each run's data if the destination takes `fields`."""
     message = digest(runs, since, now, room)
     return structs.replace(message, data=[fields(run.event) for run in runs]) if fields else message
 
@@ -109,11 +117,11 @@ def _is_in_anothers_digest(run: Run, destination: Destination, settings: Setting
     """Whether a monitor of higher rank, with another config, sends digests of this run to the same URL."""
     for watch in ranked_above(settings, run.path):
         for claim in Claims(database, watch.config).starting_with(DELIVER):
-            duty = claim.read(DeliveryClaim)
+            delivery = claim.read(DeliveryClaim)
             is_a_watchs = (
-                claim.state == "held" and duty.rank == watch.rank and duty.url_digest == destination.url_digest
+                claim.state == "held" and delivery.rank == watch.rank and delivery.url_digest == destination.url_digest
             )
-            if is_a_watchs and values.matches(watch.name_of(run.path) or "", duty.digest_of):
+            if is_a_watchs and values.matches(watch.name_of(run.path) or "", delivery.digest_of):
                 return True
     return False
 
@@ -131,12 +139,11 @@ def _trained(run: Run, mark: Position | None) -> bool:
     return any(behavior.step != before.get(name, (0, None))[0] for name, behavior in run.behaviors.items())
 
 
-KINDS = ("stalled", "regression")
-DAY = 86400.0
-
-
 class Reminders:
-    """One message covers all that is open. A reminder is not journaled: it is no new event."""
+    """Reminds a destination of the alarms that are still open.
+
+    One message covers all that is open. A reminder is not journaled: it is no new event.
+    """
 
     def __init__(self, destination: Destination, context: Context, fields: Fields | None) -> None:
         assert destination.remind

@@ -29,7 +29,7 @@ from ..tracking.rules.rule import Rule
 from ..tracking.state import ENDED, Behavior, Run
 from ..tracking.tracker import Tracker, still_holds
 from .causes import Causes
-from .news import Decision, Moment, Phase, Signs, advances, decide
+from .news import Decision, LastWrite, Phase, Signs, advances, decide
 
 NEAREST_TAGS = 3
 FACTS_A_LOOK = 10_000  # So that one long file holds up no other run.
@@ -49,6 +49,8 @@ class Record(Struct, omit_defaults=True):
 
 
 class Follower:
+    """Reads what is new in one run's files, and turns it into events through the run's tracker."""
+
     def __init__(
         self,
         location: Location,
@@ -93,7 +95,10 @@ class Follower:
         return (deadline is not None and now >= deadline) or (trainer is not None and trainer.is_gone())
 
     def mark(self, listing: Listing) -> str:
-        """What it will be known by if it is renamed. A listing made during the rename may lack the event files."""
+        """Give the mark by which the run is known if it is renamed.
+
+        A listing made during the rename may lack the event files.
+        """
         newest = max(self.record.cursor.tails.values(), key=lambda tail: tail.file, default=None)
         return os.path.join(newest.behavior, newest.file) if newest else listing.marks[-1]
 
@@ -118,7 +123,10 @@ class Follower:
         return tracker.found(now, min(last, max(listing.modified, tracker.run.updated)), absent)
 
     def look(self, now: float, since: float) -> tuple[Listing, list[Event]]:
-        """What is new. What happened before `since` is history. Raises OSError if the run is out of sight."""
+        """Read the run, and give what is new.
+
+        What happened before `since` is history. Raises OSError if it is out of sight.
+        """
         record, trainer = self.record, self.record.cursor.trainer
         gone = trainer is not None and trainer.is_gone()
         listing = list_run(self.location)
@@ -156,7 +164,7 @@ class Follower:
         return listing, events
 
     def replay(self, listing: Listing, now: float) -> Iterator[Event]:
-        """Every event, with the files' own times as the clock."""
+        """Give every event of the run, with the files' own times as the clock."""
         self.reader.survey(listing, now, history=True)
         self.reader.survey_old_models(listing, math.inf)
         for fact in self.reader.drain():
@@ -184,7 +192,7 @@ class Follower:
     def _first_news(self, listing: Listing, now: float, since: float, *, gone: bool) -> list[Event]:
         """The look at a run that has had no news so far, and whose files may be old ones that are only now arriving."""
         record, cursor = self.record, self.record.cursor
-        before = Moment(self.run.updated, max((tail.modified for tail in cursor.tails.values()), default=0.0))
+        before = LastWrite(self.run.updated, max((tail.modified for tail in cursor.tails.values()), default=0.0))
         status = cursor.status.content if cursor.status.stamp else None
         sizes = [(tail, tail.size) for tail in cursor.tails.values() if tail.offset]
         self.reader.survey(listing, now, gone)
@@ -205,7 +213,7 @@ class Follower:
             # Only a model that is past the summaries can be from a run whose event file is held back.
             copied = {model.file for model in late if not self.tracker.is_past_summaries(model.behavior, model.step)}
             grew = any(tail.size > size for tail, size in sizes)
-            if grew and advances(before, Moment(self.run.updated, listing.modified)):
+            if grew and advances(before, LastWrite(self.run.updated, listing.modified)):
                 record.lag = max(0.0, now - self.run.updated)
             news = [event for event in events if event.time + record.lag >= since and event.model not in copied]
             events, signs = news or events, Signs(since, max((event.time + record.lag for event in news), default=0.0))
@@ -247,7 +255,10 @@ class Follower:
         return not self.reader.behind
 
     def note_which_models_exist(self, listing: Listing) -> None:
-        """Of a behavior with no model at all, only its other files were copied here. That says nothing of a loss."""
+        """Note which of the run's models are still on disk.
+
+        Of a behavior with no model at all, only its other files were copied here. That says nothing of a loss.
+        """
         present = set(listing.models)
 
         def exists(behavior: Behavior, model: str) -> bool:
@@ -282,12 +293,16 @@ def _with_nearest_tags(event: Event, listing: Listing) -> Event:
 
 
 def stored_run(runs: Runs, path: str) -> Run | None:
+    """Load the run that is stored for this path, if there is one."""
     text = runs.load(path)
     return decode(text, Record).run if text else None
 
 
 def is_open(runs: Runs, alarm: Event) -> bool:
-    """No record says when a trouble of the monitor is over, so that counts as open."""
+    """Say whether an alarm still holds.
+
+    No record says when a trouble of the monitor is over, so that counts as open.
+    """
     if traits(alarm.event).subject == "monitor":
         return True
     if run := stored_run(runs, alarm.path):

@@ -32,8 +32,15 @@ from .troubles import Outages, Troubles
 SMALL_HISTORY = 16 << 20
 FOLLOW = "follow "
 
+BETWEEN_STARTS = 15.0  # `run` begins the next start within this time of recording how the last one ended.
+SETTLES = 3.0  # Files that the trainer wrote as it ended have been read by then.
+STARTS_WITHIN = 20 * 60.0
+GAVE_UP = "`run` was killed, and its last restart never began to train"
+
 
 class Listener(Protocol):
+    """Hears what the monitor's loop finds and stores, and that it is getting on."""
+
     def found(self, events: list[Event]) -> None: ...
     def committed(self, events: list[Event]) -> None: ...
     def store_failed(self, error: StoreError) -> None: ...
@@ -41,18 +48,20 @@ class Listener(Protocol):
 
 
 class Followers:
+    """Holds a follower for each run that this process follows, and stores what each look brings."""
+
     def __init__(
         self,
         settings: Settings,
         database: Database,
-        roster: KnownRuns,
+        known_runs: KnownRuns,
         keeper: Keeper,
         troubles: Troubles,
         publisher: Publisher,
         listener: Listener,
         warn: Warn,
     ) -> None:
-        self._settings, self._database, self._roster, self._keeper = settings, database, roster, keeper
+        self._settings, self._database, self._known_runs, self._keeper = settings, database, known_runs, keeper
         self._troubles, self._publisher, self._listener, self._warn = troubles, publisher, listener, warn
         self._runs, self._claims = Runs(database), Claims(database)
         self.roots = {path: os.path.realpath(path) for path in settings.paths}
@@ -63,7 +72,10 @@ class Followers:
         self._unsaved: list[tuple[str, str, str]] = []
 
     def find(self, location: Location, listing: Listing, record: str | None, now: float, *, few: bool) -> list[Event]:
-        """The run's `found`. If it has no record yet, what it holds is history, which `save_found` stores."""
+        """Give the run's `found` event.
+
+        If it has no record yet, what it holds is history, which `save_found` stores.
+        """
         try:
             return [self._find(location, listing, record, now, few=few)]
         except MonitorError:
@@ -80,12 +92,12 @@ class Followers:
                     self._runs.add(path, mark, record, now)
 
     def trust(self, location: Location, lag: float) -> None:
-        """A new run was seen to advance, though its clock is `lag` seconds behind."""
+        """Take a new run as news, since it was seen to advance, though its clock is `lag` seconds behind."""
         follower = self.active[location.path] = self._follower(location, None)
         follower.record.lag = lag
 
     def welcome_back(self, location: Location, record: str, now: float) -> None:
-        """The time for which a run was out of sight is no silence."""
+        """Take up a run that is in sight again. The time for which it was out of sight is no silence."""
         follower = self.active[location.path] = self._follower(location, record)
         follower.tracker.forgive(now)
 
@@ -98,15 +110,18 @@ class Followers:
         return due
 
     def look(self, path: str, now: float) -> None:
-        """A run whose reading raises is tried again at each sweep. Its owner is told, unless the run is an old one."""
-        known = self._roster.known[path]
+        """Look at one run, and commit what is new.
+
+        A run whose reading raises is tried again at each scan. Its owner is told, unless the run is an old one.
+        """
+        known = self._known_runs.known[path]
         try:
             self._look(path, now)
         except MonitorError:
             raise
         except Exception as error:
             self._warn(path, f"this run cannot be followed: {error!r}")
-            self._roster.known[path] = known._replace(signature=None)
+            self._known_runs.known[path] = known._replace(signature=None)
             is_old = known.finished
             with suppress(Exception):
                 is_old = now - list_run(known.location).modified > DAY
@@ -119,11 +134,11 @@ class Followers:
         self.active.pop(path, None)
         self._stored.pop(path, None)
         self._claims.release(_work(path))
-        if path not in self._roster.known:
+        if path not in self._known_runs.known:
             self._claimed_by_others.discard(path)
 
     def let_go_of_all(self) -> None:
-        """For after a reload, which may have taken some runs away."""
+        """Give up the claims on all runs, since a reload may have taken some away."""
         for claim in self._claims.starting_with(FOLLOW):
             if claim.state == "mine":
                 self._claims.release(claim.work)
@@ -149,7 +164,7 @@ class Followers:
         return event
 
     def _look(self, path: str, now: float) -> None:
-        known, is_mine = self._roster.known[path], self._claim(path, now)
+        known, is_mine = self._known_runs.known[path], self._claim(path, now)
         follower = self.active.pop(path, None) or self._follower(known.location, self._runs.load(path))
         try:
             listing, events = follower.look(now, self.since(known.root))
@@ -158,9 +173,9 @@ class Followers:
                 self._warn(path, cause(error))
             if follower.run.heard is not None and not follower.run.ended and not follower.run.stall_told:
                 self.outages.lose(known.root, path, now)
-            del self._roster.known[path]  # Its record stays, for when a sweep finds it again.
+            del self._known_runs.known[path]  # Its record stays, for when a scan finds it again.
             return
-        self._roster.note_files(path, listing)
+        self._known_runs.note_files(path, listing)
         problem = None if follower.run.ended else follower.reader.problem
         self.outages.read(known.root, path, follower.run.name, problem, now)
         if not (is_mine and self._commit(follower, listing, events, now)):
@@ -186,7 +201,7 @@ class Followers:
         """Says whether the run was still this process's."""
         path = follower.location.path
         # A resume is news only with its first summary, and by then the trainer may have rotated a model out.
-        if follower.record.phase == "news" or follower.run.launch.began > self.since(self._roster.known[path].root):
+        if follower.record.phase == "news" or follower.run.launch.began > self.since(self._known_runs.known[path].root):
             self._keeper.ask(follower.run)
             events = list(map(self._keeper.promised, events))
         if not events and hash(encode(follower.record)) == self._stored.get(path):
@@ -202,7 +217,7 @@ class Followers:
         return True
 
     def _hold(self, follower: Follower, *, finished: bool, dormant: bool) -> None:
-        path, known = follower.location.path, self._roster.known
+        path, known = follower.location.path, self._known_runs.known
         known[path] = known[path]._replace(signature=follower.record.signature, finished=finished, dormant=dormant)
         if follower.active:
             self.active[path] = follower
@@ -223,7 +238,7 @@ class Followers:
 
     def _is_copy(self, path: str, listing: Listing) -> bool:
         """Of two folders with one run, the one that is ahead is told of. At a tie, the one that has been told of."""
-        for other, lead in twins(path, listing, self._roster.with_same_files(listing)):
+        for other, lead in twins(path, listing, self._known_runs.with_same_files(listing)):
             if lead > 0 or (
                 lead == 0 and (record := self._runs.load(other)) and decode(record, Record).phase == "news"
             ):
@@ -250,33 +265,32 @@ def _work(path: str) -> str:
     return FOLLOW + ascii(path)
 
 
-BETWEEN_STARTS = 15.0  # `run` begins the next start within this time of recording how the last one ended.
-SETTLES = 3.0  # Files that the trainer wrote as it ended have been read by then.
-STARTS_WITHIN = 20 * 60.0
-GAVE_UP = "`run` was killed, and its last restart never began to train"
-
-
 class FailedRestarts:
+    """Tells that a run has ended when its last restart failed and no `run` is left to say so."""
+
     def __init__(self, database: Database, tell: Callable[[Event], None]) -> None:
         self._journal, self._runs, self._tell = Journal(database), Runs(database), tell
         self._seq = 0
         self._open: dict[str, tuple[int, Event]] = {}  # By run, a `restarted` that may still be its last word.
-        self._unattended_since: dict[str, float] = {}
+        self._without_run_since: dict[str, float] = {}
 
     def check(self, in_sight: Container[str], unread: Container[str], now: float) -> None:
-        """The runs that are `unread` have changes that are yet to be stored. Raises StoreError."""
+        """Tell of each restart that has come to nothing.
+
+        The runs that are `unread` have changes that are yet to be stored. Raises StoreError.
+        """
         last = self._journal.last_seq()
         self._open |= {event.path: (seq, event) for seq, event in self._journal.of_kind_after("restarted", self._seq)}
         self._seq = last
         for path, (seq, restarted) in list(self._open.items()):
             run = self._still_ended(seq, restarted) if path in in_sight else None
             if run and (path in unread or _is_starting(restarted, now)):
-                self._unattended_since.pop(path, None)
-            elif not run or abs(now - self._unattended_since.setdefault(path, now)) >= SETTLES:
+                self._without_run_since.pop(path, None)
+            elif not run or abs(now - self._without_run_since.setdefault(path, now)) >= SETTLES:
                 if run:
                     self._tell(_ending(restarted, run, now))
                 del self._open[path]
-                self._unattended_since.pop(path, None)
+                self._without_run_since.pop(path, None)
 
     def _still_ended(self, seq: int, restarted: Event) -> Run | None:
         """The run, unless it has been launched since, or `run` has told of the failure itself."""

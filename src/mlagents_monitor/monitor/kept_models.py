@@ -30,6 +30,13 @@ LARGEST_FILE = 1 << 16
 SAME_START = 0.001
 SAVED_LATE = 60.0  # A model can be this much newer than all else that is known of its run.
 
+LONGEST_COPY = 600.0
+LONGEST_WAIT = 1.0  # How long an alert waits for a copy that is under way.
+UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
+ROOM_FOR = 3  # Models: the copy, and the trainer's next checkpoint, which it writes twice.
+NO_ROOM = "its disk is nearly full, and the trainer may need what is left. Make room there"
+AT_CAP = "the kept models are at their cap. Delete old ones there, or raise best_model.max_size"
+
 
 class Description(Struct, frozen=True):
     """What a kept model says of itself. These fields are stored."""
@@ -65,7 +72,7 @@ class Description(Struct, frozen=True):
         return not os.path.exists(os.path.join(self.path, self.behavior, self.launch))
 
     def checkpoint(self, model: str, behavior: Behavior) -> Checkpoint | None:
-        """As the tracker holds it, or None if it was scored by another metric."""
+        """Give the checkpoint as the tracker holds it, or None if it was scored by another metric."""
         if (self.metric, self.goal) != (behavior.metric, behavior.goal):
             return None
         value, score = behavior.signed(self.value), behavior.signed(self.score)
@@ -74,6 +81,7 @@ class Description(Struct, frozen=True):
 
 
 def describe(run: Run, behavior: Behavior, checkpoint: Checkpoint) -> Description:
+    """Make the description of a checkpoint that is to be kept."""
     score = behavior.sign * (checkpoint.score or 0.0)
     return Description(
         *(run.name, behavior.name, checkpoint.step, behavior.metric, score, run.launch.host, behavior.goal),
@@ -105,6 +113,8 @@ def kept_in(folder: Path) -> dict[str, Description | None]:
 
 
 class Kept(NamedTuple):
+    """A kept model: its folder, its file name and its description."""
+
     folder: Path
     model: str
     description: Description
@@ -131,15 +141,9 @@ class KeptModels:
         return sorted((kept for kept in found if kept.description.is_of(run)), key=lambda kept: kept[:2])
 
 
-LONGEST_COPY = 600.0
-LONGEST_WAIT = 1.0  # How long an alert waits for a copy that is under way.
-UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
-ROOM_FOR = 3  # Models: the copy, and the trainer's next checkpoint, which it writes twice.
-NO_ROOM = "its disk is nearly full, and the trainer may need what is left. Make room there"
-AT_CAP = "the kept models are at their cap. Delete old ones there, or raise best_model.max_size"
-
-
 class Job(NamedTuple):
+    """The files to copy from one folder, and the kept models that they beat."""
+
     source: Path
     files: list[str]  # The best first.
     descriptions: tuple[Description, ...] = ()  # Of those files.
@@ -147,6 +151,8 @@ class Job(NamedTuple):
 
 
 class Keeper:
+    """Copies the best models to the folder of kept models, one job at a time and within its cap."""
+
     def __init__(self, folder: Path | None, max_size: int | None, warn: Warn) -> None:
         self._folder, self._max_size, self._warn = folder, max_size, warn
         self._jobs: dict[Path, Job] = {}
@@ -205,7 +211,10 @@ class Keeper:
                 self._try(Job(folder, [model], (description,)), own / folder.name)
 
     def has(self, run: Run, behavior: Behavior, model: str) -> bool:
-        """A copy that is under way counts. It is looked for first, since it is renamed when it is whole."""
+        """Say whether a copy of the model is kept.
+
+        A copy that is under way counts. It is looked for first, since it is renamed when it is whole.
+        """
         place = self.place(run.lineage, behavior.name, behavior.saves.shelf)
         return place is not None and any(map(os.path.isfile, (draft_of(place / model), place / model)))
 
@@ -218,7 +227,7 @@ class Keeper:
         return bool(failed)
 
     def promised(self, event: Event) -> Event:
-        """The event, saying where its best models are copied to."""
+        """Add to the event where its best models are copied to."""
 
         def with_place(standing: Standing) -> Standing:
             best, target = standing.best_model, self.place(event.lineage, standing.name, standing.shelf)
@@ -387,6 +396,7 @@ def _is_plain(name: str) -> bool:
 
 
 def adopt_kept_models(keeper: Keeper, run: Run) -> None:
+    """Let a run take up the models that were kept of it before."""
     keeper.take_over(run)
     for behavior in run.behaviors.values():
         seen = set()

@@ -8,7 +8,7 @@ from ..results.discovery import Listing, Location, has_left, locate, scan
 from ..results.event_file import origin
 from ..results.files import Warn
 from ..store import Runs
-from .news import Moment, advances
+from .news import LastWrite, advances
 
 SETTLES = 0.3
 SETTLES_AT_MOST = 5.0
@@ -16,24 +16,30 @@ JUST_LAUNCHED = 60.0
 
 
 class Known(NamedTuple):
+    """A run in sight, with the signature of its files at the last look."""
+
     location: Location
     root: str
     signature: int | None = None
     finished: bool = False
-    dormant: bool = False  # It has finished, or has long been silent, so it is swept less often.
+    dormant: bool = False  # It has finished, or has long been silent, so it is scanned less often.
 
 
 class Arrival(NamedTuple):
+    """A new run whose files may still be being copied in."""
+
     root: str
     signature: int
     first_seen: float
     changed: float
-    moment: Moment = Moment(0.0, 0.0)  # When its event files were last written.
+    moment: LastWrite = LastWrite(0.0, 0.0)  # When its event files were last written.
     marks: Sequence[str] = ()
     advances: bool = False
 
 
 class KnownRuns:
+    """Finds the runs under the PATHs, and holds those that are known or arriving."""
+
     def __init__(self, runs: Runs, warn: Warn, excludes: Callable[[str], bool] = lambda _: False) -> None:
         self._runs, self._warn, self._excludes = runs, warn, excludes
         self.known: dict[str, Known] = {}
@@ -72,7 +78,7 @@ class KnownRuns:
             self.searched[root] = sum(path not in self.known for path in visited)
 
     def stored(self, location: Location, listing: Listing) -> str | None:
-        """The run's record, which it takes along if it was renamed."""
+        """Load the run's record, which it takes along if it was renamed."""
         if record := self._runs.load(location.path):
             return record
         for mark in listing.marks:
@@ -84,12 +90,15 @@ class KnownRuns:
         return None
 
     def has_arrived(self, root: str, location: Location, listing: Listing, now: float) -> bool:
-        """A run that is being copied in is left until it is all there, or its exit could be read without max_steps."""
+        """Say whether a new run is ready to be read.
+
+        A run that is being copied in is left until it is all there, or its exit could be read without max_steps.
+        """
         arrival = self.arriving.get(location.path)
         if arrival is None:
-            arrival = Arrival(root, listing.signature, now, now, Moment.of(listing), listing.marks)
+            arrival = Arrival(root, listing.signature, now, now, LastWrite.of(listing), listing.marks)
         elif arrival.signature != listing.signature:
-            moment = Moment.of(listing)
+            moment = LastWrite.of(listing)
             # Only files that grow can show training. A further file can be the next one of a copy.
             trains = bool(listing.event_files) and arrival.marks == listing.marks and advances(arrival.moment, moment)
             arrival = Arrival(root, listing.signature, arrival.first_seen, now, moment, listing.marks, trains)

@@ -13,6 +13,8 @@ from ..tracking.facts import Recovery
 
 KEEP_FOR = 90 * 86400.0
 
+_storing = threading.RLock()  # Or one launch's thread could store an old note of another's over its new one.
+
 
 class Cause(Struct, frozen=True, omit_defaults=True):
     """Why a launch ended. These become the fields of the same names in an ending."""
@@ -53,17 +55,20 @@ class StopRequest(Struct, frozen=True):
 
 # What `run` could not store, as on a full disk. It still knows this itself, and stores it when it can.
 _unstored: dict[str, LaunchNote | StopRequest] = {}
-_storing = threading.RLock()  # Or one launch's thread could store an old note of another's over its new one.
 
 
 def record_launch(run: str, name: str, launch: LaunchNote) -> None:
+    """Store the note of a launch. If that fails, it is kept for `store_the_rest`."""
     with _storing:
         _unstored[launch_work(run) + name] = launch
         store_the_rest()
 
 
 def launches_of(run: str) -> list[LaunchNote]:
-    """Oldest first. One whose `run` was killed before it ended is left out, since it will never say more."""
+    """List the notes of a run's launches.
+
+    Oldest first. One whose `run` was killed before it ended is left out, since it will never say more.
+    """
     work = launch_work(run)
     stored = {
         claim.work: claim.read(LaunchNote) for claim in trainer_notes().starting_with(work) if claim.state != "lapsed"
@@ -72,34 +77,37 @@ def launches_of(run: str) -> list[LaunchNote]:
     return [launch for _, launch in sorted((stored | own).items())]
 
 
-def claim_signal(asked: StopRequest, since: float, *, own_child: bool) -> bool:
-    """Says whether this is the trainer's first Ctrl+C. An earlier process with its pid ended before `since`.
+def claim_signal(request: StopRequest, since: float, *, own_child: bool) -> bool:
+    """Record a request to stop.
+
+    Says whether this is the trainer's first Ctrl+C. An earlier process with its pid ended before `since`.
 
     Raises StoreError if that cannot be stored. For its own child `run` need not wait for that, since no other
     process can claim the signal either while nothing can be stored.
     """
-    if request_to(asked.host, asked.pid, since):
+    if request_to(request.host, request.pid, since):
         return False
-    work = signal_work(asked.host, asked.pid)
+    work = signal_work(request.host, request.pid)
     try:
-        return trainer_notes().once(work, asked.time, asked, since)
+        return trainer_notes().once(work, request.time, request, since)
     except StoreError:
         if not own_child:
             raise
-        return _unstored.setdefault(work, asked) is asked
+        return _unstored.setdefault(work, request) is request
 
 
-def take_back_signal(asked: StopRequest) -> None:
-    """It could not be sent after all."""
-    _unstored.pop(work := signal_work(asked.host, asked.pid), None)
+def take_back_signal(request: StopRequest) -> None:
+    """Withdraw a request to stop whose signal could not be sent after all."""
+    _unstored.pop(work := signal_work(request.host, request.pid), None)
     with suppress(StoreError):
         trainer_notes().forget(work)
 
 
 def request_to(host: str | None, pid: int | None, since: float) -> StopRequest | None:
+    """Find the request that this process stop, if one was made at or after `since`."""
     work = signal_work(host, pid)
     found = [_unstored.get(work), *(claim.read(StopRequest) for claim in trainer_notes().starting_with(work))]
-    return next((asked for asked in found if isinstance(asked, StopRequest) and asked.time >= since), None)
+    return next((request for request in found if isinstance(request, StopRequest) and request.time >= since), None)
 
 
 def end_for_good(run: str, by: str, now: float) -> bool:
@@ -111,12 +119,13 @@ def end_for_good(run: str, by: str, now: float) -> bool:
 
 
 def last_word(run: str, since: float) -> str | None:
-    """Who has ended the run for good."""
-    asked = request_to(run_key(run), None, since)
-    return asked.by if asked else None
+    """Say who has ended the run for good, if anybody has."""
+    request = request_to(run_key(run), None, since)
+    return request.by if request else None
 
 
 def store_the_rest() -> None:
+    """Try to store the notes that are so far only in memory."""
     with _storing, suppress(StoreError):
         for work, note in _unstored.copy().items():
             if isinstance(note, StopRequest):
@@ -135,14 +144,21 @@ def forget_old_launches(now: float) -> None:
 
 
 def run_key(run: str) -> str:
-    """Release 0.2.0 named a run's notes and its spare state folder like this."""
+    """Make the short key that stands for a run's path.
+
+    Release 0.2.0 named a run's notes and its spare state folder like this.
+    """
     return "run-" + hashlib.sha256(ascii(os.path.normcase(run)).encode()).hexdigest()[:16]
 
 
 def launch_work(run: str) -> str:
+    """Give the start of the names of a run's launch notes."""
     return f"launch {run_key(run)} "
 
 
 def signal_work(host: str | None, pid: int | None) -> str:
-    """It goes by the process, whose run is not always known. An order about a whole run has its key as `host`."""
+    """Name the note of a trainer's Ctrl+C.
+
+    It goes by the process, whose run is not always known. An order about a whole run has its key as `host`.
+    """
     return f"signal {host!a} {pid}."

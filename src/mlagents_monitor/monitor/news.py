@@ -39,11 +39,14 @@ class Signs(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """Whether a run is history or news, and the reason."""
+
     phase: Phase
     reason: str
 
 
 def decide(signs: Signs) -> Decision:
+    """Decide from a run's signs whether it is history or news."""
     if signs.was_excluded:
         return Decision("history", "was_excluded")
     if signs.is_unchanged:
@@ -65,7 +68,7 @@ def decide(signs: Signs) -> Decision:
 
 
 def signs_on_arrival(listing: Listing, since: float, now: float, *, at_first_look: bool, in_new_path: bool) -> Signs:
-    """For a run with no record, from its listing and the ends of its files."""
+    """Gather the signs of a run with no record, from its listing and the ends of its files."""
     if listing.status_alone and not at_first_look:
         return Signs(since, 0.0, alone_for=0.0)
     # A file server's clock may be ahead, so in a new PATH only a change since the start is a change.
@@ -77,26 +80,29 @@ def signs_on_arrival(listing: Listing, since: float, now: float, *, at_first_loo
     return Signs(since, max(times), alone_for=0.0 if listing.status_alone else None)
 
 
-class Moment(NamedTuple):
+class LastWrite(NamedTuple):
     """When a run last wrote, by two clocks."""
 
     written: float  # The trainer's.
     modified: float  # The file system's.
 
     @classmethod
-    def of(cls, listing: Listing) -> "Moment":
+    def of(cls, listing: Listing) -> "LastWrite":
         moments = (cls(last_written(*file), file.modified) for file in listing.event_files.values())
         return max(moments, default=cls(0.0, 0.0))
 
 
-def advances(before: Moment, after: Moment) -> bool:
-    """A run that trains moves on as fast as time does, whatever its clock says. A copy that grows is much faster."""
+def advances(before: LastWrite, after: LastWrite) -> bool:
+    """Say whether a run trained between two writes.
+
+    A run that trains moves on as fast as time does, whatever its clock says. A copy that grows is much faster.
+    """
     inside, outside = after.written - before.written, after.modified - before.modified
     return inside > 0 and outside / 2 - JITTER <= inside <= 2 * outside + JITTER
 
 
 def twins(folder: str, listing: Listing, others: Iterable[str]) -> Iterator[tuple[str, int]]:
-    """Those of the `others` that have this run's newest event file, each with how many bytes its copy is longer."""
+    """Find the `others` that have this run's newest event file, each with how many bytes its copy is longer."""
     if not listing.event_files:
         return
     key = max(listing.event_files, key=lambda key: key[1])

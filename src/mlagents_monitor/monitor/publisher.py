@@ -14,7 +14,7 @@ Post = Callable[[Event, Pacing, float], None]
 
 
 class Publisher:
-    """Any thread may use it. Its methods raise StoreError."""
+    """Journals events, and shows them once they are stored. Any thread may use it. Its methods raise StoreError."""
 
     def __init__(
         self,

@@ -58,7 +58,7 @@ class Reloader:
         self._matched_at, self._match_every = 0.0, 0.0
 
     def ask(self, *_: object) -> None:
-        """For SIGHUP. A handler must take no lock."""
+        """Ask for a reload, as SIGHUP does. A signal handler must take no lock."""
         self._asked = True
 
     @property
@@ -170,7 +170,10 @@ class Reloader:
 
 
 def date_matches(settings: Settings, runs: Runs, now: float) -> None:
-    """A folder that comes to match a wildcard has been watched as long as the wildcard, so what is in it is news."""
+    """Store since when each match of a wildcard counts as watched.
+
+    A folder that comes to match a wildcard has been watched as long as the wildcard, so what is in it is news.
+    """
     for given in filter(has_wildcard, settings.given):
         if (since := runs.since(given)) is None:
             runs.add_root(given, now)

@@ -32,11 +32,11 @@ Reach = Literal["trainer", "everyone"]  # On Windows, who else on its console ma
 
 
 class NotStopped(MonitorError):
-    """Why a trainer was not signalled."""
+    """A trainer was not signalled. The message says why."""
 
 
 class AlreadyGone(NotStopped):
-    """It needs no signal."""
+    """The trainer has gone, and needs no signal."""
 
 
 class PutOff:
@@ -129,9 +129,9 @@ def ask_to_stop(
             f"its trainer (pid {trainer.pid}) ignores SIGINT, as one does that a script starts with `&`. "
             "No other signal would let it save. Next time, start it with `mlagents-monitor run`"
         )
-    asked = StopRequest(trainer.host, trainer.pid, now, by, trigger)
+    request = StopRequest(trainer.host, trainer.pid, now, by, trigger)
     try:
-        if not claim_signal(asked, since, own_child=own_child):  # First, in case this process dies in between.
+        if not claim_signal(request, since, own_child=own_child):  # First, in case this process dies in between.
             return "asked_before"
     except StoreError as error:
         how = "" if sys.platform == "win32" else f", or run `kill -INT {trainer.pid}`"
@@ -142,7 +142,7 @@ def ask_to_stop(
     try:
         _interrupt(trainer, reach)
     except NotStopped:
-        take_back_signal(asked)
+        take_back_signal(request)
         raise
     return "asked"
 
@@ -157,7 +157,10 @@ def in_signal_set(pid: int, name: Literal["SigIgn", "ShdPnd"], number: int) -> b
 
 
 def press_ctrl_c(pid: int, reach: Reach) -> None:
-    """On Windows. A process has one console, so a helper joins the trainer's. Raises NotStopped."""
+    """Send a trainer Ctrl+C on Windows.
+
+    A process has one console, so a helper joins the trainer's. Raises NotStopped.
+    """
     try:
         helper = subprocess.run(
             [sys.executable, "-m", "mlagents_monitor.monitor.windows_ctrl_c", str(pid), reach],

@@ -13,6 +13,8 @@ CONFIGURED = "action configured "  # The claims that say since when each action 
 
 
 class Context(NamedTuple):
+    """What a task is given of the monitor that it runs beside."""
+
     settings: Settings
     destinations: list[Destination]
     database: Database
@@ -23,6 +25,8 @@ class Context(NamedTuple):
 
 
 class Task(Protocol):
+    """Work that the daemon calls step by step, on a thread of its own."""
+
     wake: threading.Event  # Set whenever an alert has been journaled, and at a stop.
 
     def step(self, now: float) -> float:

@@ -14,9 +14,15 @@ from ..tracking.events import Event
 # A cause that comes and goes, or that outlasts a restart, is told again only after this long.
 REPEAT_AFTER = 86400.0
 
+LASTS = 2.0  # A folder that is being replaced is back sooner.
+LOCKED_AT_MOST = 60.0  # A virus scanner or a sync tool can keep others from a file for a while.
+
 
 class Troubles:
-    """Any thread may call it. A trouble is known by its cause, and by the folder, file or destination that it is in."""
+    """Tells of the monitor's own troubles, once for each.
+
+    Any thread may call it. A trouble is known by its cause, and by the folder, file or destination that it is in.
+    """
 
     def __init__(self, journal: Journal, tell: Callable[[Event], None]) -> None:
         self._journal, self._tell = journal, tell
@@ -42,20 +48,20 @@ class Troubles:
             self._open = {trouble for trouble in self._open if trouble[0] != cause}
 
 
-LASTS = 2.0  # A folder that is being replaced is back sooner.
-LOCKED_AT_MOST = 60.0  # A virus scanner or a sync tool can keep others from a file for a while.
+class Outage(NamedTuple):
+    """The PATH under which a run went out of sight, and when."""
 
-
-class Lost(NamedTuple):
     root: str
     since: float
 
 
 class Outages:
+    """Tells of runs that stay unreadable or out of sight."""
+
     def __init__(self, troubles: Troubles) -> None:
         self._troubles = troubles
         self._devices: dict[str, int | None] = {}  # What each PATH was on when a run in it was last read.
-        self._lost: dict[str, Lost] = {}  # By the run's folder.
+        self._lost: dict[str, Outage] = {}  # By the run's folder.
         self._blind_since: dict[str, float] = {}
 
     @property
@@ -63,7 +69,7 @@ class Outages:
         return bool(self._lost)
 
     def read(self, root: str, path: str, name: str, problem: str | None, now: float) -> None:
-        """A run was looked at. `problem` is why one of its files could not be read."""
+        """Note that a run was looked at. `problem` is why one of its files could not be read."""
         if self._lost.pop(path, None) or root not in self._devices:
             self._devices[root] = _device(root)
         self._troubles.over("folder_lost", root)
@@ -74,8 +80,8 @@ class Outages:
             self._troubles.tell("run_unreadable", path, problem, now, run=name)
 
     def lose(self, root: str, path: str, now: float) -> None:
-        """A run that was training is out of sight."""
-        self._lost[path] = Lost(root, now)
+        """Note that a run that was training is out of sight."""
+        self._lost[path] = Outage(root, now)
 
     def check(self, now: float) -> None:
         for path, (root, since) in list(self._lost.items()):

@@ -26,6 +26,8 @@ def default_file() -> Path:
 
 
 class RotatingStream(io.TextIOBase):
+    """A text stream that writes to a file of limited size, and keeps a few older ones."""
+
     encoding = "utf-8"
 
     def __init__(self, file: Path) -> None:

@@ -57,7 +57,10 @@ def search_path_in(definition: str) -> str | None:
 
 
 def install() -> None:
-    """launchd reads the file only at a bootstrap, which fails until the agent before it is wholly gone."""
+    """Load the agent anew.
+
+    launchd reads the file only at a bootstrap, which fails until the agent before it is wholly gone.
+    """
     with suppress(MonitorError):
         call(PROGRAM, "bootout", _agent())
     deadline = time.monotonic() + LONGEST_BOOTOUT

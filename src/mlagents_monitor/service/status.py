@@ -15,10 +15,12 @@ from ..config.settings import RESIDENT
 from ..errors import MonitorError
 from ..monitor.running import RunningMonitor, running_monitors
 from ..store import Database, Mutes, Outbox, has_database
-from ..store.journal import Row
+from ..store.journal import OutboxRow
 from ..text.numbers import clipped, counted, moment, plain
 from . import NAME
 from .supervisor import Supervisor
+
+START_TAKES = 10.0
 
 
 def monitor_in(state_dir: Path, config: str = "") -> RunningMonitor | None:
@@ -61,7 +63,7 @@ def unsent_in(state_dir: Path, config: str) -> dict[str, int]:
     return dict(Counter(name for name, _ in _owed(state_dir, config)))
 
 
-def _owed(state_dir: Path, config: str) -> list[tuple[str, Row]]:
+def _owed(state_dir: Path, config: str) -> list[tuple[str, OutboxRow]]:
     if not has_database(state_dir):
         return []
     with closing(Database(state_dir, config=config)) as database:
@@ -87,9 +89,6 @@ def _waiting(settings: Settings) -> Iterator[str]:
     here = [(name, row) for name, row in everyones if any(map(Path(row.event.path).is_relative_to, roots))]
     for name, count in Counter(name for name, _ in sorted({(name, row.seq) for name, row in own + here})).items():
         yield f"{counted(count, 'alert')} waiting for {clipped(name)}. See `mlagents-monitor log`."
-
-
-START_TAKES = 10.0
 
 
 def how_it_started(supervisor: Supervisor, state_dir: Path, asked: float, patience: float) -> str:

@@ -13,6 +13,8 @@ LONGEST_CALL = 60.0
 
 
 class Supervisor(Protocol):
+    """What `service` asks of systemd, launchd or Task Scheduler. The module of each has this shape."""
+
     TITLE: str
     PROGRAM: str
     ENCODING: str  # Of its file.
@@ -26,7 +28,7 @@ class Supervisor(Protocol):
     def arguments_in(self, definition: str) -> list[str]: ...
 
     def search_path_in(self, definition: str) -> str | None:
-        """None if it sets no $PATH, as the definitions of earlier releases do not."""
+        """Read the $PATH from a definition. None if it sets no $PATH, as the definitions of earlier releases do not."""
 
     def install(self) -> None:
         """Make it take up the file, and start the monitor anew."""
@@ -37,7 +39,7 @@ class Supervisor(Protocol):
         """Stop the monitor and forget it. The caller deletes the file."""
 
     def state(self) -> str:
-        """In the supervisor's own words."""
+        """Give the service's state, in the supervisor's own words."""
 
     def diagnostics(self) -> str:
         """Where the monitor's warnings can be read."""
@@ -53,7 +55,10 @@ def own_search_path() -> str:
 
 
 def call(*command: str) -> str:
-    """Gives what it printed. Raises MonitorError, with the program's own words, if it fails."""
+    """Run a supervisor's program.
+
+    Gives what it printed. Raises MonitorError, with the program's own words, if it fails.
+    """
     encoding = "oem" if os.name == "nt" else "utf-8"
     try:
         done = subprocess.run(

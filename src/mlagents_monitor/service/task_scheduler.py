@@ -83,7 +83,10 @@ _TASK = """\
 
 
 def file() -> Path:
-    """Task Scheduler keeps a copy of its own. This one shows what was installed."""
+    """Give the path of the task's definition.
+
+    Task Scheduler keeps a copy of its own. This one shows what was installed.
+    """
     return default_config_file().with_name("task.xml")
 
 
@@ -117,7 +120,7 @@ def words_in(definition: str) -> list[str]:
 
 
 def arguments_in(definition: str) -> list[str]:
-    """A task that an earlier release wrote has no starter."""
+    """Read the monitor's arguments from a definition. A task that an earlier release wrote has no starter."""
     words = words_in(definition)
     return words[5:] if words[:1] == ["-c"] else words
 
@@ -139,7 +142,10 @@ def restart() -> None:
 
 
 def remove() -> None:
-    """It is disabled first, or its trigger could start it again between the end and the delete."""
+    """End the task and delete it.
+
+    It is disabled first, or its trigger could start it again between the end and the delete.
+    """
     with suppress(MonitorError):
         _schtasks("/Change", "/DISABLE")
     _end()
@@ -147,7 +153,7 @@ def remove() -> None:
 
 
 def state() -> str:
-    """The last column, which is in the language of this Windows."""
+    """Give the task's state, which is the last column of a query and is in the language of this Windows."""
     rows = [row for row in csv.reader(_schtasks("/Query", "/FO", "CSV", "/NH").splitlines()) if row]
     return rows[0][-1] if rows else "registered"
 

@@ -26,7 +26,7 @@ class Cache:
         return None
 
     def put(self, entries: Mapping[str, tuple[bytes, bytes]], now: float) -> None:
-        """Each entry is a stamp and a value. Those that nobody has written for a month go."""
+        """Store entries by key. Each entry is a stamp and a value. Those that nobody has written for a month go."""
         rows = [(key, stamp, now, zlib.crc32(value), value) for key, (stamp, value) in entries.items()]
         try:
             with self._open() as connection:

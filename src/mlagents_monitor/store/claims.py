@@ -16,6 +16,8 @@ ClaimState = Literal["mine", "held", "lapsed", "done"]
 
 
 class Claim(NamedTuple):
+    """A piece of work as it stands in the table, with its holder's note."""
+
     work: str
     state: ClaimState
     time: float  # When it was taken, or done.
@@ -26,7 +28,10 @@ class Claim(NamedTuple):
 
 
 class Claims:
-    """The name of a piece of work is plain text: put a path in it with `ascii()`. Every method can raise StoreError."""
+    """Takes, holds and finishes the pieces of work that processes share.
+
+    The name of a piece of work is plain text: put a path in it with `ascii()`. Every method can raise StoreError.
+    """
 
     def __init__(self, database: Database, config: str | None = None) -> None:
         """The work is that of the database's own config, or of `config`, which can be EVERY_CONFIG."""
@@ -52,7 +57,10 @@ class Claims:
         )
 
     def holds(self, work: str) -> bool:
-        """Ask inside the transaction that stores the work's result, since another process may have taken over."""
+        """Say whether this process still holds the work.
+
+        Ask inside the transaction that stores the work's result, since another process may have taken over.
+        """
         return bool(
             self.database.query(
                 f"SELECT 1 FROM claims WHERE work = ? AND holder = ? AND {self._own}", work, self._presence.name

@@ -28,6 +28,13 @@ if TYPE_CHECKING:
 FOLDER = "running"
 LEFT_BEHIND_AFTER = 3600.0
 
+T = TypeVar("T")
+FILE_NAME = "state.sqlite3"
+# SQLite reports most damage as a DatabaseError, but these as it does a full disk.
+DAMAGE = re.compile("no such (table|column)|has no column|malformed|unsupported file format")
+LAST_TIME = 1e10  # An event with a later time is damaged.
+LONGEST_WAIT = 30.0  # For another process's transaction.
+
 
 class Presence:
     """This process, as the others that use one folder see it."""
@@ -56,7 +63,10 @@ class Presence:
                 (self._folder / self.name).unlink()
 
     def is_running(self, name: str) -> bool:
-        """A process that Ctrl+Z has suspended does no work, and so does not count."""
+        """Say whether another process is running.
+
+        A process that Ctrl+Z has suspended does no work, and so does not count.
+        """
         return name == self.name or (self._is_locked(name) and not _is_suspended(name))
 
     def is_used_from_another_host(self) -> bool:
@@ -91,14 +101,6 @@ def _is_suspended(name: str) -> bool:
     with suppress(psutil.Error):
         return host == host_id() and psutil.Process(int(pid)).status() == psutil.STATUS_STOPPED
     return False
-
-
-T = TypeVar("T")
-FILE_NAME = "state.sqlite3"
-# SQLite reports most damage as a DatabaseError, but these as it does a full disk.
-DAMAGE = re.compile("no such (table|column)|has no column|malformed|unsupported file format")
-LAST_TIME = 1e10  # An event with a later time is damaged.
-LONGEST_WAIT = 30.0  # For another process's transaction.
 
 
 class StoreError(MonitorError):
@@ -174,7 +176,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """One inside another is part of it."""
+        """Run the block as one transaction. One inside another is part of it."""
         with self._in_turn() as connection:
             if connection.in_transaction:
                 yield connection
@@ -188,7 +190,7 @@ class Database:
             return connection.execute(sql, parameters).fetchall()
 
     def change(self, sql: str, *parameters: object) -> int:
-        """Gives the number of rows that were changed."""
+        """Run a statement that writes. Gives the number of rows that were changed."""
         with self._in_turn() as connection:
             return connection.execute(sql, parameters).rowcount
 
@@ -258,11 +260,12 @@ def set_aside(path: Path) -> str:
 
 
 def encode(value: object) -> str:
-    """Through the json module, which takes the lone surrogates and NaNs that msgspec's own encoder refuses."""
+    """Write a value as JSON. The json module takes the lone surrogates and NaNs that msgspec's own encoder refuses."""
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
 
 
 def decode(text: str, kind: type[T]) -> T:
+    """Read stored JSON as a value of this type."""
     return msgspec.convert(json.loads(text), kind)
 
 

@@ -23,7 +23,10 @@ def bring_in_released_folders() -> None:
 
 
 def bring_in_spare_folders(database: Database, watches: Callable[[str], bool], destinations: Collection[str]) -> None:
-    """Each goes to the first monitor that watches its run, and knows every destination that it still owes."""
+    """Take over the spare state folders of earlier releases.
+
+    Each goes to the first monitor that watches its run, and knows every destination that it still owes.
+    """
     for folder in _folders(SPARE):
         from .takeover import take_spare
 
@@ -40,7 +43,7 @@ def _folders(names: re.Pattern[str]) -> list[Path]:
 
 
 def has_database(folder: Path) -> bool:
-    """One that a monitor is only now making does not count."""
+    """Say whether a state folder has a database. One that a monitor is only now making does not count."""
     if folder == default_state():
         bring_in_released_folders()
     if not (folder / FILE_NAME).is_file():

@@ -13,8 +13,19 @@ MOST_EVENTS = 20_000
 PAGE = 200
 TWIN = "twin.id = journal.id AND twin.config != journal.config"  # The same event, as another config has found it.
 
+MOST_AT_ONCE = 10_000
+MOST_HISTORY = 2000
+LONGEST_HOLD = 2 * 86400.0
+
+OPEN = "sent IS NULL AND held IS NOT 'muted'"
+OWED = f"{OPEN} AND held IS NOT 'muted_alarm'"
+# A hold longer than any that is made comes from a clock that was set back, and counts as over.
+HOLD_IS_OVER = f"held_until NOT BETWEEN ?2 + 0.0001 AND ?2 + {LONGEST_HOLD}"
+
 
 class Delivery(NamedTuple):
+    """How one event stands with one destination."""
+
     destination: str
     due: float
     sent: float | None
@@ -44,17 +55,24 @@ class Delivery(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """An event in the journal, with its number and its deliveries."""
+
     seq: int
     event: Event
     deliveries: list[Delivery]
 
 
 class Journal:
+    """The stored events, numbered in the order in which they came."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def append(self, event: Event, destinations: list[str], now: float) -> int:
-        """Gives the event's number. An event that is there already, by its id, only gains the destinations."""
+        """Store an event, and give its number.
+
+        An event that is there already, by its id, only gains the destinations.
+        """
         with self._database.transaction() as connection:
             key = (event.id, self._database.config)
             known = connection.execute("SELECT seq FROM journal WHERE id = ? AND +config = ?", key).fetchone()
@@ -133,17 +151,7 @@ class Journal:
         return [Entry(seq, decode_event(event), self.deliveries(seq)) for seq, event in rows]
 
 
-MOST_AT_ONCE = 10_000
-MOST_HISTORY = 2000
-LONGEST_HOLD = 2 * 86400.0
-
-OPEN = "sent IS NULL AND held IS NOT 'muted'"
-OWED = f"{OPEN} AND held IS NOT 'muted_alarm'"
-# A hold longer than any that is made comes from a clock that was set back, and counts as over.
-HOLD_IS_OVER = f"held_until NOT BETWEEN ?2 + 0.0001 AND ?2 + {LONGEST_HOLD}"
-
-
-class Row(NamedTuple):
+class OutboxRow(NamedTuple):
     """One alert for one destination."""
 
     seq: int  # Its number in the journal.
@@ -152,7 +160,7 @@ class Row(NamedTuple):
     due: float  # When its batch goes, or 0.
     sent: float | None
     attempts: int
-    held: str | None  # The last reason that held it back: see delivery/stages.py.
+    held: str | None  # The last reason that held it back: see alerts/stages.py.
     held_until: float | None
 
     def is_held(self, now: float) -> bool:
@@ -160,12 +168,14 @@ class Row(NamedTuple):
 
 
 class Outbox:
+    """The alerts that each destination is owed or was sent, with their holds and tries."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self._own = f"outbox.{database.in_sight}" if database.config else database.in_sight
         self._decoded: dict[str, dict[int, Event]] = {}  # By query, the events that it last gave.
 
-    def ripe(self, destination: str, now: float, longest_batch: float = 0.0) -> list[Row]:
+    def ripe(self, destination: str, now: float, longest_batch: float = 0.0) -> list[OutboxRow]:
         """The rows that are new or whose hold is over, and all others that wait about the same runs.
 
         A new row whose batch goes within `longest_batch` seconds counts as held.
@@ -180,19 +190,19 @@ class Outbox:
         rows = self.ripe(destination, now, longest_hold)
         return [*self.events(row.seq for row in rows if row.held != "set_aside" and not row.is_held(now)).items()]
 
-    def owed(self, destination: str) -> list[Row]:
+    def owed(self, destination: str) -> list[OutboxRow]:
         return self._rows(OWED, destination)
 
-    def recent(self, destination: str, since: float, until: float) -> list[Row]:
+    def recent(self, destination: str, since: float, until: float) -> list[OutboxRow]:
         """The newest rows, sent or not, but for those that were muted or put in a batch."""
         where = "noted BETWEEN ?2 AND ?3 AND due = 0 AND (sent IS NOT NULL OR coalesce(held, '') NOT LIKE 'muted%')"
         return self._rows(f"{where} ORDER BY seq DESC LIMIT {MOST_HISTORY}", destination, since, until)
 
-    def repeating(self, destination: str, now: float) -> list[Row]:
-        """Those that are held as repeats now."""
+    def repeating(self, destination: str, now: float) -> list[OutboxRow]:
+        """List the alerts that are held as repeats now."""
         return self._rows(f"sent IS NULL AND held = 'repeating' AND NOT {HOLD_IS_OVER}", destination, now)
 
-    def overtakers(self, destination: str, path: str, seq: int) -> list[Row]:
+    def overtakers(self, destination: str, path: str, seq: int) -> list[OutboxRow]:
         """The alerts about a run that came after the number `seq` and have been sent."""
         return self._rows("seq > ?2 AND path = ?3 AND sent IS NOT NULL", destination, seq, fsencode(path))
 
@@ -201,7 +211,7 @@ class Outbox:
         return {seq: decode_event(event) for seq, event in self.database.query(sql)}
 
     def hold(self, destination: str, holds: Iterable[tuple[int, str, float]]) -> None:
-        """Each is an alert's number, the reason, and until when."""
+        """Store holds. Each is an alert's number, the reason, and until when."""
         with self.database.transaction() as connection:
             connection.executemany(
                 "UPDATE outbox SET held = ?, held_until = ? WHERE seq = ? AND destination = ?",
@@ -209,7 +219,7 @@ class Outbox:
             )
 
     def rename(self, destination: str, name: str) -> None:
-        """Its alerts and its notes go to the new name."""
+        """Move a destination's alerts and notes to its new name."""
         for table in ("outbox", "notes"):
             self.database.query(
                 f"UPDATE OR IGNORE {table} SET destination = ? WHERE destination = ? AND {self.database.in_sight}",
@@ -240,18 +250,18 @@ class Outbox:
             )
 
     def unsent(self) -> dict[str, int]:
-        """By destination. What was muted is not owed, and does not count."""
+        """Count the unsent alerts by destination. What was muted is not owed, and does not count."""
         sql = f"SELECT destination, count(*) FROM outbox WHERE {OWED} AND {self._own} GROUP BY 1"
         return dict(self.database.query(sql))
 
-    def _rows(self, where: str, *parameters: object) -> list[Row]:
+    def _rows(self, where: str, *parameters: object) -> list[OutboxRow]:
         """In order. The first parameter is the destination."""
         sql = "SELECT seq, noted, due, sent, attempts, held, held_until FROM outbox JOIN journal USING (seq)"
         found = sorted(self.database.query(f"{sql} WHERE destination = ?1 AND {self._own} AND {where}", *parameters))
         known = self._decoded.get(where, {})
         if new := [seq for seq, *_ in found if seq not in known]:
             known = known | {seq: _without_pictures(event) for seq, event in self.events(new).items()}
-        rows = [Row(seq, known[seq], *columns) for seq, *columns in found if seq in known]
+        rows = [OutboxRow(seq, known[seq], *columns) for seq, *columns in found if seq in known]
         self._decoded[where] = {row.seq: row.event for row in rows}
         return rows
 

@@ -109,10 +109,12 @@ SETBACK = re.compile(r"The (ELO|lesson) of (.*) went back from (\S+) to (\S+)", 
 
 
 def upgraded_record(text: str) -> str:
+    """Rewrite a run's stored JSON in today's format."""
     return _rewritten(text, _record)
 
 
 def upgraded_event(text: str) -> str:
+    """Rewrite an event's stored JSON in today's format."""
     return _rewritten(text, _event)
 
 
@@ -270,5 +272,6 @@ def migrate(connection: sqlite3.Connection) -> None:
 
 
 def version_of(connection: sqlite3.Connection) -> int:
+    """Read the format version of a database."""
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     return version

@@ -8,8 +8,17 @@ from typing import TypeVar
 from .database import Database, decode, encode
 from .journal import OWED
 
+EVERYTHING = ""  # In place of a run's path.
+KEPT_AFTER_END = 86400.0  # An alert that came during a mute may not have been looked at when the mute ends.
+
+T = TypeVar("T")
+
+ID_LENGTH = 8
+
 
 class Runs:
+    """The stored record of each run, and since when each PATH has been watched."""
+
     def __init__(self, database: Database) -> None:
         self._database, self._config, self._own = database, database.config, database.in_sight
 
@@ -24,7 +33,7 @@ class Runs:
         return next(iter(self.records(path)), None)
 
     def records(self, path: str) -> list[str]:
-        """One for each config in sight that has watched the run."""
+        """List a run's records, one for each config in sight that has watched it."""
         sql = f"SELECT record FROM runs WHERE path = ? AND {self._own}"
         return [record for (record,) in self._database.query(sql, fsencode(path))]
 
@@ -33,7 +42,7 @@ class Runs:
         self._database.query("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", *row)
 
     def add(self, path: str, mark: str, record: str, now: float) -> None:
-        """As `save`, unless another process has been first."""
+        """Store a run's record as `save` does, unless another process has been first."""
         row = fsencode(path), fsencode(mark), now, record, self._config
         self._database.query("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?)", *row)
 
@@ -62,17 +71,15 @@ class Runs:
         return list(dict.fromkeys(fsdecode(path) for (path,) in rows))
 
 
-EVERYTHING = ""  # In place of a run's path.
-KEPT_AFTER_END = 86400.0  # An alert that came during a mute may not have been looked at when the mute ends.
-
-
 class Mutes:
+    """The stored mutes, each of a path and until a time."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._in_force = f"(config = '' OR {database.in_sight})"  # A mute that names no config holds for all.
 
     def add(self, path: str, now: float, until: float) -> None:
-        """It takes the place of an earlier mute of the same path. `until` may be infinite."""
+        """Mute a path. It takes the place of an earlier mute of the same path. `until` may be infinite."""
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM mutes WHERE until < ?", (now - KEPT_AFTER_END,))
             self.lift(path, now)
@@ -98,10 +105,9 @@ class Mutes:
         return max((until for muted, until in self.at(time).items() if muted in (path, EVERYTHING)), default=None)
 
 
-T = TypeVar("T")
-
-
 class Notes:
+    """The small values that are stored for one destination, by topic."""
+
     def __init__(self, database: Database, destination: str) -> None:
         self._database, self._destination = database, destination
 
@@ -119,9 +125,6 @@ class Notes:
     def save(self, topic: str, note: object) -> None:
         row = self._destination, topic, encode(note), self._database.config
         self._database.query("REPLACE INTO notes VALUES (?, ?, ?, ?)", *row)
-
-
-ID_LENGTH = 8
 
 
 def configs(database: Database) -> set[str]:

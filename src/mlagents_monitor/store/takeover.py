@@ -26,7 +26,10 @@ BOUND = "config-"  # An empty file in a folder that a config had taken over. Its
 
 
 def take_over(state: Path, released: list[Path]) -> None:
-    """A folder that cannot be taken over now, as on a full disk, stays as it is for the next try."""
+    """Move the folders of earlier releases into the one state.
+
+    A folder that cannot be taken over now, as on a full disk, stays as it is for the next try.
+    """
     with suppress(MonitorError, OSError, NotImplementedError):
         state.mkdir(parents=True, exist_ok=True, mode=0o700)
         with filelock.FileLock(released[0].parent / "taking-over", timeout=LONGEST_WAIT), closing(_open(state)) as new:
@@ -40,7 +43,10 @@ def take_over(state: Path, released: list[Path]) -> None:
 
 
 def take_spare(folder: Path, new: Database, watches: Callable[[str], bool], destinations: Collection[str]) -> None:
-    """If it fits this monitor. Its rows then have the folder's name for a config, until they are adopted."""
+    """Take over a spare folder if it fits this monitor.
+
+    Its rows then have the folder's name for a config, until they are adopted.
+    """
     with suppress(MonitorError, OSError), filelock.FileLock(folder.parent / "taking-over", timeout=LONGEST_WAIT):
         if _is_free(folder):
             with closing(_open(folder)) as spare:

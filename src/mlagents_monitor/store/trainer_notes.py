@@ -20,7 +20,10 @@ LONGEST_WAIT = 5.0  # A Ctrl+C may be waiting behind it.
 
 
 class TrainerNotes:
-    """As `Claims`, with a file for each. A method that writes can raise StoreError. One that reads only knows less."""
+    """Stores notes as `Claims` does, with a file for each.
+
+    A method that writes can raise StoreError. One that reads only knows less.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._presence = folder, Presence(folder)
@@ -84,6 +87,7 @@ class TrainerNotes:
 
 
 def trainer_notes() -> TrainerNotes:
+    """Give this user's notes, which each process opens once."""
     return _opened(user_area() / "trainers", os.getpid())
 
 
