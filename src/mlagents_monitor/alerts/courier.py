@@ -3,6 +3,8 @@
 Of the processes that share a state folder, the one that holds the claim "deliver NAME" does it.
 """
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -40,93 +42,6 @@ NAMESAKE = (
     "Give the destination a name of its own"
 )
 DIRECT_EVERY = 6 * 3600.0
-
-
-class Draft(NamedTuple):
-    """A message that is ready to be written, with the rows of the outbox that it covers."""
-
-    topic: str  # "alerts", "digest" or "reminder".
-    write: Writer
-    room: int
-    rows: Sequence[OutboxRow] = ()  # The most that it can hold. The message says which it does hold.
-
-
-class Drafter(NamedTuple):
-    """Turns a destination's waiting rows into messages."""
-
-    destination: Destination
-    outbox: Outbox
-    confirm: Callable[[list[Event]], None]  # Takes back from the events what is not true by the time they are sent.
-    fields: Fields | None  # Turns an event into data, for a destination that takes it.
-
-    def draft(self, part: Part, now: float, backlog: bool) -> Draft:
-        """The first message of these rows. A row with which no message can be written goes alone, in a plain form."""
-        rows, room = part
-        try:
-            draft = self._draft(part, now, backlog)
-            draft.write(room)
-        except MonitorError:
-            raise
-        except Exception as error:  # One bad alert never stops the others.
-            if len(rows) > 1:
-                return self.draft(Part(rows[: len(rows) // 2], room), now, backlog)
-            return Draft("alerts", partial(self._plain, rows[0], error), room, rows)
-        return draft
-
-    def _plain(self, row: OutboxRow, error: Exception, room: int) -> Message:
-        title, data = cut(wording.title(row.event), room // 2), [self.fields(row.event)] if self.fields else []
-        text = cut(wording.plain_form(row.event, error), room - len(title))
-        return Message(title, text, "warning", data=data, seqs=[row.seq])
-
-    def _draft(self, part: Part, now: float, backlog: bool) -> Draft:
-        """A night's alerts are always one message, and so is routine news."""
-        rows, room = part
-        night = [row for row in rows if row.held == "quiet"] if rows[0].held == "quiet" else []
-        in_one = bool(night) or all(is_routine(row.event) for row in rows)
-        if not in_one:
-            rows = [rows[at] for at in compose([row.event for row in rows], now, backlog, room)[1]]
-        rows = night or rows
-        events = list(self.outbox.events(row.seq for row in rows).values())
-        self.confirm(events)
-        story = {row.seq: (event, False) for row, event in zip(rows, events, strict=True)}
-        for path, first in {row.event.path: row.seq for row in reversed(night)}.items():
-            story |= {row.seq: (row.event, True) for row in self.outbox.overtakers(self.destination.name, path, first)}
-
-        @cache
-        def write(room: int) -> Message:
-            if in_one:
-                from ..text.digests import news_of_runs
-
-                message = news_of_runs([story[seq] for seq in sorted(story)], now, room, after_quiet=bool(night))
-                taken = list(range(len(rows)))
-            else:
-                message, taken = compose(events, now, backlog=True, room=room)
-            data = [self.fields(events[at]) for at in taken] if self.fields else []
-            return structs.replace(message, data=data, seqs=[rows[at].seq for at in taken])
-
-        return Draft("alerts", write, room, rows)
-
-
-class Periodical(Protocol):
-    """A message that time brings about, and no event: a digest or a reminder."""
-
-    def due(self, now: float) -> Writer | None: ...
-    def sent(self, now: float) -> None: ...
-
-
-class TroubleListener(Protocol):
-    """Hears when a destination begins to fail, and when that is over."""
-
-    def tell(self, cause: str, place: str, error: str, now: float) -> None: ...
-    def over(self, cause: str, place: str) -> None: ...
-
-
-class DeliveryClaim(Struct):
-    """The note of the claim, from which a monitor with another config learns who gets digests."""
-
-    rank: int
-    url_digest: str
-    digest_of: tuple[str, ...]  # Patterns for the runs that its digest has. It may have none.
 
 
 class Courier:
@@ -352,3 +267,90 @@ class Courier:
             message = structs.replace(message, body=f"{message.body}\n{times}")
         if self.transport.send(self.destination, message) is None:
             self._direct_at, self._direct_count = now, 0
+
+
+class Draft(NamedTuple):
+    """A message that is ready to be written, with the rows of the outbox that it covers."""
+
+    topic: str  # "alerts", "digest" or "reminder".
+    write: Writer
+    room: int
+    rows: Sequence[OutboxRow] = ()  # The most that it can hold. The message says which it does hold.
+
+
+class Drafter(NamedTuple):
+    """Turns a destination's waiting rows into messages."""
+
+    destination: Destination
+    outbox: Outbox
+    confirm: Callable[[list[Event]], None]  # Takes back from the events what is not true by the time they are sent.
+    fields: Fields | None  # Turns an event into data, for a destination that takes it.
+
+    def draft(self, part: Part, now: float, backlog: bool) -> Draft:
+        """The first message of these rows. A row with which no message can be written goes alone, in a plain form."""
+        rows, room = part
+        try:
+            draft = self._draft(part, now, backlog)
+            draft.write(room)
+        except MonitorError:
+            raise
+        except Exception as error:  # One bad alert never stops the others.
+            if len(rows) > 1:
+                return self.draft(Part(rows[: len(rows) // 2], room), now, backlog)
+            return Draft("alerts", partial(self._plain, rows[0], error), room, rows)
+        return draft
+
+    def _plain(self, row: OutboxRow, error: Exception, room: int) -> Message:
+        title, data = cut(wording.title(row.event), room // 2), [self.fields(row.event)] if self.fields else []
+        text = cut(wording.plain_form(row.event, error), room - len(title))
+        return Message(title, text, "warning", data=data, seqs=[row.seq])
+
+    def _draft(self, part: Part, now: float, backlog: bool) -> Draft:
+        """A night's alerts are always one message, and so is routine news."""
+        rows, room = part
+        night = [row for row in rows if row.held == "quiet"] if rows[0].held == "quiet" else []
+        in_one = bool(night) or all(is_routine(row.event) for row in rows)
+        if not in_one:
+            rows = [rows[at] for at in compose([row.event for row in rows], now, backlog, room)[1]]
+        rows = night or rows
+        events = list(self.outbox.events(row.seq for row in rows).values())
+        self.confirm(events)
+        story = {row.seq: (event, False) for row, event in zip(rows, events, strict=True)}
+        for path, first in {row.event.path: row.seq for row in reversed(night)}.items():
+            story |= {row.seq: (row.event, True) for row in self.outbox.overtakers(self.destination.name, path, first)}
+
+        @cache
+        def write(room: int) -> Message:
+            if in_one:
+                from ..text.digests import news_of_runs
+
+                message = news_of_runs([story[seq] for seq in sorted(story)], now, room, after_quiet=bool(night))
+                taken = list(range(len(rows)))
+            else:
+                message, taken = compose(events, now, backlog=True, room=room)
+            data = [self.fields(events[at]) for at in taken] if self.fields else []
+            return structs.replace(message, data=data, seqs=[rows[at].seq for at in taken])
+
+        return Draft("alerts", write, room, rows)
+
+
+class Periodical(Protocol):
+    """A message that time brings about, and no event: a digest or a reminder."""
+
+    def due(self, now: float) -> Writer | None: ...
+    def sent(self, now: float) -> None: ...
+
+
+class TroubleListener(Protocol):
+    """Hears when a destination begins to fail, and when that is over."""
+
+    def tell(self, cause: str, place: str, error: str, now: float) -> None: ...
+    def over(self, cause: str, place: str) -> None: ...
+
+
+class DeliveryClaim(Struct):
+    """The note of the claim, from which a monitor with another config learns who gets digests."""
+
+    rank: int
+    url_digest: str
+    digest_of: tuple[str, ...]  # Patterns for the runs that its digest has. It may have none.

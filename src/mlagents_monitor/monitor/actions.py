@@ -1,5 +1,7 @@
 """Carries out each [[action]] of the config: decides whether it is due, and stops the trainer or runs the command."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os
@@ -65,180 +67,6 @@ WATCH_GOES_FIRST = (
 )
 KEEP_DONE_FOR = 30 * 86400.0
 LEFT_RUNNING = "it was still running when the monitor exited, and goes on with no time limit"
-
-
-def run_command(action: Action, event_json: str) -> str | None:
-    """Run an action's command.
-
-    Gives why it failed, or None.
-
-    Its streams are files and not pipes, so that a trainer which it leaves running is never blocked or cut off.
-    """
-    try:
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile("a+b", buffering=0) as errors:
-            given.write(f"{event_json}\n".encode())
-            given.seek(0)
-            command = [action.program, *action.command[1:]]
-            child = subprocess.Popen(
-                command, cwd=action.folder, stdin=given, stdout=subprocess.DEVNULL, stderr=errors, **APART
-            )
-            if not _ends_within(child, action.timeout, errors):
-                _end(child, errors)
-                return f"it did not end within its time limit of {action.timeout:g} s, and was stopped"
-            return f"exit code {child.returncode}{_last_line(errors, action)}" if child.returncode else None
-    except OSError as error:
-        return f"it could not be started: {error.strerror}"
-
-
-def _ends_within(child: "subprocess.Popen[bytes]", seconds: float, errors: IO[bytes]) -> bool:
-    deadline = time.monotonic() + seconds
-    while (left := deadline - time.monotonic()) > 0:
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(min(left, 0.2))
-            return True
-        if os.fstat(errors.fileno()).st_size > LARGEST_OUTPUT:
-            errors.seek(0)
-            errors.truncate()
-    return False
-
-
-def _end(child: "subprocess.Popen[bytes]", errors: IO[bytes]) -> None:
-    family: list[psutil.Process] = []
-    with suppress(psutil.Error, OSError, NotStopped):
-        family = psutil.Process(child.pid).children(recursive=True)
-        if sys.platform == "win32":
-            press_ctrl_c(child.pid, "everyone")
-        else:
-            os.killpg(child.pid, signal.SIGINT)
-    deadline = time.monotonic() + GRACE
-    if not _ends_within(child, GRACE, errors):
-        child.kill()
-        child.wait()
-    for process in psutil.wait_procs(family, max(0.0, deadline - time.monotonic()))[1]:
-        with suppress(psutil.Error):
-            process.kill()
-
-
-def _last_line(errors: IO[bytes], action: Action) -> str:
-    errors.seek(max(0, os.fstat(errors.fileno()).st_size - LAST_WORDS))
-    lines = errors.read(LAST_WORDS).decode("utf-8", "replace").strip().splitlines()
-    return f": {error_line(lines[-1], secrets_in(action.command))}" if lines else ""
-
-
-def decide(action: Action, event: Event, run: Run | None, later: Iterable[Event] = ()) -> ActionDecision:
-    """Decide whether an action is carried out for a fresh event.
-
-    For fresh news. `run` is as it stands now, and `later` are the events since.
-    """
-    if event.cause == "second_start_failed":
-        return "second_start"
-    if run and _is_later(run, event):
-        return "later_launch"
-    if any(_takes_back(other, event) for other in later):
-        return "taken_back"
-    if action.command:
-        return "act"
-    if not run or run.ended:
-        return "ended"
-    training = [b for b in run.behaviors.values() if b.name in run.launch.files and (b.short or not b.max_steps)]
-    if run.launch.files and not training and event.event != "stalled":
-        return "finishing"  # It is saving its final model, which a signal would spoil.
-    if event.event in NEED_ALL and not all(_has_one(behavior, action.on) for behavior in training):
-        return "others_still_learn"
-    return "act"
-
-
-def _is_later(run: Run, event: Event) -> bool:
-    if event.launch:
-        return run.launch.id != event.launch
-    # A start that failed has no launch, so the times decide. That of a launch is in whole seconds.
-    return event.event in ENDED and not run.ended and run.launch.began >= int(event.time)
-
-
-def _takes_back(other: Event, event: Event) -> bool:
-    same = (other.path, other.behavior and other.behavior.name) == (event.path, event.behavior and event.behavior.name)
-    return same and traits(other.event).takes_back == event.event
-
-
-def _has_one(behavior: Behavior, kinds: tuple[str, ...]) -> bool:
-    return ("plateau" in kinds and behavior.plateau.open) or ("target" in kinds and is_reached_for_good(behavior))
-
-
-def action_event(action: Action, event: Event, now: float, problem: str | None) -> Event:
-    """Make the event that tells of an action. Of a command it names only the program: an argument may be a secret."""
-    return Event(
-        "action",
-        now,
-        event.run,
-        event.path,
-        event.launch,
-        event.lineage,
-        event.host,
-        behaviors=[structs.replace(standing, picture=None) for standing in event.standings],
-        tag=os.path.basename(action.command[0]) if action.command else None,
-        source=f"{event.id} {action.key}",
-        error=problem,
-        trigger=event.event,
-        action="command" if action.command else "stop",
-        ok=problem is None,
-    )
-
-
-class Rehearsal:
-    """Works out for `replay` what the actions would have done to one run, had it been watched."""
-
-    def __init__(self, actions: Iterable[Action], run: Run) -> None:
-        self._actions, self._run = {action.key: action for action in actions}.values(), run
-        self._waiting: list[tuple[Action, Event]] = []
-        self._stopped: set[str] = set()
-
-    def after(self, event: Event) -> Iterator[Event]:
-        due = [*self._waiting, *((action, event) for action in self._actions if action.applies_to(event))]
-        self._waiting = []
-        for action, trigger in due:
-            decision = decide(action, trigger, self._run, [event])
-            if decision == "others_still_learn":
-                self._waiting.append((action, trigger))
-            elif decision == "act" and (action.command or trigger.launch not in self._stopped):
-                self._stopped.update([] if action.command else [trigger.launch])
-                yield structs.replace(action_event(action, trigger, event.time, None), ok=None)
-
-
-def actors(context: Context, now: float, is_reloaded: bool = False) -> Iterator["Actor"]:
-    """Make an actor for each action. Each gets a thread, so that a slow command holds up no stop."""
-    settings, distinct = context.settings, {action.key: action for action in context.settings.actions}
-    written = now
-    with suppress(OSError):  # What came between an edit and this reload was left for the new action.
-        written = min(now, os.path.getmtime(settings.file)) if is_reloaded and settings.file else now
-    since = dict.fromkeys(distinct, now)
-    with suppress(StoreError):  # With a full disk, each begins with what comes next.
-        since = _configured_since(Claims(context.database), settings, written, now)
-        Claims(context.database, EVERY_CONFIG).prune("action ", now - KEEP_DONE_FOR)
-    for key, action in distinct.items():
-        # What was told before an action came into the config is not its business.
-        yield Actor(action, context, Journal(context.database).last_seq_before(since[key]), now)
-
-
-def _configured_since(claims: Claims, settings: Settings, written: float, now: float) -> dict[str, float]:
-    """Since when each action has been in the config. Those that have left it, and old claims, are forgotten."""
-    with claims.database.transaction():
-        rows = claims.starting_with(CONFIGURED)
-        known = {row.work.removeprefix(CONFIGURED): row.time for row in rows}
-        since = {action.key: min(now, known.get(action.key, written)) for action in settings.actions}
-        claims.prune("action ", now - max(settings.keep_journal, 2 * FRESH))
-        for row in rows:
-            if row.note and row.read(str) != str(settings.file):  # It is another config's.
-                claims.finish(row.work, row.time, row.read(str))
-            else:
-                claims.forget(row.work)
-        for key, began in since.items():
-            claims.finish(CONFIGURED + key, began, str(settings.file))
-    return since
-
-
-def _stop_of(event: Event) -> str:
-    """Name the claim on stopping the launch of an event."""
-    return f"action {(event.path, event.launch)!a} stop"
 
 
 class Actor:
@@ -397,3 +225,177 @@ class Actor:
         while self._untold:
             self._tell(self._untold[0])
             del self._untold[0]
+
+
+def run_command(action: Action, event_json: str) -> str | None:
+    """Run an action's command.
+
+    Gives why it failed, or None.
+
+    Its streams are files and not pipes, so that a trainer which it leaves running is never blocked or cut off.
+    """
+    try:
+        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile("a+b", buffering=0) as errors:
+            given.write(f"{event_json}\n".encode())
+            given.seek(0)
+            command = [action.program, *action.command[1:]]
+            child = subprocess.Popen(
+                command, cwd=action.folder, stdin=given, stdout=subprocess.DEVNULL, stderr=errors, **APART
+            )
+            if not _ends_within(child, action.timeout, errors):
+                _end(child, errors)
+                return f"it did not end within its time limit of {action.timeout:g} s, and was stopped"
+            return f"exit code {child.returncode}{_last_line(errors, action)}" if child.returncode else None
+    except OSError as error:
+        return f"it could not be started: {error.strerror}"
+
+
+def _ends_within(child: subprocess.Popen[bytes], seconds: float, errors: IO[bytes]) -> bool:
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(min(left, 0.2))
+            return True
+        if os.fstat(errors.fileno()).st_size > LARGEST_OUTPUT:
+            errors.seek(0)
+            errors.truncate()
+    return False
+
+
+def _end(child: subprocess.Popen[bytes], errors: IO[bytes]) -> None:
+    family: list[psutil.Process] = []
+    with suppress(psutil.Error, OSError, NotStopped):
+        family = psutil.Process(child.pid).children(recursive=True)
+        if sys.platform == "win32":
+            press_ctrl_c(child.pid, "everyone")
+        else:
+            os.killpg(child.pid, signal.SIGINT)
+    deadline = time.monotonic() + GRACE
+    if not _ends_within(child, GRACE, errors):
+        child.kill()
+        child.wait()
+    for process in psutil.wait_procs(family, max(0.0, deadline - time.monotonic()))[1]:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def _last_line(errors: IO[bytes], action: Action) -> str:
+    errors.seek(max(0, os.fstat(errors.fileno()).st_size - LAST_WORDS))
+    lines = errors.read(LAST_WORDS).decode("utf-8", "replace").strip().splitlines()
+    return f": {error_line(lines[-1], secrets_in(action.command))}" if lines else ""
+
+
+def decide(action: Action, event: Event, run: Run | None, later: Iterable[Event] = ()) -> ActionDecision:
+    """Decide whether an action is carried out for a fresh event.
+
+    For fresh news. `run` is as it stands now, and `later` are the events since.
+    """
+    if event.cause == "second_start_failed":
+        return "second_start"
+    if run and _is_later(run, event):
+        return "later_launch"
+    if any(_takes_back(other, event) for other in later):
+        return "taken_back"
+    if action.command:
+        return "act"
+    if not run or run.ended:
+        return "ended"
+    training = [b for b in run.behaviors.values() if b.name in run.launch.files and (b.short or not b.max_steps)]
+    if run.launch.files and not training and event.event != "stalled":
+        return "finishing"  # It is saving its final model, which a signal would spoil.
+    if event.event in NEED_ALL and not all(_has_one(behavior, action.on) for behavior in training):
+        return "others_still_learn"
+    return "act"
+
+
+def _is_later(run: Run, event: Event) -> bool:
+    if event.launch:
+        return run.launch.id != event.launch
+    # A start that failed has no launch, so the times decide. That of a launch is in whole seconds.
+    return event.event in ENDED and not run.ended and run.launch.began >= int(event.time)
+
+
+def _takes_back(other: Event, event: Event) -> bool:
+    same = (other.path, other.behavior and other.behavior.name) == (event.path, event.behavior and event.behavior.name)
+    return same and traits(other.event).takes_back == event.event
+
+
+def _has_one(behavior: Behavior, kinds: tuple[str, ...]) -> bool:
+    return ("plateau" in kinds and behavior.plateau.open) or ("target" in kinds and is_reached_for_good(behavior))
+
+
+def action_event(action: Action, event: Event, now: float, problem: str | None) -> Event:
+    """Make the event that tells of an action. Of a command it names only the program: an argument may be a secret."""
+    return Event(
+        "action",
+        now,
+        event.run,
+        event.path,
+        event.launch,
+        event.lineage,
+        event.host,
+        behaviors=[structs.replace(standing, picture=None) for standing in event.standings],
+        tag=os.path.basename(action.command[0]) if action.command else None,
+        source=f"{event.id} {action.key}",
+        error=problem,
+        trigger=event.event,
+        action="command" if action.command else "stop",
+        ok=problem is None,
+    )
+
+
+class Rehearsal:
+    """Works out for `replay` what the actions would have done to one run, had it been watched."""
+
+    def __init__(self, actions: Iterable[Action], run: Run) -> None:
+        self._actions, self._run = {action.key: action for action in actions}.values(), run
+        self._waiting: list[tuple[Action, Event]] = []
+        self._stopped: set[str] = set()
+
+    def after(self, event: Event) -> Iterator[Event]:
+        due = [*self._waiting, *((action, event) for action in self._actions if action.applies_to(event))]
+        self._waiting = []
+        for action, trigger in due:
+            decision = decide(action, trigger, self._run, [event])
+            if decision == "others_still_learn":
+                self._waiting.append((action, trigger))
+            elif decision == "act" and (action.command or trigger.launch not in self._stopped):
+                self._stopped.update([] if action.command else [trigger.launch])
+                yield structs.replace(action_event(action, trigger, event.time, None), ok=None)
+
+
+def actors(context: Context, now: float, is_reloaded: bool = False) -> Iterator[Actor]:
+    """Make an actor for each action. Each gets a thread, so that a slow command holds up no stop."""
+    settings, distinct = context.settings, {action.key: action for action in context.settings.actions}
+    written = now
+    with suppress(OSError):  # What came between an edit and this reload was left for the new action.
+        written = min(now, os.path.getmtime(settings.file)) if is_reloaded and settings.file else now
+    since = dict.fromkeys(distinct, now)
+    with suppress(StoreError):  # With a full disk, each begins with what comes next.
+        since = _configured_since(Claims(context.database), settings, written, now)
+        Claims(context.database, EVERY_CONFIG).prune("action ", now - KEEP_DONE_FOR)
+    for key, action in distinct.items():
+        # What was told before an action came into the config is not its business.
+        yield Actor(action, context, Journal(context.database).last_seq_before(since[key]), now)
+
+
+def _configured_since(claims: Claims, settings: Settings, written: float, now: float) -> dict[str, float]:
+    """Since when each action has been in the config. Those that have left it, and old claims, are forgotten."""
+    with claims.database.transaction():
+        rows = claims.starting_with(CONFIGURED)
+        known = {row.work.removeprefix(CONFIGURED): row.time for row in rows}
+        since = {action.key: min(now, known.get(action.key, written)) for action in settings.actions}
+        claims.prune("action ", now - max(settings.keep_journal, 2 * FRESH))
+        for row in rows:
+            if row.note and row.read(str) != str(settings.file):  # It is another config's.
+                claims.finish(row.work, row.time, row.read(str))
+            else:
+                claims.forget(row.work)
+        for key, began in since.items():
+            claims.finish(CONFIGURED + key, began, str(settings.file))
+    return since
+
+
+def _stop_of(event: Event) -> str:
+    """Name the claim on stopping the launch of an event."""
+    return f"action {(event.path, event.launch)!a} stop"

@@ -1,6 +1,11 @@
-"""Finds why a launch ended: from what `run` and `stop` recorded, else from Unity's log, else not at all."""
+"""Finds why a launch ended: from what `run` and `stop` recorded, else from Unity's log, else not at all.
+
+It also notices a restart that failed after its `run` was killed.
+"""
 
 import math
+from collections.abc import Callable, Container
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import structs
@@ -10,8 +15,9 @@ from ..results.discovery import Listing
 from ..results.event_file import Origin, origin
 from ..results.player_log import last_fault
 from ..results.process import Trainer, command_line
+from ..store import Database, Journal
 from ..tracking.events import Event, with_standings
-from ..tracking.facts import Exited, Fact, Gone
+from ..tracking.facts import Exited, Fact, Gone, Recovery
 from ..tracking.launches import AT_ALL
 from ..tracking.state import Run
 from .launch_claims import Cause, LaunchNote, launches_of, request_to
@@ -21,6 +27,11 @@ SLACK = 2.0  # An event file's name, and the end of a launch in timers.json, hol
 LOG_CLOSES = 60.0  # A game writes its last lines within this time of the exit files.
 NOTICED_WITHIN = 60.0  # The files that a trainer wrote last are read within this time.
 FAILED_START = 600.0  # A launch that never made an event file has lasted no longer than this.
+
+BETWEEN_STARTS = 15.0  # `run` begins the next start within this time of recording how the last one ended.
+SETTLES = 3.0  # Files that the trainer wrote as it ended have been read by then.
+STARTS_WITHIN = 20 * 60.0
+GAVE_UP = "`run` was killed, and its last restart never began to train"
 
 
 class Causes:
@@ -130,3 +141,64 @@ def _is_of(launch: LaunchNote, source: Origin) -> bool:
     ended = launch.ended if launch.ended and launch.ended >= launch.began else math.inf  # Or its clock was set back.
     in_time = launch.began - SLACK <= source.time <= ended + SLACK
     return in_time and (launch.host, launch.pid) == (source.host, source.pid)
+
+
+class FailedRestarts:
+    """Tells that a run has ended when its last restart failed and no `run` is left to say so."""
+
+    def __init__(
+        self, database: Database, stored_run: Callable[[str], Run | None], tell: Callable[[Event], None]
+    ) -> None:
+        self._journal, self._stored_run, self._tell = Journal(database), stored_run, tell
+        self._seq = 0
+        self._open: dict[str, tuple[int, Event]] = {}  # By run, a `restarted` that may still be its last word.
+        self._without_run_since: dict[str, float] = {}
+
+    def check(self, in_sight: Container[str], unread: Container[str], now: float) -> None:
+        """Tell of each restart that has come to nothing.
+
+        The runs that are `unread` have changes that are yet to be stored. Raises StoreError.
+        """
+        last = self._journal.last_seq()
+        self._open |= {event.path: (seq, event) for seq, event in self._journal.of_kind_after("restarted", self._seq)}
+        self._seq = last
+        for path, (seq, restarted) in list(self._open.items()):
+            run = self._still_ended(seq, restarted) if path in in_sight else None
+            if run and (path in unread or _is_starting(restarted, now)):
+                self._without_run_since.pop(path, None)
+            elif not run or abs(now - self._without_run_since.setdefault(path, now)) >= SETTLES:
+                if run:
+                    self._tell(_ending(restarted, run, now))
+                del self._open[path]
+                self._without_run_since.pop(path, None)
+
+    def _still_ended(self, seq: int, restarted: Event) -> Run | None:
+        """The run, unless it has been launched since, or `run` has told of the failure itself."""
+        if not any(event.path == restarted.path for _, event in self._journal.of_kind_after("ended_early", seq)):
+            with suppress(ValueError):  # Its look tells of a record that cannot be read.
+                run = self._stored_run(restarted.path)
+                return run if run and run.ended and run.launch.id == restarted.launch else None
+        return None
+
+
+def _is_starting(restarted: Event, now: float) -> bool:
+    """Whether a `run` still sees to it, or a trainer that it started is alive and may be waiting for its game."""
+    import psutil
+
+    ends = [launch.ended for launch in launches_of(restarted.path)]
+    last = max(filter(None, [restarted.time, *ends]))
+    if None in ends or abs(now - last) < BETWEEN_STARTS:
+        return True
+    began_then = (p for p in psutil.process_iter(["create_time"]) if abs((p.info["create_time"] or 0) - last) < 60)
+    for process in began_then if abs(now - last) < STARTS_WITHIN else ():
+        with suppress(psutil.Error):
+            if "--resume" in " ".join(process.cmdline()):
+                return True
+    return False
+
+
+def _ending(restarted: Event, run: Run, now: float) -> Event:
+    recovery = Recovery(restarted.recovery.restarts if restarted.recovery else [], gave_up=GAVE_UP)
+    resume = None if any(standing.poisoned for standing in restarted.behaviors) else run.resume
+    ending = structs.replace(restarted, event="ended_early", time=now, source="restart failed", recovery=recovery)
+    return structs.replace(ending, model=None, resume=resume, command=run.resume)

@@ -1,5 +1,7 @@
 """Runs a monitor: opens its state, starts its threads, wakes each of them, and ends if one fails."""
 
+from __future__ import annotations
+
 import os
 import signal
 import socket
@@ -48,200 +50,6 @@ DAMAGED_AGAIN = 3.0  # Damage this soon after the last is not the file's, and a 
 LAST_SEND = 2.0  # How long a stop waits for a send that is under way.
 
 log = structlog.get_logger()
-
-
-class Worker(threading.Thread):
-    """A thread that keeps its error, and counts as stuck when it has been silent for `limit` seconds."""
-
-    def __init__(self, name: str, work: Callable[[], None], limit: float | None = None) -> None:
-        super().__init__(name=name, daemon=True)
-        self._work, self.limit = work, limit
-        self.error: BaseException | None = None
-        self.silence = 0.0
-
-    def run(self) -> None:
-        try:
-            self._work()
-        except BaseException as error:  # A SystemExit would end only this thread, unseen.
-            self.error = error
-
-    def check(self) -> None:
-        """Raise MonitorError if it has crashed or is stuck."""
-        if isinstance(self.error, MonitorError):
-            raise self.error
-        if self.error:
-            raise MonitorError(f"{self.name} crashed: {self.error!r}. Start the monitor again") from self.error
-        if self.limit is not None and self.silence > self.limit + 1:
-            raise MonitorError(f"{self.name} is stuck, perhaps on a network drive. Start the monitor again")
-
-
-class Workers:
-    """The threads of one config, which are stopped together.
-
-    A send or a command can outlast the stop. So each thread holds the lock of its name in `turns`, and with the same
-    `turns` the next config's thread waits for it.
-    """
-
-    def __init__(self, stuck_after: float, turns: dict[str, threading.Lock]) -> None:
-        self._stuck_after, self._turns = stuck_after, turns
-        self._workers: list[Worker] = []
-        self.stopping = threading.Event()
-
-    def start(self, name: str, work: Callable[[], None], patience: float | None = 0) -> None:
-        """Start a thread. `patience` is added to the time after which it counts as stuck. None sets no limit."""
-
-        def in_turn() -> None:
-            with self._turns.setdefault(name, threading.Lock()):
-                work()
-
-        worker = Worker(name, in_turn, None if patience is None else self._stuck_after + patience)
-        worker.start()
-        self._workers.append(worker)
-
-    def beat(self) -> bool:
-        """Note that the calling thread is getting on. Says whether it should go on."""
-        if isinstance(worker := threading.current_thread(), Worker):
-            worker.silence = 0.0
-        return not self.stopping.is_set()
-
-    def silence(self, name: str) -> float:
-        return max((worker.silence for worker in self._workers if worker.name == name), default=0.0)
-
-    def supervise(self) -> None:
-        """Wait a moment, then check each thread. Silence is counted in rounds, so that a machine's sleep adds none."""
-        self.stopping.wait(CHECK_EVERY)
-        for worker in self._workers:
-            worker.silence += CHECK_EVERY
-            worker.check()
-
-    def join(self, seconds: float) -> bool:
-        """Wait for the threads to end. Says whether they have, and those of earlier configs too."""
-        deadline = time.monotonic() + seconds
-        for worker in self._workers:
-            worker.join(max(0, deadline - time.monotonic()))
-        is_alive = any(worker.is_alive() for worker in self._workers)
-        return not (is_alive or any(turn.locked() for turn in self._turns.copy().values()))
-
-
-class StateFolderError(MonitorError):
-    """This process cannot use the state folder, though another one may do."""
-
-    def __init__(self, reason: str, advice: str = "") -> None:
-        super().__init__(f"{reason}. {advice}" if advice else reason)
-        self.reason = reason
-
-
-@contextmanager
-def opened_state(
-    folder: Path,
-    config: str = "",
-    *,
-    as_watch: bool,
-    damaged: int | None = None,
-    on_damage: Callable[[], None] = lambda: None,
-) -> Iterator[Database]:
-    """Open the state's database for a monitor.
-
-    The caller closes the database, unless a thread still uses it.
-
-    A file that fails its check is set aside, and so is one whose inode is `damaged`. `on_damage` is then called.
-    """
-    aside: list[Path] = []
-    watch_lock = filelock.FileLock(folder / f"lock{config}", thread_local=False)
-    with ExitStack() as held:
-        try:
-            bring_in_released_folders()
-            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with filelock.FileLock(folder / "opening", timeout=LONGEST_WAIT):
-                if Presence(folder).is_used_from_another_host():  # SQLite cannot share a file between machines.
-                    raise StateFolderError(
-                        f"a monitor on another machine is using {folder}", "Give another --state-dir"
-                    )
-                if as_watch:
-                    held.enter_context(watch_lock.acquire(timeout=0.5))
-                if damaged is not None and inode_of(folder / FILE_NAME) == damaged:
-                    aside.append(_set_aside(folder / FILE_NAME))
-                database = Database(folder, lambda path: aside.append(_set_aside(path)), config)
-                for file in aside:
-                    database.salvage(file)
-                    on_damage()
-                database.enter()
-        except filelock.Timeout:
-            others = [m for m in running_monitors(folder) if m.rank == RESIDENT and m.config == config]
-            who = f" (pid {others[0].pid} on {others[0].host})" if others else ""
-            raise StateFolderError(
-                f"another monitor{who} is using {folder}{' with the same config or PATHs' * bool(config)}",
-                "Follow it with `mlagents-monitor log -f`, or give another --state-dir",
-            ) from None
-        except (OSError, NotImplementedError) as error:
-            reason = getattr(error, "strerror", None) or "its file system has no locks"
-            raise StateFolderError(f"cannot write to {folder}: {reason}", "Give another --state-dir") from error
-        except MonitorError as error:
-            raise StateFolderError(str(error)) from error
-        yield database
-
-
-def _set_aside(path: Path) -> Path:
-    name = set_aside(path)
-    structlog.get_logger().error(
-        "database_corrupt",
-        problem=f"the state database is corrupt, and was set aside as {name}. Watching goes on with a new one",
-        path=str(path),
-    )
-    return path.with_name(name)
-
-
-def courier_for(
-    destination: Destination,
-    context: Context,
-    confirm: Callable[[list[Event]], None],
-    transport: Transport | None = None,
-) -> Courier:
-    """Make a destination's courier, with the digests and reminders that it asks for."""
-    fields = fields_for(destination)
-
-    def periodicals(now: float) -> dict[str, Periodical]:
-        found: dict[str, Periodical] = {}
-        if destination.remind:
-            from .digests import Reminders
-
-            found["reminder"] = Reminders(destination, context, fields)
-        if destination.digest is not None:
-            from .digests import Digests
-
-            found["digest"] = Digests(destination, context, fields, now)
-        return found
-
-    return Courier(
-        destination,
-        Outbox(context.database),
-        transport or Transport(),
-        confirm,
-        rank=context.settings.rank,
-        fields=fields,
-        still_holds=partial(is_open, Runs(context.database)),
-        periodicals=periodicals,
-        troubles=context.monitor.troubles,
-    )
-
-
-def fields_for(destination: Destination) -> Fields | None:
-    """Choose what data goes with a destination's messages. A webhook gets each event as `--json` prints it."""
-    takes_data = destination.url.lower().startswith(("json://", "jsons://"))
-    return (lambda event: {"event": event.event, **event_fields(event)}) if takes_data else None
-
-
-def optional_tasks(
-    context: Context, more: MoreTasks, is_reloaded: bool = False
-) -> Iterator[tuple[str, Task, float | None]]:
-    """Give each task with its name, and the seconds that one step may take. None stands for no limit."""
-    # That the last action has left the config must be noted too, in case it comes back.
-    if context.settings.actions or Claims(context.database).starting_with(CONFIGURED):
-        from .actions import actors
-
-        for actor in actors(context, time.time(), is_reloaded):
-            yield f"the action {actor.action.key}", actor, None
-    yield from ((name, task, None) for name, task in more(context))
 
 
 class Daemon:
@@ -516,3 +324,197 @@ class Daemon:
         self._console.close()
         console.join(1.0)
         return self._workers.join(1.0)
+
+
+class Worker(threading.Thread):
+    """A thread that keeps its error, and counts as stuck when it has been silent for `limit` seconds."""
+
+    def __init__(self, name: str, work: Callable[[], None], limit: float | None = None) -> None:
+        super().__init__(name=name, daemon=True)
+        self._work, self.limit = work, limit
+        self.error: BaseException | None = None
+        self.silence = 0.0
+
+    def run(self) -> None:
+        try:
+            self._work()
+        except BaseException as error:  # A SystemExit would end only this thread, unseen.
+            self.error = error
+
+    def check(self) -> None:
+        """Raise MonitorError if it has crashed or is stuck."""
+        if isinstance(self.error, MonitorError):
+            raise self.error
+        if self.error:
+            raise MonitorError(f"{self.name} crashed: {self.error!r}. Start the monitor again") from self.error
+        if self.limit is not None and self.silence > self.limit + 1:
+            raise MonitorError(f"{self.name} is stuck, perhaps on a network drive. Start the monitor again")
+
+
+class Workers:
+    """The threads of one config, which are stopped together.
+
+    A send or a command can outlast the stop. So each thread holds the lock of its name in `turns`, and with the same
+    `turns` the next config's thread waits for it.
+    """
+
+    def __init__(self, stuck_after: float, turns: dict[str, threading.Lock]) -> None:
+        self._stuck_after, self._turns = stuck_after, turns
+        self._workers: list[Worker] = []
+        self.stopping = threading.Event()
+
+    def start(self, name: str, work: Callable[[], None], patience: float | None = 0) -> None:
+        """Start a thread. `patience` is added to the time after which it counts as stuck. None sets no limit."""
+
+        def in_turn() -> None:
+            with self._turns.setdefault(name, threading.Lock()):
+                work()
+
+        worker = Worker(name, in_turn, None if patience is None else self._stuck_after + patience)
+        worker.start()
+        self._workers.append(worker)
+
+    def beat(self) -> bool:
+        """Note that the calling thread is getting on. Says whether it should go on."""
+        if isinstance(worker := threading.current_thread(), Worker):
+            worker.silence = 0.0
+        return not self.stopping.is_set()
+
+    def silence(self, name: str) -> float:
+        return max((worker.silence for worker in self._workers if worker.name == name), default=0.0)
+
+    def supervise(self) -> None:
+        """Wait a moment, then check each thread. Silence is counted in rounds, so that a machine's sleep adds none."""
+        self.stopping.wait(CHECK_EVERY)
+        for worker in self._workers:
+            worker.silence += CHECK_EVERY
+            worker.check()
+
+    def join(self, seconds: float) -> bool:
+        """Wait for the threads to end. Says whether they have, and those of earlier configs too."""
+        deadline = time.monotonic() + seconds
+        for worker in self._workers:
+            worker.join(max(0, deadline - time.monotonic()))
+        is_alive = any(worker.is_alive() for worker in self._workers)
+        return not (is_alive or any(turn.locked() for turn in self._turns.copy().values()))
+
+
+class StateFolderError(MonitorError):
+    """This process cannot use the state folder, though another one may do."""
+
+    def __init__(self, reason: str, advice: str = "") -> None:
+        super().__init__(f"{reason}. {advice}" if advice else reason)
+        self.reason = reason
+
+
+@contextmanager
+def opened_state(
+    folder: Path,
+    config: str = "",
+    *,
+    as_watch: bool,
+    damaged: int | None = None,
+    on_damage: Callable[[], None] = lambda: None,
+) -> Iterator[Database]:
+    """Open the state's database for a monitor.
+
+    The caller closes the database, unless a thread still uses it.
+
+    A file that fails its check is set aside, and so is one whose inode is `damaged`. `on_damage` is then called.
+    """
+    aside: list[Path] = []
+    watch_lock = filelock.FileLock(folder / f"lock{config}", thread_local=False)
+    with ExitStack() as held:
+        try:
+            bring_in_released_folders()
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with filelock.FileLock(folder / "opening", timeout=LONGEST_WAIT):
+                if Presence(folder).is_used_from_another_host():  # SQLite cannot share a file between machines.
+                    raise StateFolderError(
+                        f"a monitor on another machine is using {folder}", "Give another --state-dir"
+                    )
+                if as_watch:
+                    held.enter_context(watch_lock.acquire(timeout=0.5))
+                if damaged is not None and inode_of(folder / FILE_NAME) == damaged:
+                    aside.append(_set_aside(folder / FILE_NAME))
+                database = Database(folder, lambda path: aside.append(_set_aside(path)), config)
+                for file in aside:
+                    database.salvage(file)
+                    on_damage()
+                database.enter()
+        except filelock.Timeout:
+            others = [m for m in running_monitors(folder) if m.rank == RESIDENT and m.config == config]
+            who = f" (pid {others[0].pid} on {others[0].host})" if others else ""
+            raise StateFolderError(
+                f"another monitor{who} is using {folder}{' with the same config or PATHs' * bool(config)}",
+                "Follow it with `mlagents-monitor log -f`, or give another --state-dir",
+            ) from None
+        except (OSError, NotImplementedError) as error:
+            reason = getattr(error, "strerror", None) or "its file system has no locks"
+            raise StateFolderError(f"cannot write to {folder}: {reason}", "Give another --state-dir") from error
+        except MonitorError as error:
+            raise StateFolderError(str(error)) from error
+        yield database
+
+
+def _set_aside(path: Path) -> Path:
+    name = set_aside(path)
+    structlog.get_logger().error(
+        "database_corrupt",
+        problem=f"the state database is corrupt, and was set aside as {name}. Watching goes on with a new one",
+        path=str(path),
+    )
+    return path.with_name(name)
+
+
+def courier_for(
+    destination: Destination,
+    context: Context,
+    confirm: Callable[[list[Event]], None],
+    transport: Transport | None = None,
+) -> Courier:
+    """Make a destination's courier, with the digests and reminders that it asks for."""
+    fields = fields_for(destination)
+
+    def periodicals(now: float) -> dict[str, Periodical]:
+        found: dict[str, Periodical] = {}
+        if destination.remind:
+            from .digests import Reminders
+
+            found["reminder"] = Reminders(destination, context, fields)
+        if destination.digest is not None:
+            from .digests import Digests
+
+            found["digest"] = Digests(destination, context, fields, now)
+        return found
+
+    return Courier(
+        destination,
+        Outbox(context.database),
+        transport or Transport(),
+        confirm,
+        rank=context.settings.rank,
+        fields=fields,
+        still_holds=partial(is_open, Runs(context.database)),
+        periodicals=periodicals,
+        troubles=context.monitor.troubles,
+    )
+
+
+def fields_for(destination: Destination) -> Fields | None:
+    """Choose what data goes with a destination's messages. A webhook gets each event as `--json` prints it."""
+    takes_data = destination.url.lower().startswith(("json://", "jsons://"))
+    return (lambda event: {"event": event.event, **event_fields(event)}) if takes_data else None
+
+
+def optional_tasks(
+    context: Context, more: MoreTasks, is_reloaded: bool = False
+) -> Iterator[tuple[str, Task, float | None]]:
+    """Give each task with its name, and the seconds that one step may take. None stands for no limit."""
+    # That the last action has left the config must be noted too, in case it comes back.
+    if context.settings.actions or Claims(context.database).starting_with(CONFIGURED):
+        from .actions import actors
+
+        for actor in actors(context, time.time(), is_reloaded):
+            yield f"the action {actor.action.key}", actor, None
+    yield from ((name, task, None) for name, task in more(context))

@@ -15,13 +15,13 @@ from ..text.messages import Message, Writer, behavior_name
 from ..tracking.events import Event, about_run
 from ..tracking.state import Run
 from .follower import Record, is_open, stored_run
+from .news import DAY
 from .running import ranked_above
 from .tasks import Context
 
 SAVE_LAG = 600.0  # A record is dated by the start of the monitor's step, and may be stored some time later.
 
 KINDS = ("stalled", "regression")
-DAY = 86400.0
 
 
 class Position(Struct):

@@ -1,5 +1,7 @@
 """Copies the best models before the trainer deletes them, each with a small JSON file that says what it is."""
 
+from __future__ import annotations
+
 import os
 import re
 import shutil
@@ -36,118 +38,6 @@ UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
 ROOM_FOR = 3  # Models: the copy, and the trainer's next checkpoint, which it writes twice.
 NO_ROOM = "its disk is nearly full, and the trainer may need what is left. Make room there"
 AT_CAP = "the kept models are at their cap. Delete old ones there, or raise best_model.max_size"
-
-
-class Description(Struct, frozen=True):
-    """What a kept model says of itself. These fields are stored."""
-
-    run: str
-    behavior: str
-    step: int
-    metric: str | None
-    score: float  # In the metric's own sign.
-    host: str | None
-    goal: Literal["max", "min"] = "max"
-    path: str = ""  # The run's folder.
-    began: float = 0.0  # The run's last fresh start, by its event file. It is the same on every machine.
-    saved: float = 0.0
-    value: float | None = None
-    sure: bool = False  # This and the next two are as in a Checkpoint.
-    slack: float = 0.0
-    to_beat: float | None = None
-    launch: str = ""  # As in a Checkpoint.
-
-    def is_of(self, run: Run) -> bool:
-        """Whether this run saved the model, wherever the run lies now and whatever it is called.
-
-        A backup of a run has the models that were saved before it was made, and none of the later ones.
-        """
-        has_launch = not self.launch or os.path.exists(os.path.join(run.path, self.behavior, self.launch))
-        is_in_time = self.path == run.path or self.saved <= run.updated + SAVED_LATE
-        return abs(self.began - run.began) < SAME_START and has_launch and is_in_time
-
-    @property
-    def run_has_left(self) -> bool:
-        """Whether its run is no longer in the folder from which the model was copied."""
-        return not os.path.exists(os.path.join(self.path, self.behavior, self.launch))
-
-    def checkpoint(self, model: str, behavior: Behavior) -> Checkpoint | None:
-        """Give the checkpoint as the tracker holds it, or None if it was scored by another metric."""
-        if (self.metric, self.goal) != (behavior.metric, behavior.goal):
-            return None
-        value, score = behavior.signed(self.value), behavior.signed(self.score)
-        checkpoint = Checkpoint(self.saved, self.step, model, value, score, launch=self.launch)
-        return structs.replace(checkpoint, sure=self.sure, slack=self.slack, to_beat=self.to_beat)
-
-
-def describe(run: Run, behavior: Behavior, checkpoint: Checkpoint) -> Description:
-    """Make the description of a checkpoint that is to be kept."""
-    score = behavior.sign * (checkpoint.score or 0.0)
-    return Description(
-        *(run.name, behavior.name, checkpoint.step, behavior.metric, score, run.launch.host, behavior.goal),
-        *(run.path, run.began, checkpoint.time, behavior.signed(checkpoint.value)),
-        *(checkpoint.sure, checkpoint.slack, checkpoint.to_beat, checkpoint.launch),
-    )
-
-
-def description_file(folder: Path, model: str) -> Path:
-    return folder / f"{PREFIX}{os.path.splitext(model)[0]}.json"
-
-
-def write_description(folder: Path, model: str, description: Description) -> None:
-    with replacing(description_file(folder, model)) as [draft]:
-        draft.write_text(encode(description), "ascii")
-
-
-def kept_in(folder: Path) -> dict[str, Description | None]:
-    """The models in a folder, by file name. One that a release up to 0.2.0 copied has no description."""
-    models: dict[str, Description | None] = {}
-    with suppress(OSError):
-        for name in os.listdir(folder):
-            if (found := MODEL.fullmatch(name)) and found[3] != "pt":
-                models[name] = None
-                with suppress(OSError, ValueError, RecursionError):
-                    text = read_at(str(description_file(folder, name)), 0, LARGEST_FILE).decode("utf-8-sig")
-                    models[name] = decode(text, Description)
-    return models
-
-
-class Kept(NamedTuple):
-    """A kept model: its folder, its file name and its description."""
-
-    folder: Path
-    model: str
-    description: Description
-
-
-class KeptModels:
-    """Finds a run's kept models by their descriptions, whichever monitor or machine copied them."""
-
-    def __init__(self, folder: Path | None) -> None:
-        self._by_start: dict[tuple[str, int], list[Kept]] = defaultdict(list)
-        for parent, _, names in os.walk(folder) if folder else ():
-            described = kept_in(Path(parent)) if any(name.startswith(PREFIX) for name in names) else {}
-            for model, about in described.items():
-                if about:
-                    self._by_start[about.behavior, round(about.began)].append(Kept(Path(parent), model, about))
-
-    def begun_at(self, began: float, behavior: str) -> list[Kept]:
-        """List a behavior's kept models of any run that began at this time."""
-        found = self._by_start.get((behavior, round(began)), ())
-        return [kept for kept in found if abs(kept.description.began - began) < SAME_START]
-
-    def of(self, run: Run, behavior: str) -> list[Kept]:
-        found = self.begun_at(run.began, behavior)
-        return sorted((kept for kept in found if kept.description.is_of(run)), key=lambda kept: kept[:2])
-
-
-class Job(NamedTuple):
-    """The files to copy from one folder, and the kept models that they beat."""
-
-    source: Path
-    files: list[str]  # The best first.
-    descriptions: tuple[Description, ...] = ()  # Of those files.
-    beaten: tuple[tuple[str, Description | None], ...] = ()  # The copies that the best one is known to be better than.
 
 
 class Keeper:
@@ -351,6 +241,118 @@ class Keeper:
             self._used = _size_of(self._folder) if self._folder else 0
         if self._used + size > self._max_size:
             raise OSError(0, AT_CAP)
+
+
+class Description(Struct, frozen=True):
+    """What a kept model says of itself. These fields are stored."""
+
+    run: str
+    behavior: str
+    step: int
+    metric: str | None
+    score: float  # In the metric's own sign.
+    host: str | None
+    goal: Literal["max", "min"] = "max"
+    path: str = ""  # The run's folder.
+    began: float = 0.0  # The run's last fresh start, by its event file. It is the same on every machine.
+    saved: float = 0.0
+    value: float | None = None
+    sure: bool = False  # This and the next two are as in a Checkpoint.
+    slack: float = 0.0
+    to_beat: float | None = None
+    launch: str = ""  # As in a Checkpoint.
+
+    def is_of(self, run: Run) -> bool:
+        """Whether this run saved the model, wherever the run lies now and whatever it is called.
+
+        A backup of a run has the models that were saved before it was made, and none of the later ones.
+        """
+        has_launch = not self.launch or os.path.exists(os.path.join(run.path, self.behavior, self.launch))
+        is_in_time = self.path == run.path or self.saved <= run.updated + SAVED_LATE
+        return abs(self.began - run.began) < SAME_START and has_launch and is_in_time
+
+    @property
+    def run_has_left(self) -> bool:
+        """Whether its run is no longer in the folder from which the model was copied."""
+        return not os.path.exists(os.path.join(self.path, self.behavior, self.launch))
+
+    def checkpoint(self, model: str, behavior: Behavior) -> Checkpoint | None:
+        """Give the checkpoint as the tracker holds it, or None if it was scored by another metric."""
+        if (self.metric, self.goal) != (behavior.metric, behavior.goal):
+            return None
+        value, score = behavior.signed(self.value), behavior.signed(self.score)
+        checkpoint = Checkpoint(self.saved, self.step, model, value, score, launch=self.launch)
+        return structs.replace(checkpoint, sure=self.sure, slack=self.slack, to_beat=self.to_beat)
+
+
+def describe(run: Run, behavior: Behavior, checkpoint: Checkpoint) -> Description:
+    """Make the description of a checkpoint that is to be kept."""
+    score = behavior.sign * (checkpoint.score or 0.0)
+    return Description(
+        *(run.name, behavior.name, checkpoint.step, behavior.metric, score, run.launch.host, behavior.goal),
+        *(run.path, run.began, checkpoint.time, behavior.signed(checkpoint.value)),
+        *(checkpoint.sure, checkpoint.slack, checkpoint.to_beat, checkpoint.launch),
+    )
+
+
+def description_file(folder: Path, model: str) -> Path:
+    return folder / f"{PREFIX}{os.path.splitext(model)[0]}.json"
+
+
+def write_description(folder: Path, model: str, description: Description) -> None:
+    with replacing(description_file(folder, model)) as [draft]:
+        draft.write_text(encode(description), "ascii")
+
+
+def kept_in(folder: Path) -> dict[str, Description | None]:
+    """The models in a folder, by file name. One that a release up to 0.2.0 copied has no description."""
+    models: dict[str, Description | None] = {}
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if (found := MODEL.fullmatch(name)) and found[3] != "pt":
+                models[name] = None
+                with suppress(OSError, ValueError, RecursionError):
+                    text = read_at(str(description_file(folder, name)), 0, LARGEST_FILE).decode("utf-8-sig")
+                    models[name] = decode(text, Description)
+    return models
+
+
+class Kept(NamedTuple):
+    """A kept model: its folder, its file name and its description."""
+
+    folder: Path
+    model: str
+    description: Description
+
+
+class KeptModels:
+    """Finds a run's kept models by their descriptions, whichever monitor or machine copied them."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._by_start: dict[tuple[str, int], list[Kept]] = defaultdict(list)
+        for parent, _, names in os.walk(folder) if folder else ():
+            described = kept_in(Path(parent)) if any(name.startswith(PREFIX) for name in names) else {}
+            for model, about in described.items():
+                if about:
+                    self._by_start[about.behavior, round(about.began)].append(Kept(Path(parent), model, about))
+
+    def begun_at(self, began: float, behavior: str) -> list[Kept]:
+        """List a behavior's kept models of any run that began at this time."""
+        found = self._by_start.get((behavior, round(began)), ())
+        return [kept for kept in found if abs(kept.description.began - began) < SAME_START]
+
+    def of(self, run: Run, behavior: str) -> list[Kept]:
+        found = self.begun_at(run.began, behavior)
+        return sorted((kept for kept in found if kept.description.is_of(run)), key=lambda kept: kept[:2])
+
+
+class Job(NamedTuple):
+    """The files to copy from one folder, and the kept models that they beat."""
+
+    source: Path
+    files: list[str]  # The best first.
+    descriptions: tuple[Description, ...] = ()  # Of those files.
+    beaten: tuple[tuple[str, Description | None], ...] = ()  # The copies that the best one is known to be better than.
 
 
 def as_checkpoint(behavior: Behavior, model: str, description: Description | None) -> Checkpoint:

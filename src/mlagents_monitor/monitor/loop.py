@@ -1,5 +1,7 @@
 """The body of the monitor's loop. It has no thread and no clock: the daemon and the tests pass the time in."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -13,7 +15,9 @@ from ..results.discovery import Listing, Location, list_run, locate
 from ..results.files import Warn
 from ..store import Claims, Database, Journal, Notes, Runs, StoreError
 from ..tracking.events import FEW_RUNS, Event
-from .followers import FOLLOW, FailedRestarts, Followers, Listener
+from .causes import FailedRestarts
+from .follower import stored_run
+from .followers import FOLLOW, Followers, Listener
 from .kept_models import Keeper
 from .known_runs import Known, KnownRuns
 from .news import DAY, FILE_TIME_LAG, Signs, decide, signs_on_arrival
@@ -37,52 +41,6 @@ PRUNE = 3600.0
 RETRY_STORE = 2.0
 FORGET_RUNS_AFTER = 30 * DAY
 RUNS_A_PORTION = 50
-
-
-class Timetable:
-    """Remembers when each periodic task was last done, and says when it is due again."""
-
-    def __init__(self) -> None:
-        self.last: dict[str, float] = {}  # When each periodic task was last done.
-
-    def is_time(self, task: str, every: float, now: float) -> bool:
-        if task in self.last and 0 <= now - self.last[task] < every - 0.002:
-            return False
-        self.last[task] = now
-        return True
-
-    def bring_forward(self, *tasks: str) -> None:
-        for task in tasks:
-            self.last.pop(task, None)
-
-
-class Scans:
-    """The periodic look at all files, which finds the changes that no file event has told of."""
-
-    TASKS = ("scan", "scan dormant", "seek")
-
-    def __init__(self, known_runs: KnownRuns, timetable: Timetable, roots: list[str], poll: float | None) -> None:
-        self._known_runs, self._timetable, self._roots, self._poll = known_runs, timetable, roots, poll
-
-    def changed(self, now: float, places: list[Place]) -> Iterator[str]:
-        """The known runs that need a look. Folders that may hold new runs are added to `places`."""
-        known_runs = self._known_runs
-        everything = self._is_time("scan dormant", SCAN_DORMANT, SECONDS_A_DORMANT_RUN * len(known_runs.known), now)
-        if self._is_time("seek", SCAN, SECONDS_A_FOLDER * sum(known_runs.searched.values()), now):
-            places += [(root, None) for root in self._roots]
-        for path, known in known_runs.known.items():
-            if everything or not known.dormant:
-                try:
-                    listing = list_run(known.location)
-                except Exception:  # Its look will say what is wrong.
-                    yield path
-                    continue
-                places += [(known.root, folder) for folder in listing.folders if not known.location.status]
-                if listing.signature != known.signature:
-                    yield path
-
-    def _is_time(self, task: str, usual: float, by_size: float, now: float) -> bool:
-        return self._timetable.is_time(task, self._poll or min(max(usual, by_size), SCAN_AT_LEAST), now)
 
 
 class Monitor:
@@ -109,7 +67,7 @@ class Monitor:
         self._followers = Followers(
             settings, database, known_runs, keeper, self.troubles, self.publisher, listener, warn
         )
-        self._failed_restarts = FailedRestarts(database, self.tell)
+        self._failed_restarts = FailedRestarts(database, lambda path: stored_run(self._runs, path), self.tell)
         self._timetable = Timetable()
         self._scans = Scans(known_runs, self._timetable, list(settings.paths), settings.poll)
         self._due: set[str] = set()  # To be looked at in the next step.
@@ -313,6 +271,52 @@ class Monitor:
         followers.save_found(now)
         self._listener.committed(found)
         return False
+
+
+class Timetable:
+    """Remembers when each periodic task was last done, and says when it is due again."""
+
+    def __init__(self) -> None:
+        self.last: dict[str, float] = {}  # When each periodic task was last done.
+
+    def is_time(self, task: str, every: float, now: float) -> bool:
+        if task in self.last and 0 <= now - self.last[task] < every - 0.002:
+            return False
+        self.last[task] = now
+        return True
+
+    def bring_forward(self, *tasks: str) -> None:
+        for task in tasks:
+            self.last.pop(task, None)
+
+
+class Scans:
+    """The periodic look at all files, which finds the changes that no file event has told of."""
+
+    TASKS = ("scan", "scan dormant", "seek")
+
+    def __init__(self, known_runs: KnownRuns, timetable: Timetable, roots: list[str], poll: float | None) -> None:
+        self._known_runs, self._timetable, self._roots, self._poll = known_runs, timetable, roots, poll
+
+    def changed(self, now: float, places: list[Place]) -> Iterator[str]:
+        """The known runs that need a look. Folders that may hold new runs are added to `places`."""
+        known_runs = self._known_runs
+        everything = self._is_time("scan dormant", SCAN_DORMANT, SECONDS_A_DORMANT_RUN * len(known_runs.known), now)
+        if self._is_time("seek", SCAN, SECONDS_A_FOLDER * sum(known_runs.searched.values()), now):
+            places += [(root, None) for root in self._roots]
+        for path, known in known_runs.known.items():
+            if everything or not known.dormant:
+                try:
+                    listing = list_run(known.location)
+                except Exception:  # Its look will say what is wrong.
+                    yield path
+                    continue
+                places += [(known.root, folder) for folder in listing.folders if not known.location.status]
+                if listing.signature != known.signature:
+                    yield path
+
+    def _is_time(self, task: str, usual: float, by_size: float, now: float) -> bool:
+        return self._timetable.is_time(task, self._poll or min(max(usual, by_size), SCAN_AT_LEAST), now)
 
 
 def _is_history(location: Location, signs: Signs) -> bool:

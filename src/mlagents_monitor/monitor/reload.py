@@ -1,5 +1,7 @@
 """Reading the config again: when it changes, on SIGHUP, and when more folders come to match a wildcard."""
 
+from __future__ import annotations
+
 import os
 import threading
 import time
@@ -28,14 +30,6 @@ MATCH_SHARE = 0.001
 MATCH_AT_LEAST_EVERY = 60.0
 
 log = structlog.get_logger()
-
-
-class Configured(NamedTuple):
-    """All that the config decides."""
-
-    settings: Settings
-    destinations: list[Destination]
-    heartbeat: str | None
 
 
 class Reloader:
@@ -167,6 +161,14 @@ class Reloader:
         with suppress(StoreError):  # With a full disk, the next step tries again.
             self.tell(Event("trouble", now, "", file, "", source=source, cause="config_broken", error=error))
             self._told = True
+
+
+class Configured(NamedTuple):
+    """All that the config decides."""
+
+    settings: Settings
+    destinations: list[Destination]
+    heartbeat: str | None
 
 
 def date_matches(settings: Settings, runs: Runs, now: float) -> None:
