@@ -66,6 +66,7 @@ def _records(runs: Runs, path: str, marks: Sequence[str]) -> list[str]:
 
 
 def sightings(records: list[Stored]) -> list[Sighting]:
+    """Decode the stored records, and pass over those that cannot be read."""
     found = []
     for record, best_folder in records:
         with suppress(ValueError, msgspec.ValidationError):

@@ -93,6 +93,7 @@ def names(ranking: Ranking, entries: list[Contender], most: int = MOST_NAMED) ->
 
 
 def sameness(ranking: Ranking) -> str:
+    """Say how many settings all the runs share."""
     if not ranking.same:
         return ""
     verb = "is" if ranking.same == 1 else "are"
@@ -107,6 +108,7 @@ def lesson(entry: Contender) -> str:
 
 
 def setting_of(entry: Contender, name: str) -> str:
+    """Word a run's value of a setting, or "?" if its files do not give it."""
     return setting(entry.settings.get(name)) if entry.knows(name) else "?"
 
 

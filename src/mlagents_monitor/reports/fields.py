@@ -39,6 +39,7 @@ def status_fields(run: RunSummary) -> dict[str, Any]:
 
 
 def behavior_fields(run: RunSummary, behavior: BehaviorSummary) -> dict[str, Any]:
+    """Give one behavior of a run as a JSON object."""
     standing = behavior.standing
     return {
         "run": run.name,

@@ -170,6 +170,7 @@ def _names_in(folder: str) -> list[str]:
 
 
 def what_moved(behavior: BehaviorSummary) -> Iterator[str]:
+    """Word what else changed around a collapse."""
     step, times = behavior.standing.since_step, behavior.logged.times.steps
     if behavior.standing.verdict != "collapsed" or step is None or not times:
         return
@@ -198,6 +199,7 @@ def _move(points: Points, step: int, least: float) -> tuple[float, float] | None
 
 
 def observations(behavior: BehaviorSummary) -> Iterator[str]:
+    """Word what a behavior's curves show, apart from its clues."""
     traces = behavior.traces
     if POLICY_LOSS in traces.curves and on_policy(behavior.settings):
         yield f"The trainer made about {round(traces.earlier_updates + traces.updates):,} ordinary updates."

@@ -72,6 +72,7 @@ class Command(NamedTuple):
 
 
 def commands_in(text: str, cwd: str) -> Iterator[Command]:
+    """Split a shell text into its commands."""
     if os.sep == "\\":  # There, a backslash is part of a path.
         text = text.replace("\\", "\\\\")
     words: list[str] = []

@@ -62,6 +62,7 @@ def model_files(folder: str, model: str, usual: Mapping[str, int] = {}) -> list[
 
 
 def is_small(name: str, size: int, usual: Mapping[str, int]) -> bool:
+    """Say whether a model file is empty, or well below the usual size."""
     return size == 0 or size < SHARE_OF_USUAL * usual.get(os.path.splitext(name)[1], 0)
 
 
@@ -125,6 +126,7 @@ def newest_weights(folder: str, since: float, last_step: float = float("inf")) -
 
 
 def is_whole(path: str, usual_size: int = 0) -> bool:
+    """Say whether a model file was written to its end."""
     try:
         whole = ends_as_it_should(path, size := os.path.getsize(path))
     except OSError:

@@ -53,6 +53,7 @@ def command_line(trainer: Trainer) -> str:
 
 
 def is_local(file: str) -> bool:
+    """Say whether an event file's name gives a process on this host."""
     source = origin(file)
     return source is not None and source.pid is not None and source.host == socket.gethostname()
 

@@ -86,6 +86,7 @@ UNKNOWN = Words("a clue", "one that this release does not know", "", "a newer re
 
 
 def headline(clue: Clue) -> str:
+    """Name a clue in a few words."""
     return WORDS.get(clue.name, UNKNOWN).headline
 
 
@@ -119,6 +120,7 @@ def clue_fields(clue: Clue) -> dict[str, Any]:
 
 
 def early(event: Event) -> str:
+    """Word the alert about a clue that is sure early in a run."""
     name, standing = about(event)
     since = "".join(f", since {cause(clue)}. {facts(clue)}" for clue in standing.clues[:1])
     return f"{name} is unlikely to learn well{since or '.'}"

@@ -56,6 +56,7 @@ def detail(event: Event) -> str:
 
 
 def measure(standing: Standing, value: float | None, change: float | None = None) -> str:
+    """Word a value of the metric, with its change."""
     if value is None:
         return ""
     return f"{metric_name(standing.metric)} {number(value, 1)}" + ("" if change is None else f" ({signed(change, 1)})")
@@ -291,6 +292,7 @@ class Console:
 
 
 def warn_once() -> Callable[[str, str], None]:
+    """Make a function that logs each problem of a file only once."""
     @lru_cache(maxsize=10_000)
     def warn(path: str, problem: str) -> None:
         import structlog

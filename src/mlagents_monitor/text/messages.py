@@ -144,6 +144,7 @@ def sample(host: str) -> Message:
 
 
 def headline(event: Event, count: int) -> str:
+    """Word `count` events of one cause in a few words."""
     if count == 1 or event.event in RESTATED:
         return wording.headline(event)
     batched = traits(event.event).batched
@@ -151,6 +152,7 @@ def headline(event: Event, count: int) -> str:
 
 
 def cut(text: str, room: int) -> str:
+    """Shorten a text to `room` characters, with an ellipsis at its end."""
     return text if len(text) <= room else f"{text[: room - 1]}…" if room > 0 else ""
 
 

@@ -26,6 +26,7 @@ def figure(value: float | None) -> str:
 
 
 def signed(value: float, decimals: int = 0) -> str:
+    """Word a number with its sign."""
     return ("+" if value >= 0 else "") + number(value, decimals)
 
 
@@ -70,17 +71,20 @@ def size(count: float) -> str:
 
 
 def local(time: float) -> datetime:
+    """Give a time in this machine's zone."""
     # Windows has no local time for the first day of 1970, the date of a file whose time was lost.
     return datetime.fromtimestamp(max(time, 2 * 86400), timezone.utc).astimezone()
 
 
 def moment(time: float, now: float) -> str:
+    """Word a time of day, with its date unless that is today."""
     then, today = local(time), local(now).date()
     day = f", {then.day} {then:%b}" + ("" if then.year == today.year else f" {then.year}")
     return f"{then:%H:%M}{day * (then.date() != today)}"
 
 
 def counted(count: int, noun: str) -> str:
+    """Word a count with its noun, such as "3 runs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -38,6 +38,7 @@ STOPPED = {
 
 
 def trouble(event: Event) -> str:
+    """Word a problem of the monitor itself."""
     text = (STOPPED if event.details.get("since_step") else CAUSES).get(event.cause or "", "{place}: {error}.")
     name, error = clipped(event.behavior.label if event.behavior else ""), clipped(event.error or "", 400).rstrip(".")
     tag, step = clipped(event.tag or ""), steps(event.details.get("since_step", 0))

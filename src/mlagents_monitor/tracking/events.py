@@ -244,6 +244,7 @@ def about_behavior(run: Run, behavior: Behavior, kind: str, time: float, /, **de
 
 
 def with_standings(event: Event, change: Callable[[Standing], Standing]) -> Event:
+    """Copy an event, with each of its standings changed."""
     behavior = event.behavior and change(event.behavior)
     return structs.replace(event, behavior=behavior, behaviors=list(map(change, event.behaviors)))
 

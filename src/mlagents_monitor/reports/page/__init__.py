@@ -67,7 +67,7 @@ def chart_data(behavior: BehaviorSummary, story: list[StoryMoment], most: int) -
 
 
 def as_json(data: object) -> Markup:
-    """With no `<` in it, no text can end the element that holds it."""
+    """Give data as JSON for the page. With no `<` in it, no text can end the element that holds it."""
     return Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c"))
 
 
@@ -83,7 +83,10 @@ def _packed(points: Points) -> str:
 def page(
     runs: list[RunSummary], paths: Sequence[str], now: float, renewed: float | None = None, *, stopped: bool = False
 ) -> Iterator[bytes]:
-    """`renewed` is the most seconds until a monitor writes it again, unless that monitor has `stopped`."""
+    """Render the page.
+
+    `renewed` is the most seconds until a monitor writes it again, unless that monitor has `stopped`.
+    """
     stream = _template().stream(
         runs=runs,
         rankings=rankings(runs),

@@ -68,7 +68,10 @@ def how_it_ended(run: RunSummary, standings: list[Standing], error: str | None =
 
 
 def when(time: float) -> str:
-    """By the clock of the machine that writes the page. A zone goes by its offset, since names are not unique."""
+    """Word a time.
+
+    By the clock of the machine that writes the page. A zone goes by its offset, since names are not unique.
+    """
     then = local(time)
     offset = f"{then:%z}"
     zone = f"UTC{offset[0]}{int(offset[1:3])}:{offset[3:5]}".removesuffix(":00").removesuffix("+0")

@@ -42,6 +42,9 @@ def found_by(rules: tuple[ClueRule, ...], behavior: Behavior) -> list[Clue]:
 
 
 def clues_at_end(behavior: Behavior, verdict: Verdict | None) -> list[Clue]:
-    """A run that went well, or was stopped too soon to judge, hears only of a plain mistake."""
+    """Give the clues for an ending's alert.
+
+    A run that went well, or was stopped too soon to judge, hears only of a plain mistake.
+    """
     poor = verdict in ("collapsed", "never_learned")
     return [clue for clue in clues_of(behavior) if poor or clue.sure]

@@ -21,7 +21,7 @@ class Clue(Struct, frozen=True, omit_defaults=True):
 
 
 class ClueRule(NamedTuple):
-    """Each clue's file ends with one."""
+    """How to look for one clue. Each clue's file ends with one."""
 
     tags: tuple[str, ...]  # The stats of which it needs a trace, beside the rewards and the policy loss.
     find: Callable[[Behavior, Traces], Clue | None]

@@ -97,7 +97,7 @@ class Traces(Struct, omit_defaults=True):
 
     @property
     def reward(self) -> Trace | None:
-        """The group's, if it has ever had one."""
+        """Give the trace of the reward. The group's, if it has ever had one."""
         group = self.curves.get("group_reward")
         return group if group and group.size else self.curves.get("reward")
 
@@ -112,7 +112,7 @@ class Traces(Struct, omit_defaults=True):
         return not slight or behavior.baseline_step > 0 or began_trained(behavior)
 
     def is_failing(self, behavior: Behavior) -> bool:
-        """This reads the whole curve, so a clue asks it last."""
+        """Say whether the behavior is failing to learn. This reads the whole curve, so a clue asks it last."""
         return not self.has_gained(behavior) or collapse_step(behavior) is not None
 
     def take(self, behavior: Behavior, fact: Scalar) -> None:
@@ -171,7 +171,7 @@ def usual_loss(behavior: Behavior) -> float:
 
 
 def has_opponent(behavior: Behavior) -> bool:
-    """In self-play its reward says how good the other side is, too."""
+    """Say whether a behavior plays against another. In self-play its reward says how good the other side is, too."""
     return behavior.self_play or behavior.metric == "elo"
 
 

@@ -61,7 +61,10 @@ def add(behavior: Behavior, fact: Saved | Listed, began: float) -> dict[str, Any
 
 
 def begin_part(behavior: Behavior, step: int) -> None:
-    """A launch has had its first summary, at `step`. Earlier launches have no part in the curve from there on."""
+    """Begin a launch's part of the curve.
+
+    A launch has had its first summary, at `step`. Earlier launches have no part in the curve from there on.
+    """
     if behavior.past.resumes:
         *earlier, own = behavior.past.resumes
         kept = (Resume(each.first, [s for s in each.saves if s < step]) for each in earlier if (each.first or 0) < step)
@@ -69,7 +72,10 @@ def begin_part(behavior: Behavior, step: int) -> None:
 
 
 def score_newest(behavior: Behavior) -> None:
-    """After a new point, since a score also rests on the points that follow its checkpoint."""
+    """Score the newest checkpoints again.
+
+    After a new point, since a score also rests on the points that follow its checkpoint.
+    """
     for checkpoint in behavior.saves.recent:
         if not checkpoint.sure:
             score(behavior, checkpoint)
@@ -162,7 +168,10 @@ def _has_point_nearby(behavior: Behavior, step: int, own: int) -> bool:
 
 
 def spoil(behavior: Behavior, step: int) -> None:
-    """The summary at `step` has a NaN, so a model that was saved since the summary before may have it too."""
+    """Mark the models that may hold a NaN.
+
+    The summary at `step` has a NaN, so a model that was saved since the summary before may have it too.
+    """
     if not behavior.poisoned:
         behavior.nan.sound_until = step - behavior.summary_gap
     behavior.nan.seen, behavior.nan.last_step = True, max(behavior.nan.last_step, step)
@@ -174,7 +183,10 @@ def spoil(behavior: Behavior, step: int) -> None:
 
 
 def settle(behavior: Behavior) -> None:
-    """At a new launch. Only the best model of the last one is still kept, so later points must not unseat it."""
+    """Make the last launch's best model final.
+
+    At a new launch. Only the best model of the last one is still kept, so later points must not unseat it.
+    """
     behavior.saves.settled = behavior.best_checkpoint
     for checkpoint in behavior.saves.recent:
         checkpoint.sure = checkpoint.sure or checkpoint.score is not None or behavior.spoils(checkpoint.step)
@@ -187,7 +199,10 @@ def adopt(behavior: Behavior, kept: Checkpoint) -> None:
 
 
 def note_which_exist(behavior: Behavior, exists: Callable[[str], bool]) -> None:
-    """So that the next best model takes the place of one that the trainer deleted before it could be kept."""
+    """Note which models still exist.
+
+    So that the next best model takes the place of one that the trainer deleted before it could be kept.
+    """
     for checkpoint in filter(None, (behavior.saves.settled, behavior.saves.spare, *behavior.saves.recent)):
         checkpoint.gone = not exists(checkpoint.file)
     behavior.saves.spare = _best_sure(behavior)

@@ -49,7 +49,10 @@ def _carried_on(before: float, last: float, value: float) -> float:
 
 
 def median_noise(values: list[float]) -> float:
-    """From successive differences, so that neither a jump nor a climb counts. It overlooks rare spikes."""
+    """Estimate the noise from a median.
+
+    From successive differences, so that neither a jump nor a climb counts. It overlooks rare spikes.
+    """
     differences: list[float] = list(map(sub, values[1:], values)) or [0.0]
     slope = middle(differences)
     spread = min(middle(list(map(abs, differences))), middle([abs(each - slope) for each in differences]))
@@ -57,7 +60,7 @@ def median_noise(values: list[float]) -> float:
 
 
 def mean_noise(values: list[float]) -> float:
-    """The same from a mean, which sees rare spikes. The net rise or fall is left out."""
+    """Estimate the noise from a mean, which sees rare spikes. The net rise or fall is left out."""
     ups_and_downs = sum(map(abs, map(sub, values[1:], values))) - abs(values[-1] - values[0])
     # The differences overstate a regular zigzag, and no noise is more than half the range.
     return min(SIGMA_PER_MEAN_DIFFERENCE * ups_and_downs / len(values), (max(values) - min(values)) / 2)
@@ -70,7 +73,7 @@ def middle(values: list[float]) -> float:
 
 
 class Curve(Struct, omit_defaults=True):
-    """These fields are stored."""
+    """A behavior's metric by step, in bounded space. These fields are stored."""
 
     steps: list[int] = []
     values: list[float] = []
@@ -84,7 +87,10 @@ class Curve(Struct, omit_defaults=True):
         return self.index(self.start)
 
     def levels(self) -> list[float]:
-        """One for each point. They are worked out when they are first needed, and outlast the merging."""
+        """Give the curve's levels.
+
+        One for each point. They are worked out when they are first needed, and outlast the merging.
+        """
         if len(self.known_levels) < len(self.values):
             if self.coarse:
                 self.known_levels += self.values[len(self.known_levels) :]
@@ -171,7 +177,7 @@ class Curve(Struct, omit_defaults=True):
 
 
 class EpisodeSums(Struct, omit_defaults=True):
-    """Of the reward that is the metric. These fields are stored."""
+    """Running sums over a behavior's episodes. Of the reward that is the metric. These fields are stored."""
 
     count: int = 0
     lowest: float = 0.0  # The reward of the worst episode of all.

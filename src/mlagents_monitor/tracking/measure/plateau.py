@@ -88,7 +88,10 @@ class Plateau(Struct, omit_defaults=True):
         return "level" if self.open or flat else "improving"
 
     def resume(self) -> None:
-        """Its owner has just chosen to train on. To tell of an old plateau now could make an action stop the run."""
+        """Note a new launch.
+
+        Its owner has just chosen to train on. To tell of an old plateau now could make an action stop the run.
+        """
         self.quiet_until = (1 + PATIENCE_SHARE) * self.seconds
 
     def take(

@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 
 
 class Checkpoint(Struct, omit_defaults=True):
-    """These fields are stored."""
+    """One saved model, with its step and how good it is. These fields are stored."""
 
     time: float
     step: int
@@ -21,7 +21,9 @@ class Checkpoint(Struct, omit_defaults=True):
 
 
 def choose(checkpoints: Iterable[Checkpoint | None]) -> Checkpoint | None:
-    """None if none has a score. The result is a copy that carries the top score, so that it can stand for them all.
+    """Choose the checkpoint to use.
+
+    None if none has a score. The result is a copy that carries the top score, so that it can stand for them all.
 
     Otherwise a slow decline would hand the place on from each checkpoint to the next, down to the bottom.
     """
@@ -45,7 +47,7 @@ def better(earlier: Checkpoint | None, later: Checkpoint | None) -> Checkpoint |
 
 
 def is_really_better(one: Checkpoint | None, other: Checkpoint | None) -> bool:
-    """Whatever their order in time."""
+    """Say whether one checkpoint clearly beats another. Whatever their order in time."""
     if one is None or one.score is None:
         return False
     return other is None or other.score is None or one.score > other.score + abs(other.slack)

@@ -51,7 +51,7 @@ class Margins(Struct):
 
     @property
     def fixed(self) -> bool:
-        """The noise plays no part."""
+        """Give the fixed margin. The noise plays no part."""
         return self.elo or self.rule.threshold is not None
 
     def below(self, best: float, gain: float, noise: float = 0.0, at_least: float = 0.0) -> float:

@@ -12,7 +12,7 @@ RANK = {"reward": 0, "group_reward": 1, "elo": 2}
 
 
 def grace(behavior: Behavior, points: int) -> int:
-    """A run with few points cannot spare many."""
+    """Give the number of low points to ignore after a resume. A run with few points cannot spare many."""
     return {"dense": points, "sparse": points // 3, "checkpoints": 0}[behavior.density]
 
 
@@ -34,7 +34,10 @@ def new_baseline(behavior: Behavior, grace: int = 0, *, shelve: bool = False) ->
 
 
 def forget_scores(behavior: Behavior, *, shelve: bool) -> None:
-    """With `shelve`, the best model so far stays kept, and those from now on go to a folder of their own."""
+    """Start the ranking of checkpoints anew.
+
+    With `shelve`, the best model so far stays kept, and those from now on go to a folder of their own.
+    """
     if shelve and (behavior.best_checkpoint or behavior.curriculum.changes):
         behavior.saves.shelf = f"-from-{behavior.step}"
     behavior.saves.settled, behavior.saves.spare, behavior.saves.highest_value = None, None, None
@@ -82,7 +85,10 @@ def take(behavior: Behavior, fact: Scalar) -> bool:
 
 
 def takes_listed(behavior: Behavior, metric: Metric) -> bool:
-    """A checkpoint's reward is a mean of a few episodes, so it counts only where there is no better curve."""
+    """Say whether checkpoint rewards make the curve.
+
+    A checkpoint's reward is a mean of a few episodes, so it counts only where there is no better curve.
+    """
     if behavior.tag:
         return False
     if behavior.metric is None or (behavior.from_checkpoints and behavior.metric != metric):
@@ -112,7 +118,10 @@ def judge_again(behavior: Behavior, rule: Sensitivity) -> None:
 
 
 def find_plateau_again(behavior: Behavior, points: int) -> None:
-    """From that many points of the curve. They have no times, so they are taken to have come at the recent pace."""
+    """Work out the plateau anew.
+
+    From that many points of the curve. They have no times, so they are taken to have come at the recent pace.
+    """
     curve, first = behavior.curve, behavior.curve.index(behavior.baseline_step)
     plateau = behavior.plateau = Plateau()
     pace, elo = behavior.speed.seconds / (behavior.speed.steps or 1), behavior.metric == "elo"

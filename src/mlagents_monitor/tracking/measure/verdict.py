@@ -25,7 +25,7 @@ NEAR_THE_END = 0.15  # Of the range of its episodes' rewards.
 
 
 def is_too_short(behavior: Behavior) -> bool:
-    """It has had too little training to be ranked."""
+    """Say whether a behavior has had too little training to be ranked."""
     return len(behavior.curve.steps) < FEWEST_POINTS or 0 < behavior.episodes.count < FEWEST_EPISODES
 
 
@@ -68,7 +68,10 @@ class Judgement(NamedTuple):
 
 
 def judge(behavior: Behavior, *, training: bool) -> Judgement:
-    """While it is `training`, it gets the patience of the plateau rule, since it may yet gain."""
+    """Give a behavior's verdict.
+
+    While it is `training`, it gets the patience of the plateau rule, since it may yet gain.
+    """
     trend, plateau, steps = behavior.trend, behavior.plateau, behavior.curve.steps
     if trend.incident is not None:
         return Judgement("collapsed", trend.since)
@@ -109,7 +112,10 @@ def has_learned(behavior: Behavior) -> bool:
 
 
 def began_trained(behavior: Behavior) -> bool:
-    """It started from another model, its first event file is missing, or it was good from its first summary."""
+    """Say whether a behavior was already trained when its curve began.
+
+    It started from another model, its first event file is missing, or it was good from its first summary.
+    """
     low, high, levels = behavior.episodes.lowest, behavior.episodes.highest, behavior.curve.levels()
     place = (levels[0] - low) / (high - low) if levels and low < high and behavior.sign > 0 else 0.5
     if behavior.past.head_start or (behavior.init_path and not behavior.past.abandoned):

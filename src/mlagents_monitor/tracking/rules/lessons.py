@@ -49,7 +49,10 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
 
 
 def watch_for_drop(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> None:
-    """It decides sooner than the regression rule, which would tell of the same drop."""
+    """Watch for a drop that a new lesson explains.
+
+    It decides sooner than the regression rule, which would tell of the same drop.
+    """
     if (
         behavior.curriculum.last_change <= behavior.lesson_step
         or not (doubt := behavior.state(LessonInDoubt)).points_left

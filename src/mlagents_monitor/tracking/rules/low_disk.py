@@ -22,7 +22,7 @@ class Disk(Struct, omit_defaults=True):
 
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
-    """The fact's value is the free space."""
+    """Tell of a disk that is running out. The fact's value is the free space."""
     disk, free = run.launch.state(Disk), fact.value
     if not disk.samples or abs(fact.time - disk.samples[-1][0]) >= SPELL:
         disk.samples = [*disk.samples[-2:], (fact.time, free)]

@@ -13,7 +13,7 @@ TIMES_LONGEST_WAIT = 4
 
 
 class Waits(Struct, omit_defaults=True):
-    """All are by tag."""
+    """How long a behavior has gone without the stats that the config names. All are by tag."""
 
     summaries: dict[str, int] = {}  # Since it last came.
     longest: dict[str, int] = {}  # The longest wait that came to an end.
@@ -48,7 +48,10 @@ def note_tag(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> 
 
 
 def tell_again(behavior: Behavior) -> None:
-    """It stays missing meanwhile, or the curve that stands in for it would be dropped."""
+    """Let a missing stat be told once more.
+
+    It stays missing meanwhile, or the curve that stands in for it would be dropped.
+    """
     behavior.state(Waits).alerted.clear()
 
 

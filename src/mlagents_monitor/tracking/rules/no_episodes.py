@@ -12,7 +12,10 @@ TIMES_LONGEST_DRY = 4
 
 
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
-    """Only when a summary begins is the one before it known to hold no reward."""
+    """Count the summaries with no episode, and tell of too many.
+
+    Only when a summary begins is the one before it known to hold no reward.
+    """
     dry = behavior.dry_spell.summaries
     behavior.dry_spell.summaries += 1
     if behavior.dry_spell.longest is None:

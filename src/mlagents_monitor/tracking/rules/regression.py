@@ -31,7 +31,7 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
 
 
 def change(behavior: Behavior, *, was_open: bool) -> Finding | None:
-    """After the whole curve has been judged anew."""
+    """Tell how the incident has changed. After the whole curve has been judged anew."""
     if behavior.trend.incident and not was_open:
         return _regression(behavior, again=False)
     return Finding.of("recovered") if was_open and not behavior.trend.incident else None

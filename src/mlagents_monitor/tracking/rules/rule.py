@@ -23,7 +23,10 @@ Judge = Callable[[Run, Behavior, Scalar, Criteria], Finding | None]
 
 
 class Rule(NamedTuple):
-    """Each rule's file ends with one. It keeps its state in a struct of its own, which `Behavior.state` gives it."""
+    """One reason for an alert: the stats that it reads, and the functions that judge them.
+
+    Each rule's file ends with one. It keeps its state in a struct of its own, which `Behavior.state` gives it.
+    """
 
     kind: str  # Of the event that it tells.
 

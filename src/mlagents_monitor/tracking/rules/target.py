@@ -28,7 +28,10 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
 
 
 def is_reached_for_good(behavior: Behavior) -> bool:
-    """No file says which lesson is the last. It is taken to be one that goes on long after the target was reached."""
+    """Say whether the target was reached in the last lesson.
+
+    No file says which lesson is the last. It is taken to be one that goes on long after the target was reached.
+    """
     if behavior.target.reached is None or not behavior.curriculum.lessons:
         return behavior.target.reached is not None
     points = HOLD_POINTS if behavior.density == "dense" else 2
