@@ -293,6 +293,7 @@ class Console:
 
 def warn_once() -> Callable[[str, str], None]:
     """Make a function that logs each problem of a file only once."""
+
     @lru_cache(maxsize=10_000)
     def warn(path: str, problem: str) -> None:
         import structlog

@@ -10,7 +10,7 @@ from ..tracking.kinds import traits
 from ..tracking.state import ENDED
 from . import messages, states, verdicts, wording
 from .endings import never_trained
-from .messages import LONGEST_TITLE, Message, cause_of, compose, cut, headline
+from .messages import LONGEST_TITLE, Message, cause_of, compose, counted_headline, cut
 from .numbers import clipped, counted, duration, metric_name, moment, number, plain, progress, steps
 
 MOST_PANELS = 12
@@ -124,7 +124,7 @@ def _news(events: list[Event], lead: Event, now: float) -> Line:
     counts = Counter(map(cause_of, events))
     last = {cause_of(event): at for at, event in enumerate(events)}
     told = [events[at] for at in sorted(last.values()) if events[at].event != "checkpoint"]
-    parts = [f"{headline(event, counts[cause_of(event)])} at {moment(event.time, now)}" for event in told]
+    parts = [f"{counted_headline(event, counts[cause_of(event)])} at {moment(event.time, now)}" for event in told]
     if saves := [event for event in events if event.event == "checkpoint"]:
         parts.append(counted(len(saves), "new checkpoint"))
     short = f"{wording.subject(lead)}: {', '.join(parts)}."

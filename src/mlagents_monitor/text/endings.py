@@ -57,14 +57,14 @@ def ending(event: Event) -> str:
     return how + _why(event)
 
 
-def headline(event: Event) -> str:
+def restart_headline(event: Event) -> str:
     """Word a restart in a few words, with its count."""
     restart = _last(event)
     went_back = restart.trigger in WENT_BACK
     return f"{'went back to its best model' if went_back else 'restarted'} ({restart.attempt} of {restart.of})"
 
 
-def restarted(event: Event) -> str:
+def restart_sentence(event: Event) -> str:
     """Word a restart: from where, and with which settings."""
     restart = _last(event)
     start = f" from step {steps(restart.step)}" if restart.step is not None else ""

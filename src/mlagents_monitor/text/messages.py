@@ -143,7 +143,7 @@ def sample(host: str) -> Message:
     return Message("mlagents-monitor: test alert", f"{text}\n{curve.sparkline(16)}", "success", chart)
 
 
-def headline(event: Event, count: int) -> str:
+def counted_headline(event: Event, count: int) -> str:
     """Word `count` events of one cause in a few words."""
     if count == 1 or event.event in RESTATED:
         return wording.headline(event)
@@ -173,14 +173,14 @@ def _line(item: Item, now: float, with_gist: bool, subject: str) -> str:
     event, folded = item.event, item.count > 1
     since = f" since {moment(item.since, now)}" if folded and not traits(event.event).batched else ""
     gist = f"{' Last:' if folded else ''} {wording.gist(event)}" if with_gist else ""
-    return f"{moment(event.time, now)} {subject}{headline(event, item.count)}{since}.{gist}\n"
+    return f"{moment(event.time, now)} {subject}{counted_headline(event, item.count)}{since}.{gist}\n"
 
 
 def _story(items: list[Item], lead: Item, now: float) -> str:
     """A run that has been launched again is told by where it stands now, with what came before in brackets."""
 
     def told(some: list[Item], most: int) -> str:
-        last = [*dict.fromkeys(headline(item.event, item.count) for item in reversed(some))][:most]
+        last = [*dict.fromkeys(counted_headline(item.event, item.count) for item in reversed(some))][:most]
         return ", then ".join(reversed(last))
 
     back = comeback([item.event for item in items])

@@ -92,7 +92,7 @@ def _headline(event: Event) -> str:
     if event.event == "action":
         return _action_headline(event)
     if event.event == "restarted":
-        return endings.headline(event)
+        return endings.restart_headline(event)
     if event.cause == "second_start_failed":
         return "a second start failed"
     if event.cause == "not_recovered":
@@ -346,7 +346,7 @@ GISTS: dict[str, tuple[str, str | Callable[[Event], str]]] = {
     "completed": ("completed", endings.ending),
     "ended_early": ("ended early", endings.ending),
     "died": ("died", endings.ending),
-    "restarted": ("restarted", endings.restarted),
+    "restarted": ("restarted", endings.restart_sentence),
     "action": ("action", _action),
     "trouble": ("trouble with watching", trouble),
 }
