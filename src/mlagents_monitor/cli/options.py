@@ -12,7 +12,7 @@ notify = click.option("--notify", multiple=True, metavar="URL", help="An Apprise
 stall_after = click.option(
     "--stall-after", metavar="TIME", help="The silence that is a stall, such as 10m. By default, by each run's rhythm."
 )
-poll = click.option("--poll", metavar="TIME", help="Sweep this often, such as 5s, and use no file events.")
+poll = click.option("--poll", metavar="TIME", help="Scan the files this often, such as 5s, and use no file events.")
 verbose = click.option(
     "--verbose",
     is_flag=True,
