@@ -10,7 +10,7 @@ from support.training import RealClock, Trainer, rising
 from mlagents_monitor.config import load
 from mlagents_monitor.monitor.actions import decide
 from mlagents_monitor.tracking.events import Event
-from mlagents_monitor.tracking.state import Launch, Run
+from mlagents_monitor.tracking.state import Run, TrackedLaunch
 from mlagents_monitor.trainer.monitor_thread import earlier_launch
 
 
@@ -52,5 +52,5 @@ def test_another_run_command_counts_before_its_trainer_has_written_anything(watc
 def test_no_action_is_taken_for_a_failed_start_once_a_later_one_trains(tmp_path):
     (tmp_path / "config.toml").write_text("[[action]]\non = 'ended_early'\ncommand = ['next']")
     [action], failed = load(str(tmp_path / "config.toml")).actions, Event("ended_early", 100.5, "worm", "worm", "")
-    decisions = [decide(action, failed, Run("worm", "worm", launch=Launch("id", began))) for began in (50, 100)]
+    decisions = [decide(action, failed, Run("worm", "worm", launch=TrackedLaunch("id", began))) for began in (50, 100)]
     assert decisions == ["act", "later_launch"]

@@ -13,7 +13,7 @@ from .facts import Exited, Final, Gone, Opened, Scalar
 from .measure import checkpoints, series
 from .measure.ranking import Checkpoint, choose
 from .measure.regression import ELO_MARGIN
-from .state import ENDED, Abandoned, Behavior, Launch, Resume, Run, Setback, State
+from .state import ENDED, Abandoned, Behavior, Resume, Run, Setback, State, TrackedLaunch
 
 Trigger = Literal["launch", "progress", "silence", "full_exit", "short_exit", "process_gone"]
 
@@ -298,7 +298,7 @@ def note_event_file(run: Run, fact: Opened, now: float) -> list[Event]:
         idle = run.state == "completed" and not fact.first
         before = run.state if run.launch.id and not fact.first else None
         displaced = structs.replace(run.launch, displaced=None) if before and not run.ended else None
-        run.launch = Launch(fact.file, fact.time, before=before, idle=idle, displaced=displaced)
+        run.launch = TrackedLaunch(fact.file, fact.time, before=before, idle=idle, displaced=displaced)
         if fact.first:
             _new_lineage(run, fact.time)
         is_new = not idle
@@ -333,7 +333,7 @@ def infer_launch(run: Run, time: float, afresh: bool) -> list[Event]:
     A launch for which there is no event file. The first is not told: nothing says when it began.
     """
     known = bool(run.launch.id)
-    run.launch = Launch(f"checkpoint at {time} after {run.updated}", time)
+    run.launch = TrackedLaunch(f"checkpoint at {time} after {run.updated}", time)
     if afresh:
         _new_lineage(run, time)
     _begin(run)

@@ -258,7 +258,7 @@ class Behavior(Struct, omit_defaults=True):
         return max(0, self.max_steps - self.step) * self.speed.seconds / self.speed.steps
 
 
-class Launch(Struct, omit_defaults=True):
+class TrackedLaunch(Struct, omit_defaults=True):
     """One start of the trainer, up to its ending."""
 
     id: str = ""
@@ -274,7 +274,7 @@ class Launch(Struct, omit_defaults=True):
     setbacks: list[Setback] = []
     doubted: Exited | None = None  # Exit files that came while its process lived on, and so may be another's.
     unreadable: bool = False  # It ended with a status file that could not be read.
-    displaced: "Launch | None" = None  # The launch before, if that had not ended. It may be training still.
+    displaced: "TrackedLaunch | None" = None  # The launch before, if that had not ended. It may be training still.
     cause: str | None = None  # Why it ended, as in an Event.
     stopped_by: str | None = None
     rule_states: dict[str, Any] = {}  # See `state`.
@@ -290,7 +290,7 @@ class Run(Struct, omit_defaults=True):
     name: str
     path: str
     state: State = "running"
-    launch: Launch = field(default_factory=Launch)
+    launch: TrackedLaunch = field(default_factory=TrackedLaunch)
     behaviors: dict[str, Behavior] = {}
     lineage: str = ""  # Names the launches since the last fresh start.
     began: float = 0.0  # The time of the last fresh start.
