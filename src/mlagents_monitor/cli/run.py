@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -48,4 +49,5 @@ def run(command: Sequence[str], **flags: Any) -> None:
     from .runs import settings_at_hand
 
     chosen = Options(verbose=options.is_verbose(), **flags)
-    raise click.exceptions.Exit(Session(command, chosen, signals.received, settings_at_hand).run())
+    at_hand = partial(settings_at_hand, warn=False)  # The monitor's start tells of a broken config.
+    raise click.exceptions.Exit(Session(command, chosen, signals.received, at_hand).run())

@@ -18,9 +18,9 @@ from ..text.numbers import plain
 
 
 def settings_at_hand(
-    config: str | None, paths: tuple[str, ...], state_dir: str | None, stall_after: str | None = None
+    config: str | None, paths: tuple[str, ...], state_dir: str | None, stall_after: str | None = None, warn: bool = True
 ) -> Settings:
-    """The settings, without the config if that is broken. For a command that cannot wait until it is mended."""
+    """Load the settings, without the config if that is broken. For a command that cannot wait until it is mended."""
     try:
         return load(config, paths, state_dir, stall_after=stall_after)
     except ConfigError as error:
@@ -29,12 +29,13 @@ def settings_at_hand(
         except ConfigError:
             settings = load(None, paths, state_dir, stall_after=stall_after, use_file=False)
         but = ", except to find the runs and the state" if settings.file else ""
-        click.echo(plain(without_urls(f"The config is not used{but}: {error}")), err=True)
+        if warn:
+            click.echo(plain(without_urls(f"The config is not used{but}: {error}")), err=True)
         return settings
 
 
 def runs_under(settings: Settings, warn: Warn) -> list[tuple[Location, Listing]]:
-    """`exclude` does not hide a run that is itself a PATH."""
+    """List the runs under the PATHs. `exclude` does not hide a run that is itself a PATH."""
     missing = [path for path in settings.paths if not os.path.exists(path)]
     if len(missing) == len(settings.paths):
         run = Path(missing[0]).parent / "results" / Path(missing[0]).name
