@@ -80,7 +80,7 @@ def blanked(words: Sequence[str]) -> list[str]:
 
 
 def blanked_line(line: str) -> tuple[str, list[str]]:
-    """As `blanked`, for a command that has its quotes already. Also gives the values that were taken out."""
+    """Blank a command that has its quotes already, as `blanked` does. Also gives the values that were taken out."""
     written = QUOTED_WORD.findall(line)
     words = [re.sub("['\"]", "", word) for word in written]
     if (shown := blanked(words)) == words:

@@ -16,7 +16,7 @@ class ConfigError(MonitorError):
 
 
 def without_urls(text: str) -> str:
-    """For any text that we did not word ourselves: a URL may be a destination's, and so a secret."""
+    """Take the URLs out of a text that we did not word. One may be a destination's, and so a secret."""
     return URL.sub(r"\1://...", text)
 
 

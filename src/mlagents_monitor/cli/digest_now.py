@@ -19,7 +19,10 @@ MOST_OLD_RUNS = 5
 
 
 def send_digest(settings: Settings, notify: Sequence[str], runs: list[RunSummary], now: float) -> None:
-    """`runs` have their curves, and the most recent come first. It was asked for, so no mute or quiet holds it."""
+    """Send a digest of the runs now.
+
+    `runs` have their curves, and the most recent come first. It was asked for, so no mute or quiet holds it.
+    """
     if not (targets := destinations(settings, notify)):
         raise ConfigError("there is no destination to send to. Give --notify URL, or run `mlagents-monitor init`")
     Transport().validate(targets)

@@ -27,5 +27,5 @@ def is_verbose() -> bool:
 
 
 def runs_until_interrupted() -> None:
-    """Ctrl+C is how this command ends, so it then exits with 0."""
+    """Mark the command as one that Ctrl+C ends, so that it then exits with 0."""
     click.get_current_context().meta[ENDLESS] = True

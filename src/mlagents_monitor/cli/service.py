@@ -63,7 +63,10 @@ def can_install() -> bool:
 
 
 def is_ready() -> bool:
-    """A container, or WSL, can have the program and no supervisor behind it."""
+    """Whether the system's supervisor answers.
+
+    A container, or WSL, can have the program and no supervisor behind it.
+    """
     try:
         return can_install() and (sys.platform != "linux" or bool(_supervisor().state()))
     except MonitorError:
@@ -95,7 +98,7 @@ def install(paths: tuple[str, ...], config: str | None, state_dir: str | None) -
 
 
 def warnings_for(settings: "Settings") -> list[str]:
-    """For `check`: where the service, if it has this config, would not run the programs that this shell would."""
+    """Say where the service, if it has this config, would not run the programs that this shell would."""
     if not any(action.command for action in settings.actions) or not (supervisor := _supervisor()).file().exists():
         return []
     from ..config import default_config_file

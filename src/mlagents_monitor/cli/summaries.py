@@ -23,7 +23,7 @@ OTHER_PROGRAMS = (".xlsx", ".xls", ".ods", ".pdf", ".png")  # These would not op
 def summaries(
     settings: Settings, now: float, depth: Depth, runs: list[tuple[Location, Listing]] | None = None
 ) -> list[RunSummary]:
-    """Active runs first, then the most recent. What cannot be read is warned of, and so is finding nothing."""
+    """Summarize the runs: active ones first, then the most recent. Warn of what cannot be read, or of finding none."""
     warn, found = warn_once(), []
     runs = runs_under(settings, warn) if runs is None else runs
     for reading in _with_progress_bar(read_runs(runs, settings, now, depth), len(runs)):
@@ -36,7 +36,7 @@ def summaries(
 
 
 def summary_of(location: Location, listing: Listing, settings: Settings, now: float, depth: Depth) -> RunSummary:
-    """For a command about one run, which fails if that cannot be read."""
+    """Summarize one run, and fail if it cannot be read."""
     [reading], warn = read_runs([(location, listing)], settings, now, depth), warn_once()
     if not reading.summary:
         raise MonitorError(": ".join(reading.warnings[-1]))
@@ -54,7 +54,10 @@ def _with_progress_bar(readings: Iterable[RunsRead], count: int) -> Iterable[Run
 
 
 def write(file: str, pieces: Iterable[bytes], suffixes: tuple[str, ...]) -> Path:
-    """It replaces only a file of the same kind, so that a slip of the Tab key costs no trainer's YAML."""
+    """Write a command's output to a file.
+
+    It replaces only a file of the same kind, so that a slip of the Tab key costs no trainer's YAML.
+    """
     path = values.path(file, "FILE", Path.cwd())
     kind = path.suffix.lower()
     if kind in OTHER_PROGRAMS or (kind not in ("", *suffixes) and path.is_file() and path.stat().st_size):

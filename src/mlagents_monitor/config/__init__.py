@@ -1,4 +1,4 @@
-"""TOML and flags to frozen settings."""
+"""Turns the config file and the flags into frozen settings."""
 
 from .destinations import Destination, destinations, heartbeat_url
 from .settings import Settings, default_config_file, load

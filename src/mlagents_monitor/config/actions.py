@@ -28,11 +28,11 @@ class Action(Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        """The same wherever the table stands in the file, so that to move it repeats nothing."""
+        """Identify the action by what it says, so that to move its table in the file repeats nothing."""
         return hashlib.sha256(ascii((self.on, self.runs, self.behaviors, self.command)).encode()).hexdigest()[:12]
 
     def in_words(self) -> str:
-        """For `check`. A program that cannot be found is no error: it may be installed by the time it is needed."""
+        """Describe the action. A program that cannot be found is no error: it may be installed before it is needed."""
         if not self.command:
             return f"on {', '.join(self.on)}: stop the trainer"
         missing = "" if self.program_on(None) else " (NOT FOUND, or it cannot be run)"
@@ -41,7 +41,10 @@ class Action(Struct, frozen=True):
 
     @property
     def program(self) -> str:
-        """By itself, Windows would look for a relative path in our folder, and would find only .exe files."""
+        """Find the command's program.
+
+        By itself, Windows would look for a relative path in our folder, and would find only .exe files.
+        """
         return self.program_on(None) or self._program_as_named
 
     def program_on(self, search_path: str | None) -> str | None:

@@ -20,9 +20,15 @@ from .values import NotSetError, QuietHours, interval, quiet_hours, time_or_inte
 
 TIMEOUT = 45.0
 
+# As Apprise does, this parts a string only where a separator is followed by a scheme.
+BETWEEN_URLS = re.compile(r"(?<![\s,;])[\s,;]+(?=[a-z0-9]{1,32}://)", re.IGNORECASE)
+
 
 def urls_in(file: Path, tags: list[str], key: str) -> dict[str, str]:
-    """All of them, or those that have one of the tags: each as it is written, with Apprise's own spelling of it."""
+    """Read the URLs of an Apprise config file, or those with one of the tags.
+
+    Each as written, and as Apprise spells it.
+    """
     read_text(file, key)  # Apprise takes a file that it cannot read for an empty one.
     try:
         with start_child() as child:
@@ -32,10 +38,6 @@ def urls_in(file: Path, tags: list[str], key: str) -> dict[str, str]:
     if answer["problem"]:
         raise ConfigError(f"{key}: {file}: {answer['problem']}")
     return dict(answer["urls"])
-
-
-# As Apprise does, this parts a string only where a separator is followed by a scheme.
-BETWEEN_URLS = re.compile(r"(?<![\s,;])[\s,;]+(?=[a-z0-9]{1,32}://)", re.IGNORECASE)
 
 
 class Destination(Struct, frozen=True):
@@ -66,14 +68,20 @@ class Destination(Struct, frozen=True):
 
 
 def destinations(settings: Settings | None, notify: Sequence[str] = ()) -> list[Destination]:
-    """Those of --notify, or else those of the config. Each has one URL, so that one that fails repeats no other."""
+    """Make the destinations of --notify, or else of the config.
+
+    Each has one URL, so one that fails repeats no other.
+    """
     if notify or not settings:
         return [Destination(_name_of(url), url) for url in _apart(*notify)]
     return _configured(settings)
 
 
 def checked_for_a_service(settings: Settings) -> list[Destination]:
-    """Raises what `watch` would, except for a variable that is not set: a service has its own environment."""
+    """Check the destinations for a service.
+
+    Raises what `watch` would, except for a variable that is not set: a service has its own environment.
+    """
     with suppress(NotSetError):
         heartbeat_url(settings)
     return _configured(settings, NotSetError)

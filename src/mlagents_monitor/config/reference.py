@@ -1,4 +1,4 @@
-"""The example config and the docs' table of keys, made from the definition in file.py.
+"""The example config and the docs' table of keys, made from the definition in schema.py.
 
 Run this module in the project's folder to write both again.
 """

@@ -317,7 +317,7 @@ def read_config(path: Path) -> ConfigFile:
 
 
 def read_places(path: Path) -> ConfigFile:
-    """Only `paths` and `state_dir`, each if it can be read by itself. It is for a config that has a mistake."""
+    """Read only `paths` and `state_dir` from a config that has a mistake, each if it can be read by itself."""
     found: dict[str, object] = {}
     above_tables = re.split(r"(?m)^[ \t]*\[", read_text(path, "config"))[0]
     for statement in re.split(r"(?m)^(?=[ \t]*[\w-]+[ \t]*=)", above_tables):

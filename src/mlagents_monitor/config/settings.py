@@ -1,6 +1,6 @@
 """Works out the settings that are in force, from the config file, the flags and the defaults.
 
-A key of the first four that has the name of a field of Criteria sets that field.
+A key of [regression], [plateau], [[override]] or [[metric]] that has the name of a field of Criteria sets that field.
 """
 
 import getpass
@@ -29,6 +29,12 @@ from .values import matching, pattern
 APP = "mlagents-monitor"
 # The folders that a service's definition may name: this release's, and those that earlier ones had for each config.
 DEFAULT_NAME = re.compile(r"(machine-)?[0-9a-f]{8}")
+
+# Of two monitors that watch one run, the one of higher rank sends its alerts, runs its commands and has the heartbeat.
+# A config has one resident, which keeps a place in the journal and tidies the state. Any number of guests come and go.
+GUEST, RESIDENT = 0, 1
+
+Table = TypeVar("Table", OverrideTable, MetricTable, BoundTable)
 
 
 def host_id() -> str:
@@ -79,9 +85,6 @@ def config_id(owners: Sequence[Path]) -> str:
     return hashlib.sha256(ascii(resolved).encode()).hexdigest()[:8]
 
 
-Table = TypeVar("Table", OverrideTable, MetricTable, BoundTable)
-
-
 def criteria_for(written: ConfigFile, run: str, behavior: str) -> Criteria:
     """Join the tables that are for a behavior. Later ones win, but bounds add up."""
 
@@ -113,11 +116,6 @@ def _fields_set_by(table: Struct) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name in Criteria.__struct_fields__}
 
 
-# Of two monitors that watch one run, the one of higher rank sends its alerts, runs its commands and has the heartbeat.
-# A config has one resident, which keeps a place in the journal and tidies the state. Any number of guests come and go.
-GUEST, RESIDENT = 0, 1
-
-
 class Settings(Struct, frozen=True):
     """The parsed config in `written`, and beside it what also depends on the flags or on where the file lies."""
 
@@ -147,7 +145,10 @@ class Settings(Struct, frozen=True):
         return criteria_for(self.written, run, behavior)
 
     def stall_limit(self, run: str) -> float | None:
-        """A stall is about a whole run, so an override's `behaviors` have no part in it."""
+        """The silence that counts as a stall of this run, if one is set.
+
+        A stall is about a whole run, so an override's `behaviors` have no part in it.
+        """
         own = [
             item.stall_after for item in self.written.override if item.stall_after and values.matches(run, item.runs)
         ]
@@ -170,7 +171,7 @@ class Settings(Struct, frozen=True):
 
 
 def is_excluded(run: str, exclude: tuple[str, ...]) -> bool:
-    """A pattern for a folder holds for the runs in it."""
+    """Whether `exclude` names the run. A pattern for a folder holds for the runs in it."""
     names = [pattern.rstrip("/\\") for pattern in exclude]
     return values.matches(run, (*names, *(f"{name}/*" for name in names)))
 

@@ -23,6 +23,24 @@ from ..tracking.kinds import ALERTS
 VARIABLE = re.compile(r"\$(?:env:)?([A-Za-z_]\w*)|\$\{(?:env:)?([A-Za-z_]\w*)\}|%([A-Za-z_][\w()]*)%", re.IGNORECASE)
 HOME_VARIABLES = ("HOME", "USERPROFILE")
 
+LONGEST_DURATION = 10 * 365 * 86400
+SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?")
+# A small m is minutes, as in every other duration.
+STEPS = re.compile(r"(\d[\d,_]{0,15}(?:\.\d+)?) ?(?:([kKM])(?: ?steps)?|steps)")
+GOALS = {"max": "max", "maximize": "max", "maximise": "max", "min": "min", "minimize": "min", "minimise": "min"}
+
+Amount = str | float  # With a unit, or a bare number.
+
+CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d)(?::00)?)? ?([ap]m)?")
+DAY = timedelta(days=1)
+
+BACKSLASH_HINT = "write a Windows path in single quotes ('C:\\results') or with forward slashes"
+NO_BREAK_SPACES = "\u00a0\u2007\u202f"
+# Web pages, chats and Windows's own dialogs put these into what is copied from them.
+INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff"
+PLAIN_SPACES = str.maketrans(NO_BREAK_SPACES, " " * len(NO_BREAK_SPACES), INVISIBLE)
+TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
 
 class NotSetError(ConfigError):
     """The config needs an environment variable that this process lacks. A service may have it."""
@@ -38,7 +56,7 @@ def path(text: str, key: str, base: Path) -> Path:
 
 
 def pattern(text: str, key: str, base: Path) -> Path:
-    """Absolute, and with ~ and variables expanded, unless something really has the name as it is typed."""
+    """Make a path absolute, and expand ~ and variables, unless something really has the name as it is typed."""
     if URL.match(text):
         raise ConfigError(f"{key}: this is a URL, not a path. A destination goes after --notify, or in [[destination]]")
     if re.search(r"[\x00-\x1f]", text):
@@ -62,14 +80,14 @@ def pattern(text: str, key: str, base: Path) -> Path:
 
 
 def with_variables(text: str, base: Path) -> str:
-    """For a path that may also be a program's bare name. If a variable is not set, it stays as it is typed."""
+    """Expand the variables in a path, or in a program's bare name. If one is not set, it stays as it is typed."""
     with suppress(ConfigError):
         return text if os.path.lexists(base / text) else VARIABLE.sub(lambda found: _value_of(found, "", base), text)
     return text
 
 
 def variables_in(text: str) -> list[str]:
-    """Those that must be set for it to be expanded."""
+    """Name the variables that must be set for the text to be expanded."""
     names = ("".join(groups) for groups in VARIABLE.findall(text))
     return [name for name in names if name.upper() not in HOME_VARIABLES]
 
@@ -106,17 +124,6 @@ def _value_of(found: re.Match[str], key: str, base: Path) -> str:
     if os.path.lexists(base / os.path.expanduser(found.string[: found.end()] + rest_of_name)):
         return found[0]
     raise NotSetError(f"{key}: {found.string} names the environment variable {name}, which is not set")
-
-
-__all__ = ["alerts", "duration", "matches", "path", "size", "threshold"]
-
-LONGEST_DURATION = 10 * 365 * 86400
-SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?")
-# A small m is minutes, as in every other duration.
-STEPS = re.compile(r"(\d[\d,_]{0,15}(?:\.\d+)?) ?(?:([kKM])(?: ?steps)?|steps)")
-GOALS = {"max": "max", "maximize": "max", "maximise": "max", "min": "min", "minimize": "min", "minimise": "min"}
-
-Amount = str | float  # With a unit, or a bare number.
 
 
 class Threshold(NamedTuple):
@@ -190,7 +197,10 @@ def finite(number: float, key: str) -> float:
 
 
 def alerts(names: Iterable[str], key: str, usual: tuple[str, ...] = ALERTS) -> tuple[str, ...]:
-    """A name with ! before it is left out. If all have one, the rest of the `usual` ones are meant."""
+    """Parse a list of alerts' names.
+
+    A name with ! before it is left out. If all have one, the rest of the `usual` ones are meant.
+    """
     wanted: list[str] = []
     unwanted: list[str] = []
     for name in (part.strip() for listed in names for part in listed.split(",")):
@@ -203,7 +213,10 @@ def alerts(names: Iterable[str], key: str, usual: tuple[str, ...] = ALERTS) -> t
 
 @lru_cache(maxsize=4096)
 def matches(name: str, patterns: tuple[str, ...]) -> bool:
-    """In any letter case. What a pattern with ! before it fits is left out. If all have one, the rest are meant."""
+    """Whether a name fits the patterns.
+
+    In any letter case. What a pattern with ! before it fits is left out. If all have one, the rest are meant.
+    """
     wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
     unwanted = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
     return _fits(name, wanted or (["*"] if unwanted else [])) and not _fits(name, unwanted)
@@ -215,10 +228,6 @@ def _fits(name: str, patterns: list[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
 
 
-CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d)(?::00)?)? ?([ap]m)?")
-DAY = timedelta(days=1)
-
-
 class QuietHours(Struct, frozen=True):
     start: time
     end: time
@@ -227,7 +236,7 @@ class QuietHours(Struct, frozen=True):
         return f"{self.start:%H:%M}-{self.end:%H:%M}"
 
     def until(self, now: float) -> float | None:
-        """When they end, if they are on. A night is one span of time, though the clocks may show an hour twice."""
+        """When the quiet hours end, if they are on. A night is one span, though the clocks may show an hour twice."""
         today = date.fromtimestamp(now)
         for day in (today - DAY, today):
             end = _instant(day + DAY if self.end < self.start else day, self.end)
@@ -254,7 +263,7 @@ def quiet_hours(text: str, key: str) -> QuietHours:
 
 
 def time_or_interval(value: Amount, key: str) -> time | float:
-    """Text such as "08:00" is a time of day, and never eight minutes."""
+    """Parse a time of day or an interval. Text such as "08:00" is a time of day, and never eight minutes."""
     value = normalize("NFKC", value) if isinstance(value, str) else value
     if isinstance(value, str) and re.search(r"(?i):|[ap]m\s*$|^\s*\d\d?\.\d\d\s*$", value):
         if (clock := _clock(value)) is None:
@@ -291,14 +300,6 @@ def _instant(day: date, clock: time) -> float:
     return datetime.combine(day, clock).timestamp()
 
 
-BACKSLASH_HINT = "write a Windows path in single quotes ('C:\\results') or with forward slashes"
-NO_BREAK_SPACES = "\u00a0\u2007\u202f"
-# Web pages, chats and Windows's own dialogs put these into what is copied from them.
-INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff"
-PLAIN_SPACES = str.maketrans(NO_BREAK_SPACES, " " * len(NO_BREAK_SPACES), INVISIBLE)
-TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-
-
 def with_plain_spaces(value: Any) -> Any:
     if isinstance(value, list):
         return [with_plain_spaces(item) for item in value]
@@ -306,7 +307,7 @@ def with_plain_spaces(value: Any) -> Any:
 
 
 def as_meant(value: Any, annotation: Any, key: str) -> Any:
-    """A number or a truth that is in quotes, or a name or a time of day that is not. Raises ValueError."""
+    """Convert a number or a truth that is in quotes, or a name or a time of day that is not. Raises ValueError."""
     types = get_args(annotation) or (annotation,)
     if isinstance(value, list):
         return [as_meant(item, annotation, key) for item in value]
@@ -357,7 +358,7 @@ def hint(error: str, lines: list[str]) -> str:
 
 
 def odd_character(text: str, also: str = "") -> str | None:
-    """In words, the first character that looks like a plain space or like nothing."""
+    """Name the first character that looks like a plain space or like nothing."""
     for character in text:
         if character in NO_BREAK_SPACES + INVISIBLE + also:
             name = "no-break space" if character in NO_BREAK_SPACES else f"hidden {unicodedata.name(character).lower()}"

@@ -35,7 +35,7 @@ class TrainerCommand(NamedTuple):
         return any(flag_of(word) in flags for word in self.flags)
 
     def resumed(self) -> "TrainerCommand":
-        """Never with --force, which deletes a run's curves."""
+        """The command as a resume. It never has --force, which deletes a run's curves."""
         kept, words = [], iter(self.flags)
         for word in words:
             if flag_of(word) == "--initialize-from":
@@ -46,12 +46,15 @@ class TrainerCommand(NamedTuple):
         return self._replace(flags=(*kept, "--resume"))
 
     def to_paste(self, before: Sequence[str]) -> str:
-        """With blanks for all that could be a secret."""
+        """The command as a line to paste, with blanks for all that could be a secret."""
         return joined(blanked([*before, *self.words()]))
 
 
 def trainer_command(command: Sequence[str]) -> TrainerCommand | None:
-    """None for a script, unless it is given a YAML and a run id, and so seems to pass its arguments on."""
+    """Take a trainer's command apart.
+
+    None for a script, unless it is given a YAML and a run id, and so seems to pass its arguments on.
+    """
     cut = next((at for at, word in enumerate(command) if flag_of(word) == "--env-args"), len(command))
     words, for_game = tuple(command[:cut]), tuple(command[cut:])
     start = next((at + 1 for at, word in enumerate(words) if TRAINER.fullmatch(word) and " --" not in word), 0)
@@ -98,7 +101,7 @@ class CommandBuilder:
 
     @property
     def to_resume(self) -> str | None:
-        """None if the trainer's own record of its command will do."""
+        """The command that resumes the run, or None if the trainer's own record of its command will do."""
         options = ["--recover", str(self._recover)] if self._recover else []
         options += [word for key, value in self._assigned.items() for word in ("--set", f"{key}={value}")]
         if not (self.yaml.is_changed or options):

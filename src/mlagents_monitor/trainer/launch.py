@@ -1,4 +1,4 @@
-"""CommandBuilder a training command, follows it, stops it on request, and says how it ended.
+"""Starts a training command, follows it, stops it on request, and says how it ended.
 
 A launch sets no signal handler and owns none of the process's streams, so threads can have one each at the same time.
 """
@@ -90,7 +90,7 @@ class TrainerRecords:
         store_the_rest()
 
     def hold_endings(self) -> None:
-        """Monitors tell no ending until its launch is closed."""
+        """Keep monitors from telling an ending until it is recorded, since a restart may follow."""
         for each in self.under_way:
             self._write(each, may_restart=True)
 
@@ -179,12 +179,12 @@ class Launch:
 
     @property
     def went_unseen(self) -> bool:
-        """Nobody stopped the command, and yet no trainer wrote where it was expected to."""
+        """Whether nobody stopped the command, and yet no trainer wrote where it was expected to."""
         return bool(self._records and not self._records.saw_training and not self.cause.stopped_by)
 
     @property
     def gave_no_reason(self) -> bool:
-        """Its exit code is all that is known of its failure."""
+        """Whether its exit code is all that is known of its failure."""
         return self._child is not None and self.cause.error == bare_exit_code(self._child.returncode)
 
     def again(self, point: "ResumePoint | None", *, is_here: bool) -> "Launch":
@@ -193,7 +193,7 @@ class Launch:
         return Launch(command, self.plan, self._output, self.say, self.requests, point, is_here=is_here)
 
     def run(self) -> int:
-        """CommandBuilder the command, follows it to its end, and deletes its private YAML. Gives its exit code."""
+        """Start the command, follow it to its end, and delete its private YAML. Gives its exit code."""
         code = self.follow()
         self.record_ending()
         if self._builder:
@@ -201,7 +201,10 @@ class Launch:
         return code
 
     def follow(self, recover: "Callable[[Launch], None] | None" = None) -> int:
-        """As `run`, but the ending is not told until `record_ending`. `recover` is called once a second."""
+        """Start the command and follow it to its end, which is not told until `record_ending`.
+
+        `recover` is called once a second.
+        """
         with self._lock:
             if self.owner:
                 self.cause = Cause("stopped", stopped_by=self.owner)
@@ -258,7 +261,7 @@ class Launch:
                 self._stopper.ask(by, trigger)
 
     def hold_endings(self) -> None:
-        """No monitor tells its ending until `record_ending`, since a restart may follow."""
+        """Keep monitors from telling an ending until it is recorded, since a restart may follow."""
         if self._records:
             self._records.hold_endings()
 

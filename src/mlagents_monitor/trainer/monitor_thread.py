@@ -45,7 +45,7 @@ MOST_RESTARTS = 5
 
 
 def for_run(settings: Settings, plan: Plan, configured: Sequence[str]) -> Settings:
-    """Only the command's own run is watched. The files that speak for all runs are left to `watch`."""
+    """Narrow the settings to the command's own run. The files that speak for all runs are left to `watch`."""
     name = name_in(plan.folder, (locate(path).path for path in configured)) or plan.run_id
     names = {plan.folder: name.replace("\\", "/").strip("/")} if plan.run_id and name else {}
     own = structs.replace(settings, paths=(plan.folder,), given=(), report_file=None, prometheus_file=None)
@@ -79,7 +79,7 @@ class MonitorThread:
         return self._reloader.setup.settings
 
     def start(self, requests: deque[str]) -> None:
-        """What the trainer writes before the first look would be history."""
+        """Start the monitor, and wait for its first look. What the trainer wrote before that would be history."""
         self._thread.start()
         self._wait(FIRST_LOOK, lambda: bool(requests or (self._daemon and self._daemon.watching.is_set())))
 
@@ -96,7 +96,7 @@ class MonitorThread:
             self._daemon.monitor.troubles.tell(cause, run.path, error, time.time(), run=run.name)
 
     def wait_until_read(self, launch: Launch) -> None:
-        """Before a restart, whose files would hide this ending."""
+        """Wait until the launch's ending is read, since the files of a restart would hide it."""
         self._look_at(launch)
         with suppress(MonitorError):
             if database := self._database:
@@ -241,7 +241,7 @@ def failed_start(cause: Cause, settings: Settings, began: float, now: float) -> 
 
 
 def tell_other_watches(event: Event, settings: Settings) -> None:
-    """A `watch` with another config could not learn of it in any other way."""
+    """Journal the event for each `watch` with another config, which could not learn of it in any other way."""
     for watch in ranked_above(settings, event.path):
         if watch.config != settings.config_id:
             with (

@@ -27,9 +27,10 @@ def shell_code(code: int) -> int:
 def outcome(
     code: int | None, tail: str, asked: StopRequest | None, secrets: tuple[str, ...], *, in_editor: bool = False
 ) -> Cause:
-    """`code` is None for a trainer whose exit code a script has kept to itself.
+    """Work out why a command ended.
 
-    Where the command does not show that it trains `in_editor`, the trainer's output may.
+    `code` is None for a trainer whose exit code a script has kept to itself. Where the command does not show that it
+    trains `in_editor`, the trainer's output may.
     """
     lines = COLOUR.sub("", tail).splitlines()
     exception, name = last_exception(lines) if code != 0 else None, _signal(code or 0)

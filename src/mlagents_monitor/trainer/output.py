@@ -54,7 +54,10 @@ class Outlet:
         threading.Thread(target=self._serve, daemon=True).start()
 
     def pass_on(self, data: bytes) -> None:
-        """It waits for a reader that is slow and far behind, but not for one that is paused."""
+        """Pass on a piece of the trainer's output.
+
+        It waits for a reader that is slow and far behind, but not for one that is paused.
+        """
         with self._lock:
             self._wait_while(lambda: len(self._unread) > MOST_UNREAD // 2)
             if self._held and b"\n" in data:
@@ -205,7 +208,7 @@ class Output:
                 pump.join(0.02)
 
     def close(self) -> None:
-        """A reader that is slow gets all of the output, as it would from the trainer."""
+        """Pass on the rest, and close. A reader that is slow gets all of the output, as it would from the trainer."""
         self.drain(math.inf)
         self._end_standbys()
         for outlet in {self.out, self.err}:

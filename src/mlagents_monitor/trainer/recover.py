@@ -63,7 +63,7 @@ class Recoverer:
         self._gave_up: str | None = None  # Why a collapse was left to train on.
 
     def train(self) -> tuple[Launch, int]:
-        """Until the run has ended for good. Gives the last launch, and the last trainer's exit code."""
+        """Train until the run has ended for good. Gives the last launch, and the last trainer's exit code."""
         if not self._plan.has_game:
             self._say(IN_EDITOR)
         launch = self._first

@@ -53,7 +53,10 @@ class Activity:
         self._used: dict[psutil.Process, float] = {}
 
     def look(self, pids: list[int], now: float) -> None:
-        """`pids` are those of the trainers. `now` is from a clock that is never set."""
+        """Note the processor time that has been used.
+
+        `pids` are those of the trainers. `now` is from a clock that is never set.
+        """
         if (seconds := now - self._sampled_at) < SHORTEST_SAMPLE:
             return
         trainers, helpers = [], []
@@ -134,7 +137,10 @@ def may_pass(error: str | None, *, restarted: bool) -> bool:
 
 
 def at_exit(run: Run, cause: str | None, error: str | None, stopped_for: Failure | None = None) -> Failure | None:
-    """None if the trainer finished, or was meant to end. `stopped_for` is why `--recover` itself stopped it."""
+    """Say what an exit is to be recovered from.
+
+    None if the trainer finished, or was meant to end. `stopped_for` is why `--recover` itself stopped it.
+    """
     behaviors = in_launch(run)
     if run.state == "completed" or (not stopped_for and (cause == "stopped" or error in FINAL_SIGNALS)):
         return None
@@ -150,7 +156,10 @@ def at_exit(run: Run, cause: str | None, error: str | None, stopped_for: Failure
 
 
 def has_lasted(behavior: Behavior) -> bool:
-    """Many falls are over within a few summaries, and to go back from those would waste training."""
+    """Whether a fall has lasted long enough to go back from.
+
+    Many falls are over within a few summaries, and to go back from those would waste training.
+    """
     trend, steps = behavior.trend, behavior.curve.steps
     # Until a launch's first summary, the curve is still that of the launch before.
     if trend.state != "regressed" or trend.since is None or behavior.summary_step is None or not steps:
@@ -164,7 +173,10 @@ def has_lasted(behavior: Behavior) -> bool:
 
 
 def why_not_back(run: Run, failure: Failure, chosen: Mapping[str, int]) -> str | None:
-    """`chosen` has the steps at which the owner resumed the behaviors, or to which they last went back."""
+    """Say why the run should not go back, if it should not.
+
+    `chosen` has the steps at which the owner resumed the behaviors, or to which they last went back.
+    """
     for name in chosen.keys() & failure.fallen if failure.trigger == "regression" else ():
         steps, since = run.behaviors[name].curve.steps, run.behaviors[name].trend.since or 0
         if bisect_left(steps, since) <= bisect_right(steps, chosen[name]):
@@ -173,7 +185,10 @@ def why_not_back(run: Run, failure: Failure, chosen: Mapping[str, int]) -> str |
 
 
 def why_not_on(run: Run, steps: Mapping[str, int], began: Mapping[str, int], *, restarted: bool) -> str | None:
-    """`steps` are those of the newest models that this launch saved, and `began` those from which it set out."""
+    """Say why the run should not be resumed, if it should not.
+
+    `steps` are those of the newest models that this launch saved, and `began` those from which it set out.
+    """
     # A trainer that hangs or crashes at once still saves a checkpoint, a few steps on. That is no progress.
     trained = [behavior for behavior in in_launch(run) if behavior.summary_step is not None or not restarted]
     if any(steps.get(behavior.name, 0) > began.get(behavior.name, 0) for behavior in trained):
@@ -186,7 +201,7 @@ def why_no_more(restarts: int, most: int) -> str | None:
 
 
 def pause_before(failure: Failure, restarts: Sequence[Restart], error: str | None) -> float:
-    """A cause that keeps coming back gets more time to pass."""
+    """The seconds to wait before a restart. A cause that keeps coming back gets more time to pass."""
     repeats = sum(restart.trigger == failure.trigger for restart in restarts[-10:])
     return min(LONGEST_PAUSE, (PORT_PAUSE if BUSY_PORT.search(error or "") else FIRST_PAUSE) * 2.0**repeats)
 

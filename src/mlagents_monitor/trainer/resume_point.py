@@ -13,9 +13,11 @@ import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
+from ..atomic_write import replacing
 from ..config import Settings
 from ..errors import MonitorError
 from ..monitor.follower import Follower
@@ -33,6 +35,10 @@ from ..tracking.facts import Opened, Scalar, Setting
 from ..tracking.measure.verdict import judge
 from ..tracking.state import Behavior, Run
 from .recover_rules import in_launch
+
+SLACK = 2.0  # Some file systems keep a file's time to within this.
+
+COEFFICIENTS = frozenset({"Policy/Continuous Entropy Coeff", "Policy/Discrete Entropy Coeff"})
 
 
 def keep_best_models(folder: str, settings: Settings) -> str | None:
@@ -55,11 +61,6 @@ def keep_best_models(folder: str, settings: Settings) -> str | None:
     return keeper.problems.pop()[1] if keeper.problems else None
 
 
-SLACK = 2.0  # Some file systems keep a file's time to within this.
-
-COEFFICIENTS = frozenset({"Policy/Continuous Entropy Coeff", "Policy/Discrete Entropy Coeff"})
-
-
 class CannotResume(MonitorError):
     """Why a run cannot be resumed, or cannot go back."""
 
@@ -79,7 +80,7 @@ class ResumePoint(NamedTuple):
 
 
 def read_run(plan: Plan, settings: Settings) -> Reading:
-    """Raises CannotResume."""
+    """Read the run from its files. Raises CannotResume."""
     try:
         listing = list_run(location := locate(plan.folder))
         records = stored_records({location.path: listing.marks}, settings)[location.path]
@@ -91,7 +92,10 @@ def read_run(plan: Plan, settings: Settings) -> Reading:
 
 
 def best_resume_point(plan: Plan, settings: Settings) -> ResumePoint:
-    """For `--from-best`. Of several behaviors, those that fell go back, or all if none did. Raises CannotResume."""
+    """Find where `--from-best` resumes.
+
+    Of several behaviors, those that fell go back, or all if none did. Raises CannotResume.
+    """
     reading = read_run(plan, settings)
     behaviors = in_launch(reading.run)
     fallen = [behavior for behavior in behaviors if judge(behavior, training=False).verdict == "collapsed"] or behaviors
@@ -101,8 +105,9 @@ def best_resume_point(plan: Plan, settings: Settings) -> ResumePoint:
 def resume_point(
     reading: Reading, fallen: Collection[str] = (), set_out: Mapping[str, Weights] = {}, *, after_nan: bool = False
 ) -> ResumePoint:
-    """Those that have `fallen` go back to their best model, and the others take their newest. Raises CannotResume.
+    """Choose each behavior's weights.
 
+    Those that have `fallen` go back to their best model, and the others take their newest. Raises CannotResume.
     `set_out` has the weights that the last launch began with. Until it saves, the newest may be abandoned ones.
     """
     run, point = reading.run, ResumePoint({}, {}, [], reading.run.began)
@@ -152,7 +157,7 @@ class Carried(NamedTuple):
 
 
 def carried_at(run: str, behavior: str, weights: Weights) -> Carried:
-    """By the last summary before these weights were saved. Raises OSError."""
+    """Read how a behavior stood at the last summary before these weights were saved. Raises OSError."""
     files = [
         (origin(name), name, file) for (of, name), file in list_run(locate(run)).event_files.items() if of == behavior
     ]
@@ -237,13 +242,12 @@ class StatusFile:
 
     def _write(self, document: dict[str, Any]) -> None:
         os.makedirs(os.path.dirname(self._path), exist_ok=True)
-        draft, self._original, self._written = f"{self._path}.new", "", json.dumps(document, indent=4).encode()
-        with open(draft, "wb") as file:
-            file.write(self._written)
-        if os.path.exists(self._path):
-            self._original = shutil.copy2(self._path, f"{self._path}.before-{time.time_ns() // 10**6}")
-            shutil.copystat(self._path, draft)  # Its time stays that of the exit which wrote it.
-        os.replace(draft, self._path)
+        self._original, self._written = "", json.dumps(document, indent=4).encode()
+        with replacing(Path(self._path)) as (draft,):
+            draft.write_bytes(self._written)
+            if os.path.exists(self._path):
+                self._original = shutil.copy2(self._path, f"{self._path}.before-{time.time_ns() // 10**6}")
+                shutil.copystat(self._path, draft)  # Its time stays that of the exit which wrote it.
 
 
 def _since(part: dict[str, Any], began: float) -> dict[str, Any]:

@@ -58,7 +58,7 @@ class Session:
         self._plan, self._output = read_plan(command, os.getcwd()), Output(sys.stdout, sys.stderr)
 
     def run(self) -> int:
-        """Until the last alert has gone or is handed over. Gives the trainer's exit code."""
+        """Train, and wait until the last alert has gone or is handed over. Gives the trainer's exit code."""
         errors = between_lines(self._output.err)
         # Standard output is the trainer's alone, unless a program is to read the events from it.
         events = between_lines(self._output.out) if self._options.as_json else errors

@@ -95,7 +95,7 @@ SIDE_SHAPE = (
 
 
 def value_of(key: str, text: str, kind: Kind) -> Setting:
-    """Raises ConfigError."""
+    """Parse a setting's value. Raises ConfigError."""
     if kind is str and text:
         return text
     if kind is bool and text.lower() in ("true", "false"):
@@ -142,7 +142,7 @@ class PrivateYaml:
         return [*map(str, self._table(("behaviors",)))]
 
     def text(self) -> str:
-        """In ASCII, which reads the same in every locale."""
+        """The YAML as ASCII text, which reads the same in every locale."""
         return yaml.safe_dump(self._document, sort_keys=False, width=1 << 20)
 
     def learning_rate(self, behavior: str) -> float:
@@ -195,7 +195,10 @@ class PrivateYaml:
         return behavior, name, value
 
     def start_from(self, models: Mapping[str, str]) -> None:
-        """For a resume. Any other `init_path` goes, since it would roll its behavior back."""
+        """Name the weights from which a resume starts.
+
+        For a resume. Any other `init_path` goes, since it would roll its behavior back.
+        """
         for part in [*self._parts()]:
             if self._table(part).get("init_path"):
                 self._put(part, {key: value for key, value in self._table(part).items() if key != "init_path"})

@@ -60,7 +60,7 @@ class CommandStopper:
             self._say(said)
 
     def follow_up(self, now: float) -> None:
-        """`now` is a monotonic time."""
+        """Carry on with a stop that was asked for. `now` is a monotonic time."""
         self._put_off.follow_up(now)
         if not all(trainer.is_gone() for trainer in self._saving):
             return
@@ -71,7 +71,10 @@ class CommandStopper:
             self._pass_on()
 
     def request_to(self, trainer: Trainer | None) -> StopRequest | None:
-        """For an ending that has no note. A trainer that a script began after the Ctrl+C was not asked."""
+        """The request to stop that a trainer was given.
+
+        For an ending that has no note. A trainer that a script began after the Ctrl+C was not asked.
+        """
         return self._request if trainer is None or self._has_reached(trainer) else None
 
     def _pass_on(self) -> str | None:
@@ -161,7 +164,7 @@ class CommandStopper:
 
 @contextmanager
 def sigterm_blocked() -> Iterator[None]:
-    """For a process that this thread starts meanwhile."""
+    """Block SIGTERM for any process that this thread starts meanwhile."""
     with ExitStack() as undo:
         if sys.platform == "linux":
             before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
@@ -170,7 +173,7 @@ def sigterm_blocked() -> Iterator[None]:
 
 
 def new_mark() -> dict[str, str]:
-    """For the trainer's environment."""
+    """Make a mark for the trainer's environment."""
     return {MARK: os.urandom(8).hex()}
 
 
@@ -188,7 +191,7 @@ class SigtermShield:
         self._terminated: dict[psutil.Process, float | None] = {}  # Its descendants, and since when each has been.
 
     def was_hit(self) -> bool:
-        """True only once, though the signal stays pending."""
+        """Whether a SIGTERM has come. True only once, though the signal stays pending."""
         before = self._hit
         self._hit = before or any(in_signal_set(pid, "ShdPnd", signal.SIGTERM) for pid in self._spared)
         return self._hit and not before
