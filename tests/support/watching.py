@@ -33,7 +33,7 @@ class Watcher:
         self.settings = structs.replace(self.settings, rank=rank)
         self.state.mkdir(exist_ok=True)
         self.database = Database(self.state, lambda path: path.unlink())
-        self.keeper = Keeper(self.settings.best_folder, self.settings.best_max_size, self.warn)
+        self.keeper = Keeper(self.settings.best_folder, self.settings.written.best_model.max_size, self.warn)
         self.monitor = Monitor(
             self.settings, self.destinations, self.database, self.keeper, self, self.warn, 0 if rank == GUEST else None
         )

@@ -179,8 +179,11 @@ def test_a_command_that_trains_out_of_sight_is_said_to_have_gone_unwatched(home)
 
 def test_a_broken_config_is_said_and_training_goes_on(home):
     home.config.write_text("stall_after = [")
-    done = home.run("run", "--config", home.config, "--", sys.executable, "-c", "print('trained'); exit(7)", code=7)
+    (home.results / "worm").mkdir(parents=True)
+    command = [sys.executable, "-c", "print('trained'); exit(7)", "--run-id", "worm"]
+    done = home.run("run", "--config", home.config, "--", *command, code=7)
     assert done.out == "trained\n" and "Training goes on, unwatched" in done.err
+    assert done.err.count(home.config.name) == 1
 
 
 def test_training_and_its_output_outlive_a_run_that_is_killed(home, trainers):

@@ -88,7 +88,7 @@ def _listed(names: list[str]) -> str:
 
 
 def _kept(settings: Settings) -> str:
-    if not settings.best_folder or (most := settings.best_max_size) is None:
+    if not settings.best_folder or (most := settings.written.best_model.max_size) is None:
         return str(settings.best_folder or "not kept")
     size = f"{most / 1e9:.3g} GB" if most >= 1e9 else f"{most / 1e6:.3g} MB"
     return f"{settings.best_folder} (up to {size})"

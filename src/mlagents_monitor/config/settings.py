@@ -125,9 +125,7 @@ class Settings(Struct, frozen=True):
     state_dir: Path
     poll: float | None
     stall_after: float | None
-    keep_journal: float
     best_folder: Path | None  # None if no model is kept.
-    best_max_size: int | None
     report_file: Path | None = None
     prometheus_file: Path | None = None
     given: tuple[str, ...] = ()  # The PATHs with their wildcards still in them. `paths` has what they match now.
@@ -216,9 +214,7 @@ def load(
         poll=written.poll if poll is None else values.duration(poll, "--poll"),
         stall_after=written.stall_after if stall_after is None else values.duration(stall_after, "--stall-after"),
         stall_after_is_flag=stall_after is not None,
-        keep_journal=written.keep_journal,
         best_folder=best_folder if best.keep else None,
-        best_max_size=best.max_size,
         report_file=_output(written.report, "report.file", file.parent),
         prometheus_file=_output(written.prometheus, "prometheus.file", file.parent),
         given=tuple(dict.fromkeys(map(str, watched))),

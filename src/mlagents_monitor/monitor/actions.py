@@ -385,7 +385,7 @@ def _configured_since(claims: Claims, settings: Settings, written: float, now: f
         rows = claims.starting_with(CONFIGURED)
         known = {row.work.removeprefix(CONFIGURED): row.time for row in rows}
         since = {action.key: min(now, known.get(action.key, written)) for action in settings.actions}
-        claims.prune("action ", now - max(settings.keep_journal, 2 * FRESH))
+        claims.prune("action ", now - max(settings.written.keep_journal, 2 * FRESH))
         for row in rows:
             if row.note and row.read(str) != str(settings.file):  # It is another config's.
                 claims.finish(row.work, row.time, row.read(str))

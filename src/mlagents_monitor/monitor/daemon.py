@@ -108,7 +108,7 @@ class Daemon:
     def _clear(self) -> None:
         """Forget all that was built for a config."""
         self._workers = Workers(self._settings.written.stuck_after, self._turns)
-        self._keeper = Keeper(self._settings.best_folder, self._settings.best_max_size, self._warn)
+        self._keeper = Keeper(self._settings.best_folder, self._settings.written.best_model.max_size, self._warn)
         self._couriers: list[Courier] = []
         self.tasks: list[Task] = []
         self._has_tasks = False

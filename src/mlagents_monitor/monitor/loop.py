@@ -190,7 +190,7 @@ class Monitor:
             model, problem = self._keeper.problems.popleft()
             self.troubles.tell("model_not_kept", model.path, f"{models}: {problem}", now, run=model.run)
         if self.settled and is_time("prune", PRUNE, now):
-            self._journal.prune(now - self._settings.keep_journal)
+            self._journal.prune(now - self._settings.written.keep_journal)
             if is_time("forget", DAY, now):
                 if self._is_resident:  # A guest sees only its own run, and the others may well be there.
                     self._runs.prune(list(known_runs.known), now, now - FORGET_RUNS_AFTER)

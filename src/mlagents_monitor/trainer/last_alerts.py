@@ -62,7 +62,7 @@ def is_left(outbox: Outbox, destination: Destination) -> bool:
 
 def _send_what_is_left(destination: Destination, settings: Settings, database: Database, began: float) -> None:
     outbox, claims, work = Outbox(database), Claims(database), f"last alerts {destination.name}"
-    keeper = Keeper(settings.best_folder, settings.best_max_size, lambda *_: None)
+    keeper = Keeper(settings.best_folder, settings.written.best_model.max_size, lambda *_: None)
     keeper.step()  # It has no copy to make, so no alert waits for one.
     courier = Courier(
         destination,

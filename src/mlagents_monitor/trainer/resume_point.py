@@ -49,7 +49,7 @@ def keep_best_models(folder: str, settings: Settings) -> str | None:
         return None  # There is no such run yet.
     if not (listing.models and settings.best_folder):
         return None
-    keeper, now = Keeper(settings.best_folder, settings.best_max_size, lambda *_: None), time.time()
+    keeper, now = Keeper(settings.best_folder, settings.written.best_model.max_size, lambda *_: None), time.time()
     follower = Follower(location, settings, lambda *_: None, patient=False)
     follower.is_kept, follower.adopt_kept = keeper.has, partial(adopt_kept_models, keeper)
     follower.take_as_history(listing, now)
