@@ -60,7 +60,7 @@ def test_it_runs_as_a_module():
 def test_status_lists_active_runs_first_in_80_columns(home, history):
     lines = home.run("status").out.splitlines()
     assert max(map(len, lines)) <= 80 and "\x1b" not in "".join(lines)
-    assert lines[1].split()[:3] == ["live", "running", "9k/100k"]
+    assert lines[1].split()[:3] == ["live", "training", "9k/100k"]
     rows = home.json("status")
     assert [row["state"] for row in rows] == ["running", "stalled", "completed"]
     expected = {"name": "Walker", "step": 30_000, "max_steps": 30_000, "metric": "reward", "value": 1}

@@ -94,9 +94,9 @@ def test_a_url_comes_from_the_environment_or_a_file(loaded, tmp_path, monkeypatc
     assert "127.0.0.1" not in repr(found)
 
 
-def test_each_config_has_its_own_state(loaded, tmp_path):
+def test_all_configs_share_one_state(loaded, tmp_path):
     (tmp_path / "other.toml").write_text("")
-    assert loaded("").state_dir == loaded("", paths=["x"]).state_dir != load(str(tmp_path / "other.toml")).state_dir
+    assert loaded("").state_dir == loaded("", paths=["x"]).state_dir == load(str(tmp_path / "other.toml")).state_dir
 
 
 def test_state_inside_a_watched_folder_is_refused(loaded):

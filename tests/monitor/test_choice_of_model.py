@@ -133,7 +133,7 @@ def test_a_run_that_ends_in_nan_is_not_said_to_be_improving(watcher):
     trainer = launch(watcher)
     train(watcher, trainer, [*range(20), math.nan, math.nan])
     named(watcher, trainer)
-    assert "It had collapsed." in watcher.text("ended_early")
+    assert "Its training gave NaN" in watcher.text("ended_early") and "improving" not in watcher.text("ended_early")
 
 
 def test_a_final_model_that_is_cut_short_makes_the_ending_a_failure(watcher):

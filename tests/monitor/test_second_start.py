@@ -41,7 +41,7 @@ def test_another_run_command_counts_before_its_trainer_has_written_anything(watc
     path = str(watcher.results / "worm")
     settings = structs.replace(watcher.settings, names={path: "worm"})
     code = "import sys, time; from mlagents_monitor.monitor.launch_claims import *\n"
-    code += "print(record_launch(sys.argv[1], '1', Attended(0.0)), flush=True); time.sleep(300)"
+    code += "print(record_launch(sys.argv[1], '1', LaunchNote(0.0)), flush=True); time.sleep(300)"
     process = idle_process([sys.executable, "-c", code, path])
     assert earlier_launch(path, settings, 0.0)
     process.kill()

@@ -70,7 +70,7 @@ def test_all_commands_agree_on_every_recording(unstarted, ask, name):
         assert (best["state"], best["best"], best["best_model"]) == (ending.event, told.best, row["best_model"])
         assert Path(best["path"]).is_file() and best["path"] in re.findall("<code>(.*?)</code>", page)
         assert (told.best_model.file, told.best_model.score) == (Path(best["path"]).name, best["best_model"]["score"])
-        assert (best["level"], best["verdict"]) == (told.details.get("level"), told.verdict)
+        assert (best["level"], best["verdict"]) == (told.level, told.verdict)
 
 
 def test_a_death_that_the_monitor_saw_is_in_every_command(unstarted, ask, process):

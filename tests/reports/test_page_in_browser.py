@@ -172,7 +172,7 @@ def test_the_filter_choice_order_zoom_and_place_outlast_a_refresh_and_back(each_
 
     live.summary(float("nan"), gap=1)
     write_page(tmp_path, time.time(), renewed=600)
-    browser.wait_for(lambda: "sweep/live: NaN" in browser.texts("#attention b") and axes(browser)[0])
+    browser.wait_for(lambda: "sweep/live: gave NaN" in browser.texts("#attention b") and axes(browser)[0])
     assert seen() == before
     browser.one(".legend a").click()
     assert browser.texts("h2") == ["sweep/fallen"]

@@ -211,7 +211,8 @@ def test_an_alert_that_cannot_be_sent_stays_in_the_outbox(home):
 
 def test_with_the_service_watching_nothing_is_told_twice_and_its_alerts_have_the_cause(home, hook):
     home.config.write_text(f'[[destination]]\nurl = "{hook.url}"\nevents = ["ended_early"]')
-    service = home.watch()
+    service = home.start("watch", home.results, "--json", "--config", home.config)
+    service.until("watching")
     crash = "trainer.exit(); time.sleep(0.5); raise OSError('disk')"
     assert start(home, train=["--then", crash]).ended() == 1
     assert start(home, train=["--first", "raise ValueError('used id')"]).ended() == 1
