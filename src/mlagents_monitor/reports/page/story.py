@@ -132,19 +132,17 @@ def _gain(entry: Contender) -> Iterator[StoryMoment]:
 
 
 def _marked(entry: Contender, last: int) -> Iterator[StoryMoment]:
-    marks, times = _marks(entry), entry.behavior.logged.times
-    for mark in marks:
+    times, curve = entry.behavior.logged.times, entry.behavior.curve
+    for mark in _marks(entry, last):
         at, until, timed = f"at step {steps(mark.step)}", None, mark.step
         if mark.kind == "plateau":
-            # It ends where the curve does, and no later than a fall.
-            falls = [other.step for other in marks if other.kind == "fall" and other.step >= mark.step]
-            if (until := min(mark.until or last, last, *falls)) <= mark.step:
-                continue
+            until = min(mark.until or last, last)
             text = f"It made no real gain from step {steps(mark.step)} to {steps(until)}."
         elif mark.kind == "fall":
             until, text = min(mark.until or last, last), f"It fell {at}."
             if mark.new_baseline:
-                text = f"It fell after a resume, {at}, and stayed down. The best level counts only from there."
+                text = f"It fell after a resume, {at}, and stayed down."
+                text += " The best level counts only from there." if curve and curve.start >= mark.step else ""
             elif mark.until:
                 text = f"It fell {at}, and was down until step {steps(mark.until)}."
         elif mark.kind == "resume":
@@ -157,13 +155,35 @@ def _marked(entry: Contender, last: int) -> Iterator[StoryMoment]:
         yield StoryMoment(mark.step, text, _when_at(times, timed), mark.kind, until)
 
 
-def _marks(entry: Contender) -> list[Mark]:
-    """A run can be level or collapsed at its end with no alert having said so, as when it is too short for one."""
-    marks, standing = entry.behavior.marks, entry.behavior.standing
-    if standing.verdict in ("level", "collapsed") and standing.since_step:
-        last = Mark("plateau" if standing.verdict == "level" else "fall", standing.since_step)
-        return [*(mark for mark in marks if mark.kind != last.kind or mark.until is not None), last]
-    return marks
+def _marks(entry: Contender, last: int) -> list[Mark]:
+    """Its marks, with the stretch that its verdict names. Falls and plateaus do not overlap, and none is told twice.
+
+    An alert knew only the curve so far. So a plateau in which the gain went on, however slowly, begins after that.
+    """
+    marks, standing, nearly = entry.behavior.marks, entry.behavior.standing, entry.nearly[0] or 0
+    own = {"level": "plateau", "collapsed": "fall"}.get(standing.verdict or "")
+    stretches = [mark for mark in marks if mark.kind in ("fall", "plateau") and (mark.until or mark.kind != own)]
+    if own and standing.since_step:
+        stretches.append(Mark("fall" if own == "fall" else "plateau", standing.since_step))
+    elif own:
+        stretches += [mark for mark in marks if mark.kind == own and not mark.until]
+    told: list[Mark] = []
+    for mark in sorted(map(structs.replace, stretches), key=lambda mark: mark.step):
+        if mark.kind == "plateau" and mark.step < nearly <= (mark.until or last):
+            mark.step = nearly
+        if mark.kind == "plateau" and not mark.until and standing.verdict == "improving":
+            continue
+        if told and mark.step < (told[-1].until or last):
+            if told[-1].kind == mark.kind:
+                told[-1].until = told[-1].until and mark.until and max(told[-1].until, mark.until)
+                continue
+            if mark.kind == "fall":
+                told[-1].until = mark.step
+            else:
+                mark.step = told[-1].until or last
+        told.append(mark)
+    kept = [mark for mark in told if mark.kind == "fall" or mark.step < min(mark.until or last, last)]
+    return [*(mark for mark in marks if mark.kind not in ("fall", "plateau")), *kept]
 
 
 def _ending(run: RunSummary, behavior: BehaviorSummary, last: int, launches: list[LaunchNote]) -> StoryMoment:
