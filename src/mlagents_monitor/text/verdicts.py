@@ -37,7 +37,7 @@ def sentence(standing: Standing, *, ended: bool) -> str:
     """The verdict as a sentence, in the past tense for a run that has ended. Empty where its name is."""
     since = f" since step {steps(standing.since_step)}" if standing.since_step else ""
     be, have, never = ("was", "had", "never") if ended else ("is", "has", "has not")
-    down = since and f", and {have} been down{since}{', when it was resumed' if standing.fell_at_resume else ''}"
+    down = since and f", and {have} been down{since}{', when it was resumed' if standing.down_since_resume else ''}"
     parts = {"since": since, "down": down, "since_or_ever": since or " at all"}
     return _words(standing)[2].format(be=be, have=have, never=never, **parts)
 

@@ -66,7 +66,8 @@ class Standing(Struct, omit_defaults=True):
     too_early: bool = False  # It has no verdict because it has trained too little.
     untrained: float | None = None  # The level at which it began, if it began untrained and in this lesson.
     noise: float = 0.0  # How far single points scatter.
-    fell_at_resume: bool = False
+    fell_at_resume: bool = False  # At any time in this lesson.
+    down_since_resume: bool = False  # That is the fall which its verdict names.
     clues: list[Clue] = []  # Strongest first.
     unloaded: str | None = None  # As in a Behavior.
 
@@ -202,6 +203,7 @@ def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State
         result.final_model, result.final_cut = behavior.final.file, behavior.final.cut
     result.unexported, result.poisoned, result.init_path = behavior.unexported, behavior.poisoned, behavior.init_path
     result.unloaded = behavior.past.unloaded
+    result.down_since_resume = result.fell_at_resume and result.since_step == behavior.past.fell_at
     if kind in WITH_CLUES:
         result.clues = clues_at_end(behavior, result.verdict) if kind in ENDED else clues_of(behavior)
     if traits(kind).chart and len(curve.steps) > 1:
