@@ -76,7 +76,7 @@ def test_the_story_is_in_step_order_with_times_and_its_sentences_explain_the_mar
 
 
 def test_the_story_says_from_where_the_best_counts_after_a_changed_environment(unstarted, report):
-    unstarted.trainer().launch().train(rising(30)).exit().launch().train([20] * 60).exit()
+    unstarted.trainer().launch().train(rising(30)).exit().launch().train([*[20] * 60, *range(20, 40)]).exit()
     told = " ".join(sentence for sentence, _ in report()[0])
     assert "and stayed down. The best level counts only from there." in told and "was down until" not in told
 
