@@ -58,3 +58,10 @@ def test_a_collapse_comes_with_what_else_moved_then(home):
     text = said(home, "run")
     assert "It was resumed at step 30k, now with beta 0.5. - The entropy rose from 1.4 to 3." in text
     assert "does not prove a cause" in text and "mlagents-monitor run --from-best -- " in text
+    assert "The drop came right at the resume at step 30k." in text
+
+
+@pytest.mark.parametrize("name", ["lr$high", "a$PATH", "5%to%9"])
+def test_a_name_is_not_read_as_a_variable(home, name):
+    Trainer(home.results / name, Clock()).launch().train(rising(9))
+    assert [row["run"] for row in home.json("why", name)] == [name]

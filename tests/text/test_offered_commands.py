@@ -29,4 +29,10 @@ def test_a_new_run_has_another_id_and_does_not_resume():
     assert train_anew("", "mlagents-learn a.yaml --run-id a --env game --resume", {"normalize": True}) == (
         "mlagents-monitor run --set normalize=true -- mlagents-learn a.yaml --run-id a-new --env game"
     )
-    assert train_anew("", "mlagents-learn a.yaml --run-id 'a b' --resume", {"normalize": True}) is None
+    assert train_anew("", "mlagents-learn a.yaml --run-id 'a b' --resume", {}).endswith(" --run-id 'a b'-new")
+
+
+def test_a_new_run_gets_a_free_id_also_where_the_yaml_named_the_old_one(tmp_path):
+    (tmp_path / "ppo-new").mkdir()
+    command = train_anew(str(tmp_path / "ppo"), "mlagents-learn a.yaml --resume --env-args ...", {})
+    assert command == "mlagents-learn a.yaml --run-id=ppo-new-new --env-args ..."

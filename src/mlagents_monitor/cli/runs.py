@@ -59,6 +59,10 @@ def find_run(settings: Settings, name: str, *, nearby: bool = True) -> tuple[Loc
     """
     if not name.strip():
         raise ConfigError("RUN is empty. Give a run's folder or its name")
+    if values.VARIABLE.search(name):  # A run that really has this name comes before what a variable would make of it.
+        with suppress(ConfigError):
+            as_typed = Path(os.path.abspath(name))
+            return _in_folder(settings, str(as_typed)) or _by_name(settings, name, as_typed, nearby=nearby)
     folder = values.path(name, "RUN", Path.cwd())
     return _in_folder(settings, str(folder)) or _by_name(settings, name, folder, nearby=nearby)
 

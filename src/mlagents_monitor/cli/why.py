@@ -27,7 +27,7 @@ def why(paths: tuple[str, ...], as_json: bool, config: str | None, state_dir: st
     import shutil
     from pathlib import Path
 
-    from ..config.values import matching, pattern
+    from ..config.values import NotSetError, matching, pattern
     from ..reports.why import explain
     from ..reports.why_text import why_fields, why_lines
     from ..text.console import warn_once
@@ -35,7 +35,10 @@ def why(paths: tuple[str, ...], as_json: bool, config: str | None, state_dir: st
     from .summaries import summaries
 
     places = (place for path in paths for place in matching(str(pattern(path, "PATH", Path.cwd()))))
-    are_names = bool(paths) and not any(map(os.path.exists, places))
+    try:
+        are_names = bool(paths) and not any(map(os.path.exists, places))
+    except NotSetError:  # A name can have a $ or a %.
+        are_names = True
     now, settings = time.time(), settings_at_hand(config, () if are_names else paths, state_dir)
     listed = [find_run(settings, name) for name in paths] if are_names else runs_under(settings, warn_once())
     runs = summaries(settings, now, "curves", listed)

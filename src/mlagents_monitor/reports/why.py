@@ -15,7 +15,17 @@ from ..text.commands import train_anew, train_on
 from ..text.curve_meanings import MEANINGS
 from ..text.numbers import clipped, number, setting, steps
 from ..tracking.clues.clue import Clue
-from ..tracking.clues.traces import ENTROPY, LAST_KEPT, LENGTH, POLICY_LOSS, VALUE_LOSS, Traces, on_policy
+from ..tracking.clues.traces import (
+    ENTROPY,
+    LAST_KEPT,
+    LENGTH,
+    POLICY_LOSS,
+    VALUE_LOSS,
+    Traces,
+    imitates,
+    is_team,
+    on_policy,
+)
 from ..tracking.facts import Setting
 from ..tracking.measure.curve import median_noise
 from ..tracking.state import ENDED
@@ -44,6 +54,9 @@ SEVERAL_EPISODES = 5  # In a summary. With fewer, their spread says little.
 MOST_CHECKS = 3
 
 ENDS = "Can the agent get stuck? Give it a Max Step, and check that EndEpisode() is reached."
+TEAM_ENDS = "Can the team get stuck? Keep Max Step at 0, and call EndGroupEpisode() or GroupEpisodeInterrupted()."
+DEMOS = "Do the demonstrations show good play, from many starts, in the game as it is now?"
+WATCH = "Watch its model play. It learns only from demonstrations, so its reward may not show how well it copies them."
 WINS = "Does each game end with a last reward above 0 for the winner, and below 0 for the loser? The ELO counts those."
 RARE = "Does it meet the reward by chance? If not, reward steps toward the goal, or begin with an easier lesson."
 PLAY = "Play it yourself (Behavior Type: Heuristic Only). Can you earn the reward in the time that it has?"
@@ -206,9 +219,7 @@ def observations(behavior: BehaviorSummary) -> Iterator[str]:
     reward, length = traces.reward, traces.curves.get(LENGTH)
     if not reward:
         yield "No episode has ended."
-    elif step := _episodes_stopped(behavior):
-        yield f"No episode has ended since step {steps(step)}."
-    elif length and _runs_out_of_time(traces):
+    elif length and _runs_out_of_time(traces) and not episodes_stopped(behavior):
         yield f"Its episodes all last about {number(length.now)} steps, so they seem to run out of time."
     if reward and _gives_the_same(traces):
         yield f"Nearly all of its latest episodes gave the same reward, about {number(reward.now)}."
@@ -219,13 +230,36 @@ def observations(behavior: BehaviorSummary) -> Iterator[str]:
 def things_to_check(behavior: BehaviorSummary) -> list[str]:
     """List the questions to ask about the game. The likeliest first."""
     traces = behavior.traces
-    first = [ENDS] if not traces.reward or _episodes_stopped(behavior) else []
+    ends = TEAM_ENDS if is_team(behavior.settings) else ENDS
+    first = [ends] if not traces.reward or episodes_stopped(behavior) else []
+    if only_imitates(behavior):
+        return [*first, WATCH, DEMOS, SIGHT][:MOST_CHECKS]
     first += [WINS] if behavior.standing.metric == "elo" else []
     rest = [RARE, PLAY, SIGHT] if _runs_out_of_time(traces) or _gives_the_same(traces) else [SIGHT, PLAY, RARE]
     return [*first, *rest][:MOST_CHECKS]
 
 
-def _episodes_stopped(behavior: BehaviorSummary) -> int | None:
+def only_imitates(behavior: BehaviorSummary) -> bool:
+    """It has demonstrations, and the game's reward is either left out of its training or never varies."""
+    settings, varies = behavior.settings, any(trace.varies for trace in behavior.traces.rewards)
+    return imitates(settings) and not (varies and settings.get("extrinsic.strength"))
+
+
+def can_go_back(behavior: BehaviorSummary) -> bool:
+    """Whether it has a model that is better to train on from than a new network."""
+    return behavior.model is not None and behavior.standing.model_flaw != "untrained"
+
+
+def resumed_at_fall(behavior: BehaviorSummary) -> int | None:
+    """The step of a resume, if a collapse began with one of the first two summaries after it."""
+    fall, times = behavior.standing.since_step, behavior.logged.times.steps
+    if behavior.standing.verdict != "collapsed" or fall is None:
+        return None
+    resumes = (mark.step for mark in reversed(behavior.marks) if mark.kind == "resume" and mark.step <= fall)
+    return next((step for step in resumes if bisect_right(times, fall) - bisect_right(times, step) <= 2), None)
+
+
+def episodes_stopped(behavior: BehaviorSummary) -> int | None:
     """The step of the last summary in which an episode ended, if that is long ago."""
     lengths, summaries = behavior.logged.stats.get(LENGTH), behavior.logged.times.steps
     if not lengths or not lengths.steps or len(summaries) <= 2 * LAST_KEPT:
@@ -255,9 +289,9 @@ def command_to_try(run: RunSummary, behavior: BehaviorSummary, clue: Clue) -> st
         return None
     whose = f"{behavior.standing.name}." if len(run.behaviors) > 1 else ""
     settings = {whose + name: value for name, value in clue.settings.items()}
-    if clue.new_run:
+    if clue.new_run or (behavior.standing.verdict == "collapsed" and not can_go_back(behavior)):
         return train_anew(run.found.path, run.found.command, settings)
-    return train_on(run.found.path, run.found.command, from_best=True, settings=settings)
+    return train_on(run.found.path, run.found.command, from_best=can_go_back(behavior), settings=settings)
 
 
 def _earlier_behaviors(listed: Listed, runs: list[RunSummary], settings: Settings, now: float) -> Iterator[RunSummary]:

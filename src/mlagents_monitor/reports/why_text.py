@@ -11,7 +11,17 @@ from ..text.numbers import clipped, metric_name, number, plain, progress, settin
 from ..tracking.measure.verdict import PLAIN_GAIN, SLID_BACK
 from ..tracking.state import ENDED
 from .summary import BehaviorSummary
-from .why import Explanation, command_to_try, observations, things_to_check, what_moved
+from .why import (
+    Explanation,
+    can_go_back,
+    command_to_try,
+    episodes_stopped,
+    observations,
+    only_imitates,
+    resumed_at_fall,
+    things_to_check,
+    what_moved,
+)
 
 WIDEST = 110
 NARROWEST = 40
@@ -50,6 +60,8 @@ def _standing(explained: Explanation) -> Iterator[str]:
         best = f" Its best was {number(standing.best)}." if standing.verdict == "collapsed" else ""
         yield f"{place} Its {metric} began near {number(behavior.first)}, and is near {number(behavior.level)}.{best}"
         yield standing.sparkline
+    if step := episodes_stopped(behavior):
+        yield f"No episode has ended since step {steps(step)}."
 
 
 def _clues(explained: Explanation) -> Iterator[str]:
@@ -61,13 +73,15 @@ def _clues(explained: Explanation) -> Iterator[str]:
         return
     none = "The curves hold no clue to a wrong setting."
     if standing.verdict == "collapsed":
-        yield f"{none} A changed game and bad luck look alike in them."
+        has_cause = standing.poisoned or resumed_at_fall(behavior) is not None
+        yield none if has_cause else f"{none} A changed game and bad luck look alike in them."
         return
+    says_little = only_imitates(behavior) or not behavior.failing
     yield {
         "improving": f"{none} But its gain is small, beside what luck does to one episode.",
         "level": f"{none} But it has gained little, and the cause of that mostly lies in the game.",
         "never_learned": f"{none} Most such failures lie in the game.",
-    }.get(standing.verdict or "", none)
+    }.get("" if says_little else standing.verdict or "", none)
     yield from (f"- {sentence}" for sentence in observations(behavior))
 
 
@@ -109,12 +123,17 @@ def _next_step(explained: Explanation) -> Iterator[str]:
         falling = "It is well below its best, but that is not sure enough to call a collapse."
         yield falling if _is_far_down(behavior) else "The curves show nothing wrong."
     elif explained.behavior.standing.verdict == "collapsed":
-        line = train_on(run.found.path, run.found.command, from_best=True) if behavior.model else None
-        yield "Try first: check whether the game changed then." + (
-            " If not, go back to its best model." if line else ""
-        )
+        line = train_on(run.found.path, run.found.command, from_best=True) if can_go_back(behavior) else None
+        check, then = "check whether the game changed then", "If not,"
+        if behavior.standing.poisoned:
+            check, then = "look for a NaN or infinity in the observations and rewards, as from a division by 0", "Then"
+        elif (step := resumed_at_fall(behavior)) is not None:
+            yield f"The drop came right at the resume at step {steps(step)}."
+            check = "check whether the game or the config was changed before that resume"
+        yield f"Try first: {check}. {then} {'go back to its best model' if line else 'start a new run'}."
     else:
         hopeful = behavior.standing.too_early or behavior.standing.verdict == "improving"
+        hopeful = hopeful and not episodes_stopped(behavior)
         yield "Try first: more training. If that does not help, check in Unity:" if hopeful else "Check in Unity:"
         yield from (f"- {question}" for question in things_to_check(behavior))
     if line and run.state == "running":
@@ -124,7 +143,11 @@ def _next_step(explained: Explanation) -> Iterator[str]:
 
 
 def _is_fine(behavior: BehaviorSummary) -> bool:
-    return not behavior.failing and behavior.standing.verdict not in ("never_learned", "no_episodes")
+    is_stuck = behavior.failing or episodes_stopped(behavior)
+    return not is_stuck and behavior.standing.verdict not in (
+        "never_learned",
+        "no_episodes",
+    )
 
 
 def _is_far_down(behavior: BehaviorSummary) -> bool:

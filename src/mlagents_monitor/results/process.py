@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from .command_line import read_plan
+from .command_line import read_plan, resume_command
 from .event_file import origin
 
 CLOCK_SLACK = 2.0
@@ -23,6 +23,7 @@ class Trainer(Struct, frozen=True):
     pid: int
     started: float
     after_boot: float  # On Linux `started` moves when the clock is set; this does not.
+    resume: str | None = None  # From its command line, less all that could be a secret. A death leaves no such record.
 
     def is_gone(self) -> bool:
         if self.host != socket.gethostname():
@@ -72,12 +73,13 @@ def find_trainer(file: str, run: str | None = None) -> Trainer | None:
         process = psutil.Process(source.pid)
         started = process.create_time()
         # A container's low pid is often a kernel thread's outside it. That has no command line.
-        is_program = process.as_dict(["cmdline"], ad_value=["hidden"])["cmdline"]
-        if not (-CLOCK_SLACK <= source.time - started <= LONGEST_START and is_program) or process.status() == "zombie":
+        words = process.as_dict(["cmdline"], ad_value=["hidden"])["cmdline"]
+        if not (-CLOCK_SLACK <= source.time - started <= LONGEST_START and words) or process.status() == "zombie":
             return None
     except (psutil.Error, OverflowError):
         return None
-    trainer = Trainer(file, source.host, source.pid, started, started - psutil.boot_time())
+    resume = resume_command(" ".join(words), run)
+    trainer = Trainer(file, source.host, source.pid, started, started - psutil.boot_time(), resume)
     return None if run and where_it_writes(trainer, run) == "elsewhere" else trainer
 
 

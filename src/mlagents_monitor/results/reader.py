@@ -198,10 +198,10 @@ class Reader:
             # The next launch is here. Its exit files would have overwritten any of this one's, leaving no telling.
             if known and gone:
                 exited = any(isinstance(fact, Exited) for fact in cursor.queue)
-                cursor.queue.append(Gone(AFTER_ALL_ELSE if exited else source.time, known.file))
+                cursor.queue.append(Gone(AFTER_ALL_ELSE if exited else source.time, known.file, resume=known.resume))
             cursor.trainer = find_trainer(new_file, self.location.path)
         elif known and gone and not (self.unsettled or self.blind):
-            cursor.queue.append(Gone(AFTER_ALL_ELSE, known.file))
+            cursor.queue.append(Gone(AFTER_ALL_ELSE, known.file, resume=known.resume))
             cursor.trainer = None
 
 

@@ -35,11 +35,16 @@ class Words(NamedTuple):
 
 
 WORDS = {
+    "no_updates": Words(
+        "the policy is never updated",
+        "its batch_size is larger than its buffer_size",
+        "A buffer of {buffer_size} steps never fills a batch of {batch_size}, so the trainer has made no update.",
+    ),
     "no_reward": Words(
         "the reward never varies",
         "it has found no reward to learn from",
         "The reward was {reward} in each of {summaries} summaries.",
-        "in Unity, check that AddReward() is reached, and reward small steps toward the goal",
+        "in Unity, check that AddReward() or AddGroupReward() is reached, and reward small steps toward the goal",
     ),
     "few_updates": Words(
         "too few updates",
@@ -56,7 +61,8 @@ WORDS = {
     "inputs_too_large": Words(
         "the observations are too large",
         "its observations are very large",
-        "At the start it expected rewards as large as {first_estimate}, but its largest was {largest_reward}.",
+        "At the start it expected gains or losses as large as {first_estimate}, but the reward furthest from 0 was "
+        "then {largest_reward}.",
     ),
     "side_reward_dominates": Words(
         "a side reward dominates",
@@ -145,8 +151,8 @@ def to_set(event: Event, *, new_run: bool = False) -> dict[str, Setting]:
         f"{standing.name}.{name}" if len(event.standings) > 1 else name: value
         for standing in event.standings
         for clue in standing.clues[:1]
-        if clue.new_run == new_run
         for name, value in clue.settings.items()
+        if (clue.new_run if new_run else name != "normalize")  # Saved weights would not fit a change of that.
     }
 
 
@@ -155,6 +161,6 @@ def _shown(name: str, value: float) -> str:
         return counted(round(value), "update") if value else "no update"
     if name in ("steps", "max_steps"):
         return steps(round(value))
-    if name in ("learning_rate", "buffer_size"):
-        return setting(round(value) if name == "buffer_size" else value)
+    if name in ("learning_rate", "buffer_size", "batch_size"):
+        return setting(value if name == "learning_rate" else round(value))
     return number(round(value, 3) if name == "entropy" else value)

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 
-from ..command_words import quoted
+from ..command_words import QUOTED_WORD, quoted
 from ..tracking.facts import Setting
 from .numbers import plain, setting
 
 RUN = "mlagents-monitor run"
-RUN_ID = re.compile(r" --run-id[= ][\w./-]+(?= |$)")
+RUN_ID = re.compile(rf" --run-id[= ]{QUOTED_WORD.pattern}")
 OPTION = re.compile(r"--(?:set|recover) (?:'[^']*'|\"[^\"]*\"|\S+)")
 
 
@@ -39,11 +39,15 @@ def train_on(
     return " ".join([RUN, *options, "--", command])
 
 
-def train_anew(path: str, resume: str | None, settings: Mapping[str, Setting]) -> str | None:
-    """The command for a new run like this one, with other settings. None if its run id is not plain to see."""
-    command = "".join(train_on(path, resume, settings=settings).rsplit(" --resume", 1))
-    command, count = RUN_ID.subn(r"\g<0>-new", command)
-    return command if count == 1 else None
+def train_anew(path: str, resume: str | None, settings: Mapping[str, Setting]) -> str:
+    """The command for a new run like this one, with other settings and a run id that is still free."""
+    command, suffix = train_on(path, resume, settings=settings), "-new"
+    while os.path.lexists(path + suffix):
+        suffix += "-new"
+    command, count = RUN_ID.subn(rf"\g<0>{suffix}", command)
+    # The old id can also come from the YAML, or be the default.
+    run_id = "" if count else f" --run-id={_quoted(os.path.basename(path) + suffix)}"
+    return run_id.join(command.rsplit(" --resume", 1))
 
 
 def _by_folder(path: str) -> str:

@@ -34,7 +34,8 @@ MEANINGS = {
         "The squared error of the value estimate, which often grows while the reward rises and shrinks after that.",
     ),
     "Policy/Extrinsic Value Estimate": Meaning(
-        "Value estimate", "How much reward the agent expects soon, which should follow the reward and be of its size."
+        "Value estimate",
+        "How much reward the agent expects soon, which is discounted and so often far smaller than the reward.",
     ),
     "Policy/Extrinsic Value": Meaning(
         "Value estimate", "How much reward a SAC agent expects soon, with a bonus for acting at random."
@@ -43,7 +44,8 @@ MEANINGS = {
         "Learning rate", "The size of each step of learning, which a linear schedule takes to zero at max_steps."
     ),
     "Policy/Extrinsic Reward": Meaning(
-        "Extrinsic reward", "The game's reward in an episode as the trainer counts it, after multiplying by strength."
+        "Extrinsic reward",
+        "The game's reward in an episode times strength, in POCA with the teammates' and the group's rewards added.",
     ),
     "Policy/Curiosity Reward": Meaning(
         "Curiosity reward", "What the trainer adds in an episode for surprises, to be weighed against the reward."
@@ -55,7 +57,7 @@ MEANINGS = {
         "GAIL reward", "What the trainer adds in an episode for acting like the demonstrations."
     ),
     "Losses/Pretraining Loss": Meaning(
-        "Cloning loss", "How far the actions are from those in the demonstrations, which falls as the agent copies."
+        "Cloning loss", "How far the actions are from those in the demonstrations, or exactly 0 once cloning has ended."
     ),
     "Losses/Baseline Loss": Meaning(
         "Baseline loss", "POCA's squared error in guessing what the team would get without this agent's action."

@@ -237,8 +237,8 @@ def how_to_go_on(event: Event) -> list[str]:
     """The lines that say how to train on after an ending, or why not to."""
     if back := going_back(event):
         return back
-    settings = clues.to_set(event, new_run=True)
-    if settings and (anew := train_anew(event.path, event.resume or event.command, settings)):
+    if settings := clues.to_set(event, new_run=True):
+        anew = train_anew(event.path, event.resume or event.command, settings)
         return [f"For that new run: {clipped(anew, 400)}", *_how_to_resume(event, "To resume it unchanged")]
     return _how_to_resume(event, "To resume")
 

@@ -251,7 +251,9 @@ def _non_finite(event: Event) -> str:
 
 def _no_episodes(event: Event) -> str:
     name, standing = about(event)
-    yet = " None ever has: check the agent's Max Step and EndEpisode()." if standing.value is None else ""
+    team = event.details.get("team")
+    ends = "EndGroupEpisode() and GroupEpisodeInterrupted()" if team else "the agent's Max Step and EndEpisode()"
+    yet = f" None ever has: check {ends}." if standing.value is None else ""
     return f"{name} takes steps, but no episode has ended in {event.details.get('summaries')} summaries.{yet}"
 
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from mlagents_monitor.store import encode
-from mlagents_monitor.text.clues import WORDS
+from mlagents_monitor.text.clues import WORDS, to_set
 from mlagents_monitor.text.event_json import event_fields
 from mlagents_monitor.tracking.clues import CLUES, clues_of
 from mlagents_monitor.tracking.clues.traces import ENTROPY, LENGTH, POLICY_LOSS, VALUE, VALUE_LOSS, Traces
@@ -29,6 +29,7 @@ LEARNING = episodes(line(30, 200, 20) + [200] * 20)
 NOTHING = episodes([0] * 40, 0)
 FALLING_ENTROPY = {ENTROPY: line(1.42, 1.3)}
 SAC = {"trainer_type": "sac"}
+NO_UPDATE = {POLICY_LOSS: None, VALUE_LOSS: None, RATE: None}
 CURIOUS = {"Policy/Curiosity Reward": 500.0}
 
 
@@ -57,6 +58,9 @@ CASES = {
     "no reward under SAC": (NOTHING, {}, SAC, ["no_reward"]),
     "few updates": (FLAT, {POLICY_LOSS: ([None] * 19 + [0.05]) * 2}, {"buffer_size": 20_000}, ["few_updates"]),
     "SAC's buffer is not emptied": (FLAT[:9], {}, {"trainer_type": "sac", "buffer_size": 10**5}, []),
+    "a batch above the buffer": (FLAT, NO_UPDATE, {"batch_size": 4000}, ["no_updates"]),
+    "agents that overfill the buffer": (FLAT, {}, {"batch_size": 1024}, []),
+    "cloning moves the policy too": (FLAT, {POLICY_LOSS: 0.3}, {"behavioral_cloning.strength": 1}, []),
     "inference": (FLAT, {POLICY_LOSS: None}, {}, []),
     "frozen": (FLAT, {ENTROPY: 1.0986}, {"learning_rate": 1e-6}, ["policy_frozen"]),
     "a low rate that works": (LEARNING, {ENTROPY: 1.0986}, {"learning_rate": 1e-5}, []),
@@ -114,7 +118,7 @@ def test_a_plain_mistake_is_told_once_and_at_once(trained):
     assert run.story() == "started clue" and run.of("clue")[0].behavior.step == 1000
     title, cause, _, advice, *_ = run.text("clue").splitlines()
     assert title == "run: the observations are too large"
-    assert "as large as 2,500, but its largest was 30" in cause
+    assert "as large as 2,500, but the reward furthest from 0 was then 30" in cause
     assert advice == "Try: normalize: true, in a new run. More: mlagents-monitor why run"
     assert still_holds(run.run, run.of("clue")[0]) and not still_holds(run.exit().run, run.of("clue")[0])
     assert len(run.launch().train(FLAT, USUAL).of("clue")) == 1
@@ -166,3 +170,19 @@ def test_history_raises_no_alert_until_the_run_trains_on(unstarted):
         trainer.summary(rewards, tags=USUAL)
         watcher.look()
     assert len(watcher.of("clue")) == 1
+
+
+def test_a_policy_that_is_never_updated_is_told_early(trained):
+    run = trained(FLAT, NO_UPDATE, batch_size=4000)
+    assert [event.behavior.step for event in run.of("clue")] == [4000]
+    assert "Try: batch_size: 125, in a new run." in run.text("clue")
+
+
+def test_a_penalty_is_quoted_with_its_sign(trained):
+    assert "was then -996" in trained(episodes([-996] * 9, 0), {VALUE: 1e5}).text("clue")
+
+
+def test_going_back_lowers_a_rate_that_is_blamed(trained):
+    run = trained(FLAT, {POLICY_LOSS: 0.3})
+    assert to_set(run.of("clue")[0]) == {"learning_rate": 1e-4}
+    assert to_set(run.of("clue")[0], new_run=True) == {"learning_rate": 1e-4, "normalize": True}

@@ -5,6 +5,7 @@ from . import (
     few_updates,
     inputs_too_large,
     no_reward,
+    no_updates,
     policy_frozen,
     policy_unstable,
     quitting_pays,
@@ -17,6 +18,7 @@ from .traces import POLICY_LOSS, Traces
 
 # Strongest first: what stands higher can cause what stands lower.
 FAULTS = (
+    no_updates.RULE,
     inputs_too_large.RULE,
     no_reward.RULE,
     policy_unstable.RULE,

@@ -18,7 +18,8 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     value, loss = traces.curves.get(VALUE) or traces.curves.get(SAC_VALUE), traces.curves.get(VALUE_LOSS)
     if behavior.settings.get("normalize") is not False or not (traces.untrained and value and traces.rewards):
         return None
-    reward = sum(trace.first_size for trace in traces.rewards) * setting(behavior, "extrinsic.strength", 1)
+    extremes = [trace.first_extreme for trace in traces.rewards]
+    reward = sum(map(abs, extremes)) * setting(behavior, "extrinsic.strength", 1)
     estimate, wild = abs(value.first[0]), setting(behavior, "learning_rate") > WILD_RATE
     # Large inputs also make an update at a usual rate go too far. With that second sign, less is enough.
     policy_loss = traces.curves.get(POLICY_LOSS)
@@ -34,7 +35,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
         times = WILD_TIMES if wild else 1 if jolted else TIMES_ANY_REWARD
         if estimate < max(SMALLEST_ESTIMATE, times * reward):
             return None
-    evidence = {"first_estimate": estimate, "largest_reward": reward}
+    evidence = {"first_estimate": estimate, "largest_reward": max(extremes, key=abs)}
     sure = jolted or estimate > SURE_TIMES * reward
     return Clue("inputs_too_large", evidence, {"normalize": True}, new_run=True, sure=sure)
 

@@ -17,7 +17,12 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
         return None
     solved = reward.now > 0 and not traces.untrained  # A trained agent may win every episode.
     # In self-play, wins and losses cancel in a mean.
-    if solved or imitates(behavior) or not traces.is_failing(behavior) or (behavior.self_play and not traces.episodes):
+    if (
+        solved
+        or imitates(behavior.settings)
+        or not traces.is_failing(behavior)
+        or (behavior.self_play and not traces.episodes)
+    ):
         return None
     evidence = {"reward": reward.now, "summaries": reward.count}
     enough = traces.episodes >= SURE_EPISODES if traces.episodes else reward.count >= SURE_SUMMARIES

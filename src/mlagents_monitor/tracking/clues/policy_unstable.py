@@ -11,6 +11,7 @@ from .traces import (
     WILD_RATE,
     Trace,
     Traces,
+    clones,
     collapse_step,
     on_policy,
     setting,
@@ -28,7 +29,7 @@ HIGHEST_RATE = 1e-3  # The top of the range that ML-Agents calls typical.
 def find(behavior: Behavior, traces: Traces) -> Clue | None:
     loss, entropy = traces.curves.get(POLICY_LOSS), traces.curves.get(ENTROPY)
     rate = setting(behavior, "learning_rate")
-    if not (loss and entropy and rate and on_policy(behavior.settings)):
+    if not (loss and entropy and rate and on_policy(behavior.settings)) or (clones(behavior) and rate <= WILD_RATE):
         return None
     usual, first = usual_loss(behavior), entropy.first[0]
     limit = TOO_HIGH * usual

@@ -12,7 +12,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     reward, length = traces.reward, traces.curves.get(LENGTH)
     if not reward or not length or reward.count < FIRST_KEPT + LAST_KEPT or behavior.curriculum.changes:
         return None
-    if any(trace.highest > 0 for trace in traces.rewards) or has_opponent(behavior) or imitates(behavior):
+    if any(trace.highest > 0 for trace in traces.rewards) or has_opponent(behavior) or imitates(behavior.settings):
         return None
     if reward.start >= 0 or length.start <= 0:
         return None

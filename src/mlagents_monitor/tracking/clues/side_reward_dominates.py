@@ -22,7 +22,7 @@ GAMMA_TO_TRY = 0.8
 def find(behavior: Behavior, traces: Traces) -> Clue | None:
     found = (_outweighs(name, behavior, traces) for name in SIDE_REWARDS)
     clue = next(filter(None, found), None)
-    return clue if clue and not imitates(behavior) and traces.is_failing(behavior) else None
+    return clue if clue and not imitates(behavior.settings) and traces.is_failing(behavior) else None
 
 
 def _outweighs(name: str, behavior: Behavior, traces: Traces) -> Clue | None:

@@ -15,7 +15,7 @@ def find(behavior: Behavior, traces: Traces) -> Clue | None:
     # Long episodes end late, so the first summaries have only short ones, whatever the agent does.
     if not 0 < LONGER * max(length.first) < length.now or not reward.now < SAME_PENALTY * reward.start < 0:
         return None
-    if has_opponent(behavior) or imitates(behavior) or not traces.is_failing(behavior):
+    if has_opponent(behavior) or imitates(behavior.settings) or not traces.is_failing(behavior):
         return None
     rewards = {"first_reward": reward.start, "reward": reward.now}
     return Clue("stalling_pays", rewards | {"first_length": length.start, "length": length.now})

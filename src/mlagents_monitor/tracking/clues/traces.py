@@ -42,7 +42,7 @@ class Trace(Struct, omit_defaults=True):
     lowest: float = 0.0  # For a reward, of single episodes where the files tell them.
     highest: float = 0.0
     highest_step: int = 0  # That of its highest point.
-    first_size: float = 0.0  # Its `size` over its first points.
+    first_extreme: float = field(default=0.0, name="first_size")  # The furthest from zero, over its first points.
     leap: float = 0.0  # The largest change from one point to the next.
 
     def add(self, step: int, value: float) -> None:
@@ -62,7 +62,7 @@ class Trace(Struct, omit_defaults=True):
     def widen(self, lowest: float, highest: float) -> None:
         self.lowest, self.highest = min(self.lowest, lowest), max(self.highest, highest)
         if self.count <= FIRST_KEPT:
-            self.first_size = self.size
+            self.first_extreme = max(self.highest, self.lowest, key=abs)
 
     @property
     def start(self) -> float:
@@ -108,7 +108,10 @@ class Traces(Struct, omit_defaults=True):
         reward, best = self.reward, behavior.best
         if not (reward and self.scatter.count and self.untrained and behavior.metric in REWARDS) or best is None:
             return True
-        slight = best - reward.start <= least * self.scatter.start
+        gain, luck = best - reward.start, self.scatter.start
+        if gain > abs(reward.start):  # An agent that has outgrown its start has also left the luck of its start behind.
+            luck = min(luck, self.scatter.now)
+        slight = gain <= least * luck
         return not slight or behavior.baseline_step > 0 or began_trained(behavior)
 
     def is_failing(self, behavior: Behavior) -> bool:
@@ -155,9 +158,19 @@ def on_policy(settings: dict[str, Setting]) -> bool:
     return settings.get("trainer_type", settings.get("trainer")) in ("ppo", "poca")
 
 
-def imitates(behavior: Behavior) -> bool:
+def imitates(settings: dict[str, Setting]) -> bool:
     """It also learns from demonstrations, and so needs no reward."""
-    return any(name.startswith(("gail.", "behavioral_cloning.")) for name in behavior.settings)
+    return any(name.startswith(("gail.", "behavioral_cloning.")) for name in settings)
+
+
+def clones(behavior: Behavior) -> bool:
+    """Cloning also moves its policy, so its policy loss and its entropy say little about the updates."""
+    return any(name.startswith("behavioral_cloning.") for name in behavior.settings)
+
+
+def is_team(settings: dict[str, Setting]) -> bool:
+    """It is trained by POCA, which is for agents in a group."""
+    return settings.get("trainer_type") == "poca"
 
 
 def usual_loss(behavior: Behavior) -> float:
@@ -167,7 +180,8 @@ def usual_loss(behavior: Behavior) -> float:
     """
     memory = "memory.sequence_length" in behavior.settings or behavior.settings.get("use_recurrent") is True
     batch = setting(behavior, "batch_size")
-    return USUAL_LOSS / math.sqrt(batch) if batch and not memory and on_policy(behavior.settings) else math.inf
+    is_known = batch and on_policy(behavior.settings) and not (memory or clones(behavior))
+    return USUAL_LOSS / math.sqrt(batch) if is_known else math.inf
 
 
 def has_opponent(behavior: Behavior) -> bool:

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from ..clues import EARLY, TAGS, found_by
-from ..clues.traces import LARGE_GAIN, LEARNING_RATE, REWARDS, Traces
+from ..clues import EARLY, TAGS, found_by, no_updates
+from ..clues.traces import ENTROPY, LARGE_GAIN, LEARNING_RATE, REWARDS, Traces
 from ..criteria import Criteria
 from ..facts import Episodes, Scalar
 from ..measure.verdict import is_too_short
@@ -20,7 +20,8 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
         return None  # It is a checkpoint's reward, from the status file.
     traces = behavior.state(Traces)
     traces.take(behavior, fact)
-    if fact.tag != LEARNING_RATE:  # The trainer writes it after the losses of an update.
+    # The trainer writes the rate after the losses of an update. With no update, it writes neither.
+    if fact.tag != LEARNING_RATE and not (fact.tag == ENTROPY and no_updates.find(behavior, traces)):
         return None
     strongest, state = next(iter(found_by(EARLY, behavior)), None), behavior.state(EarlyClues)
     if not strongest or not strongest.sure or strongest.name in state.alerted:

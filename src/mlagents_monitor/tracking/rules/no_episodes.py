@@ -1,5 +1,6 @@
 """Steps go on, and no episode ends. Its state is a Behavior's `DrySpell`."""
 
+from ..clues.traces import is_team
 from ..criteria import Criteria
 from ..facts import Scalar
 from ..measure import series
@@ -26,7 +27,7 @@ def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Fin
     if behavior.dry_spell.told or not too_long:
         return None
     behavior.dry_spell.told = True
-    return Finding.of("no_episodes", summaries=dry)
+    return Finding.of("no_episodes", summaries=dry, team=is_team(behavior.settings) or None)
 
 
 def note_reward(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> None:
