@@ -41,7 +41,7 @@ def test_a_run_in_training_and_a_killed_one_have_settings_too(unstarted, ask):
     tuned(unstarted.trainer("killed"), batch_size=64).train(rising(20))
     tuned(Trainer(unstarted.results / "live", Clock(time.time() - 200)), batch_size=128).train(range(20))
     rows = [(row["state"], row["settings"], row["step_to_90"] is None) for row in ask.json("compare")]
-    assert rows == [("stalled", {"batch_size": 64}, False), ("running", {"batch_size": 128}, True)]
+    assert rows == [("running", {"batch_size": 128}, True), ("stalled", {"batch_size": 64}, False)]
 
 
 def test_the_time_to_most_of_the_gain_leaves_out_the_pause_between_launches(unstarted, ask):
@@ -97,12 +97,10 @@ def test_a_young_run_with_no_verdict_has_no_rank(run, unstarted, ask):
 def test_a_noisy_peak_does_not_win_but_a_noisy_run_that_is_better_does(run, unstarted, ask):
     run("steady", count=60)
     chance = random.Random(1)
-    unstarted.trainer("spiky").launch().train([chance.gauss(70, 60) for _ in range(60)]).exit()
-    steady, spiky = ask.json("compare")
-    assert (steady["run"], spiky["tied"]) == ("steady", True) and spiky["best"] > steady["best"]
-    assert "spiky peaked higher, but a noisy curve can do that by luck." in ask.prose("compare")
-    unstarted.trainer("better").launch().train([chance.gauss(200, 60) for _ in range(60)]).exit()
-    assert ask.json("compare")[0]["run"] == "better"
+    for name, top, winner in (("spiky", 70, "steady"), ("better", 250, "better")):
+        unstarted.trainer(name).launch().train([0] + [chance.gauss(value, 40) for value in rising(60, top)]).exit()
+        rows = ask.json("compare")
+        assert rows[0]["run"] == winner and max(rows, key=lambda row: row["best"])["run"] == name
 
 
 def test_a_fresh_breakthrough_is_no_fall(unstarted, ask):
@@ -111,10 +109,61 @@ def test_a_fresh_breakthrough_is_no_fall(unstarted, ask):
     assert row["level"] == row["best"] > 2 and "still improving" in ask.prose("compare")
 
 
-def test_it_says_when_the_winners_model_is_not_what_won(run, unstarted, ask):
+def test_a_run_whose_good_model_is_gone_wins_nothing_and_its_peak_is_a_note(run, unstarted, ask):
     run("modest", 50)
-    unstarted.trainer("fell").launch().train(rising(30) + [10] * 20).exit()
-    assert "fell leads, but its model to use has reward 10 at step 50k" in ask.prose("compare")
+    trainer = tuned(unstarted.trainer("fell"), 5000)
+    for values in (rising(30), *[[40] * 5] * 6):
+        trainer.train(values).checkpoint()
+    trainer.exit()
+    for path in trainer.folder.glob("*/*-30000.*"):
+        path.unlink()
+    assert [(row["run"], round(row["score"])) for row in ask.json("compare")] == [("modest", 50), ("fell", 40)]
+    assert "fell once had a better model" in ask.prose("compare")
+
+
+def test_a_run_that_never_learned_wins_nothing(run, unstarted, ask):
+    unstarted.trainer("flat", max_steps=60_000).launch().train([24, 25] * 30).exit()
+    assert not ask.json("compare")[0]["comparable"]
+    run("learned", 22)
+    assert [(row["run"], row["unranked"]) for row in ask.json("compare")] == [("learned", None), ("flat", "untrained")]
+
+
+def test_a_run_with_no_model_is_ranked_only_if_none_has_one(run, unstarted, ask):
+    for name, top in (("a", 90), ("b", 100)):
+        unstarted.trainer(name).launch().train(rising(20, top))
+    assert [(row["run"], row["rank"]) for row in ask.json("compare")] == [("b", 1), ("a", 2)]
+    run("whole", 80)
+    assert [row["unranked"] for row in ask.json("compare")] == [None, "no_model", "no_model"]
+
+
+def test_each_game_is_ranked_apart_and_a_run_that_began_from_a_model_goes_with_its_origin(unstarted, ask):
+    def train(name, values, **settings):
+        tuned(unstarted.trainer(name), **settings).train(values).exit()
+
+    train("old", [value - 900 for value in rising(20, 200)])
+    train("new-1", rising(20, 3))
+    train("tuned", [value - 800 for value in rising(20, 200)], init_path="results/old/Walker/checkpoint.pt")
+    train("new-2", rising(20, 2))
+    rows = [(row["run"], row["game"], row["rank"]) for row in ask.json("compare")]
+    assert rows == [("new-1", 1, 1), ("new-2", 1, 2), ("tuned", 2, 1), ("old", 2, 2)]
+    assert "Untrained, old began at -852." in ask.prose("compare")
+
+
+def test_a_section_that_only_some_runs_have_is_one_difference(run, ask):
+    gail = {f"gail.{name}": 0.5 for name in ("gamma", "strength", "learning_rate")}
+    run("a", **gail)
+    run("b", 90, **gail)
+    run("c", 80)
+    text = ask.prose("compare")
+    assert "gail.gamma" not in text and ("gail=none" in text or "gail.strength" in text)
+
+
+def test_no_two_columns_and_no_two_rows_have_one_name(run, ask):
+    run("monday/run", count=20)
+    run("friday/run", count=30)
+    text = ask("compare", "results/monday", "results/friday", "--csv").stdout_bytes.decode("utf-8-sig")
+    headings, *rows = csv.reader(io.StringIO(text, newline=""))
+    assert len(set(headings)) == len(headings) and {row[0] for row in rows} == {"monday/run", "friday/run"}
 
 
 def test_a_team_that_never_scored_is_listed_below_those_that_did(run, ask):
@@ -136,7 +185,7 @@ def test_a_reward_of_zero_throughout_beats_no_negative_one(run, ask):
 
 def test_the_ten_best_are_shown_and_the_data_has_all(run, unstarted, ask):
     for number in range(12):
-        run(f"r{number:02}", 100 * 2**number, count=12, beta=0.1 if number else 0.2)
+        run(f"r{number:02}", 100 + 10 * number, count=12, beta=0.1 if number else 0.2)
     Trainer(unstarted.results / "new", RealClock()).launch().train([1])
     text = ask.prose("compare")
     assert "r02" in text and "r01" not in text and "beta" not in text
@@ -209,7 +258,7 @@ def test_each_run_has_its_verdict(unstarted, ask):
         unstarted.trainer(name, max_steps=60_000).launch().train(values).exit()
     for name, gap in (("soon", 10), ("late", 300)):
         Trainer(unstarted.results / name, Clock(time.time() - 60 * gap)).launch().train(rising(60), gap=gap)
-    lines = {line.split()[0]: line for line in ask("compare").output.splitlines()[2:8]}
+    lines = {line.split()[0]: line for line in ask("compare").output.splitlines() if line.strip()}
     verdicts = {"level": "levelled off", "fell": "collapsed", "flat": "never learned", "rose": "still improving"}
     for name, verdict in (verdicts | {"soon": "training", "late": "levelled off*"}).items():
         assert verdict in lines[name]

@@ -2,8 +2,12 @@ import shutil
 from statistics import fmean, stdev
 
 import pytest
+import yaml
 from support.sweep import tuned
 from support.training import rising
+
+from mlagents_monitor.errors import ConfigError
+from mlagents_monitor.trainer.settings import PrivateYaml
 
 PARAMETERS = "environment_parameters:\n  gravity:\n    sampler_parameters:\n      seed: {}\n      value: {}\n"
 
@@ -63,7 +67,7 @@ def test_chosen_seeds_may_end_far_apart_but_must_differ_and_begin_alike(run, ask
     run("same-seed", rising(20, 90), seed=1)
     run("other-game", [value - 500 for value in rising(20)], seed=3)
     assert groups(ask) == {"learned": "A", "failed": "A", "same-seed": None, "other-game": None}
-    assert "If the game or its rewards changed, their order says little." in ask.prose("compare")
+    assert "the game or its rewards seem to have changed" in ask.prose("compare")
 
 
 def test_a_copy_is_no_seed_even_if_it_was_trained_further(run, unstarted, ask):
@@ -80,4 +84,33 @@ def test_what_a_run_has_not_written_yet_is_unknown_and_no_difference(run, unstar
     tuned(unstarted.trainer("killed")).train(rising(20, 95))
     assert [(row["group"], row["settings"]) for row in ask.json("compare")] == [(None, {})] * 2
     run("b", rising(20, 90))
-    assert [row["settings"] for row in ask.json("compare")] == [{"num_envs": 4}, {}, {"num_envs": 1}]
+    assert [row["settings"] for row in ask.json("compare")] == [{"num_envs": 4}, {"num_envs": 1}, {}]
+
+
+def test_environment_parameters_are_settings(run, ask):
+    lesson = "    - value: {{sampler_type: {}, sampler_parameters: {{seed: 1, {}}}}}\n"
+    lessons = lesson.format("constant", "value: 1.0") + lesson.format("uniform", "min_value: 2.0, max_value: 3.5")
+    run("a", more=PARAMETERS.format(1, 9.8))
+    run("b", rising(20, 90), more=f"environment_parameters:\n  gravity:\n    curriculum:\n{lessons}")
+    values = [row["settings"]["environment_parameters.gravity"] for row in ask.json("compare")]
+    assert values == [9.8, "1>uniform(2,3.5)"]
+
+
+def test_set_changes_an_environment_parameter_but_no_curriculum(tmp_path):
+    (file := tmp_path / "c.yaml").write_text("environment_parameters: {wind: 1, wall: {curriculum: [{}, {}]}}")
+    private = PrivateYaml(str(file))
+    private.set("wind=-2")
+    private.set("environment_parameters.mass=3")
+    assert yaml.safe_load(private.text())["environment_parameters"].items() >= {"wind": -2, "mass": 3}.items()
+    for assignment in ("wall=1", "wind=much"):
+        with pytest.raises(ConfigError, match="--set w"):
+            private.set(assignment)
+
+
+def test_a_run_that_only_played_has_no_rank(run, ask):
+    run("trained", more="checkpoint_settings:\n  inference: true\n  resume: true\n")
+    run("played", rising(20, 110), more="checkpoint_settings:\n  inference: true\n")
+    assert [(row["run"], row["unranked"]) for row in ask.json("compare")] == [
+        ("trained", None),
+        ("played", "only_played"),
+    ]

@@ -26,9 +26,9 @@ def compare(
     config: str | None,
     state_dir: str | None,
 ) -> None:
-    """Rank runs by their best level, and show the settings in which they differ.
+    """Rank runs by the model that each has left to ship, and show the settings in which they differ.
 
-    Each behavior and metric has a ranking of its own. "90% at" and "after" are the steps and the time that a run
+    Each behavior, metric and game has a ranking of its own. "90% at" and "after" are the steps and the time that a run
     needed for 90% of its gain. --json and --csv always have every run.
 
     \b

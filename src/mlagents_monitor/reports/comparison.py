@@ -1,110 +1,35 @@
-"""Ranks runs within one behavior and one metric, names the winner, and groups the runs that are seeds of each other."""
+"""Ranks the runs of one behavior, metric and game by their models, names the winner, and groups seeds."""
 
 import os
-import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import takewhile
 from math import hypot
 from statistics import fmean, stdev
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from ..results.run_setup import RUN_SETTINGS
+from ..results.run_setup import PARAMETER
 from ..text.numbers import metric_name
 from ..tracking.facts import Setting
-from .summary import BehaviorSummary, RunSummary
+from .contender import Contender as Contender
+from .contender import Flaw
+from .games import Game, games
+from .summary import RunSummary
 
-# The highest of a few dozen noisy levels lies about this many standard errors above the truth.
-LUCK = 2.5
-WHOLE_RUN = 10  # With the trainer's default settings, a whole run has this many summaries.
-
+LUCK = 1.2  # The best of five noisy scores lies about this many standard errors above the truth.
+TIE = 2.5  # In standard errors.
 SAME_LENGTH = 0.8  # Of two runs that trained about as long, the shorter has this share of the other's steps.
 
 # These have little to do with how well a behavior learns, so they are shown last.
 ROUTINE = ("max_steps", "summary_freq", "keep_checkpoints", "checkpoint_interval", "even_checkpoints", "threaded")
 
+# Of a section that only some runs have, such as `curiosity`, one setting is enough.
+SECTION_HEADS = (".strength", ".memory_size", ".save_steps")
+
 # Why a run has no rank, in the order in which such runs are listed.
-Unranked = Literal["too_short", "never_scored", "no_curve"]
-LISTED = (None, "too_short", "never_scored", "no_curve")
-
-
-class Contender(NamedTuple):
-    """One behavior of one run, as a ranking sees it."""
-
-    run: RunSummary
-    behavior: BehaviorSummary
-
-    @property
-    def best(self) -> float | None:
-        return self.behavior.standing.best
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.behavior.standing.goal == "max" else -1
-
-    @property
-    def merit(self) -> float:
-        """Its best level, with the sign that makes higher better."""
-        return self.sign * (self.best or 0.0)
-
-    @property
-    def luck(self) -> float:
-        """How much chance may have added to its best level."""
-        return LUCK * self.behavior.best_error
-
-    @property
-    def sure_merit(self) -> float:
-        """Its merit less the luck. A run that is still improving can count on its last level, which is no peak."""
-        standing, sure = self.behavior.standing, self.merit - self.luck
-        if standing.verdict == "improving" and standing.level is not None:
-            return max(sure, self.sign * standing.level - self.behavior.best_error / 2)
-        return sure
-
-    @property
-    def too_short(self) -> bool:
-        """Say whether it is too short to rank.
-
-        It has too few summaries or episodes, or is so young that it has no verdict.
-        """
-        return self.behavior.too_short or (self.behavior.standing.too_early and self.behavior.summaries < WHOLE_RUN)
-
-    @property
-    def nearly(self) -> tuple[int | None, float | None]:
-        """The steps and the seconds to 90% of its gain. While it is still gaining, nobody knows what that is."""
-        gaining = self.run.state == "running" and self.behavior.standing.verdict in (None, "improving")
-        return (None, None) if gaining or self.too_short else (self.behavior.nearly_step, self.behavior.nearly_seconds)
-
-    @property
-    def settings(self) -> dict[str, Setting | None]:
-        """Its behavior's settings, and those of the whole run, such as `num_envs`."""
-        return {**self.behavior.settings, **(self.run.setup.settings if self.run.setup else {})}
-
-    def knows(self, setting: str) -> bool:
-        """Whether it has the file that would give this setting."""
-        return bool(self.run.setup if setting in RUN_SETTINGS else self.behavior.settings)
-
-    @property
-    def lessons(self) -> frozenset[tuple[str, int]]:
-        """Its last lessons, without lesson 0, which the trainer also reports for a parameter with no curriculum."""
-        return frozenset(item for item in self.behavior.lessons.items() if item[1])
-
-    @property
-    def machine(self) -> str | None:
-        """Where its last launch ran."""
-        return self.run.found.host
-
-    @property
-    def began_from(self) -> str | None:
-        """The run whose model it began with. A model that lay outside any run goes by its file's name."""
-        path = self.behavior.beginning.init_path
-        if path is None:
-            return self.run.setup.initialize_from if self.run.setup else None
-        parts = re.split(r"[\\/]+", path)
-        folders = parts[:-1] if path.endswith(".pt") else parts  # Old releases name the behavior's folder.
-        if len(folders) < 2 or folders[-1] != self.behavior.standing.name:
-            return parts[-1]
-        # A run's id can hold slashes, so all that follows `results` belongs to it.
-        return "/".join(["", *folders[:-1]]).rpartition("/results/")[2] if "results" in folders[:-2] else folders[-2]
+Unranked = Literal["no_model", "untrained", "only_played", "too_short", "never_scored", "no_curve"]
+LISTED = (None, *get_args(Unranked))
 
 
 class SeedGroup(NamedTuple):
@@ -122,48 +47,65 @@ class SeedGroup(NamedTuple):
 
 
 class Ranking:
-    """The runs of one behavior and one metric, in order.
+    """The runs of one behavior and one metric, in order. `by_game` gives a ranking for each game among them.
 
     `entries` has every run: first the `winner`, then the other `ranked` ones, and then those with no rank.
     """
 
-    def __init__(self, entries: list[Contender]) -> None:
-        """The first entry gives the metric."""
-        standing = self._standing = entries[0].behavior.standing
+    def __init__(self, entries: list[Contender], game: Game | None = None, whole: "Ranking | None" = None) -> None:
+        """The first entry gives the metric. A `game` is a part of the `whole`."""
+        standing = self._standing = (whole.entries if whole else entries)[0].behavior.standing
         self.behavior, self.metric, self.goal = standing.label, standing.metric, standing.goal
-        self.entries = sorted(entries, key=lambda e: (LISTED.index(self.unranked(e)), -e.merit, e.run.name))
+        self.game = game or Game(1, entries, [])
+        # The flaw that all the runs have, or a worse one. It costs no rank, so a project with no models has an order.
+        flaws = (entry.worth.flaw for entry in entries if not self._unfit(entry))
+        self.flaw: Flaw | None = whole.flaw if whole else min(flaws, key=LISTED.index, default=None)
+        self.entries: list[Contender] = sorted(
+            entries, key=lambda e: (LISTED.index(self.unranked(e)), -e.merit, e.run.name)
+        )
         ranked = [entry for entry in self.entries if not self.unranked(entry)]
         self.lessons_differ = len({entry.lessons for entry in ranked}) > 1
-        self.winner = _winner(ranked) if ranked and self.metric != "elo" and not self.lessons_differ else None
+        has_winner = ranked and self.metric != "elo" and not self.lessons_differ and self.flaw != "untrained"
+        self.winner = _winner(ranked) if has_winner else None
         self.entries.sort(key=lambda entry: entry is not self.winner)
         self.ranked = self.entries[: len(ranked)]
-        # Runs under different PATHs can have the same name. Their folders then tell them apart.
-        unique = len({entry.run.name for entry in entries}) == len(entries)
-        self._names = {id(e): e.run.name if unique else e.run.found.path.replace(os.sep, "/") for e in entries}
-        folders = zip(*(name.split("/")[:-1] for name in self._names.values()), strict=False)
-        self.folder = "".join(f"{parts[0]}/" for parts in takewhile(lambda parts: len(set(parts)) == 1, folders))
+        self._names: dict[str, str] = whole._names if whole else _unique_names(entry.run for entry in entries)
+        self.folder = _shared_folder(map(self.full_name, entries))
+
+    def by_game(self) -> "list[Ranking]":
+        found = games(self.entries)
+        return [Ranking(game.entries, game, self) for game in found] if len(found) > 1 else [self]
+
+    def full_name(self, entry: Contender) -> str:
+        return self._names[entry.run.found.path]
 
     def name(self, entry: Contender) -> str:
         """Its name without the `folder` that all the runs are in, which is shown once."""
-        return self._names[id(entry)][len(self.folder) :]
+        return self.full_name(entry)[len(self.folder) :]
 
     @property
     def title(self) -> str:
         if self.metric is None:
             return f"{self.behavior}, with no curve"
         lower = " (lower is better)" if self.goal == "min" else ""
-        return f"{self.behavior}, by {metric_name(self._standing.metric)}{lower}"
+        game = f", game {self.game.number}" if self.game.witnesses else ""
+        return f"{self.behavior}, by {metric_name(self._standing.metric)}{lower}{game}"
 
     def measures(self, entry: Contender) -> bool:
         """Whether it has a curve of this ranking's metric. A team that never scored has only its members' reward."""
         return entry.best is not None and entry.behavior.standing.metric == self.metric
 
     def unranked(self, entry: Contender) -> Unranked | None:
+        flaw = entry.worth.flaw
+        return self._unfit(entry) or (None if flaw == self.flaw else flaw)
+
+    def _unfit(self, entry: Contender) -> Unranked | None:
+        """Why its curve cannot speak for a model."""
         if entry.best is None:
             return "no_curve"
         if entry.behavior.blank or not self.measures(entry):
             return "never_scored"
-        return "too_short" if entry.too_short else None
+        return "only_played" if entry.only_played else "too_short" if entry.too_short else None
 
     @cached_property
     def tied(self) -> list[Contender]:
@@ -175,7 +117,7 @@ class Ranking:
         """Whether chance could have put `one` above `other`."""
         if self.metric == "elo" or self.unranked(one) or self.unranked(other) or one.lessons != other.lessons:
             return False
-        return other.merit >= one.merit - one.luck
+        return other.merit >= one.merit - TIE * one.worth.error
 
     @cached_property
     def machines_differ(self) -> bool:
@@ -195,8 +137,12 @@ class Ranking:
 
     @cached_property
     def usual(self) -> dict[str, Setting | None]:
-        """The most common value of each varied setting. People get `began_from` in place of `init_path`."""
-        return {name: self._values[name].most_common(1)[0][0] for name in self.varied if name != "init_path"}
+        """The most common value of each varied setting that tells something.
+
+        That a run lacks a setting mostly follows from another one. People get `began_from` in place of `init_path`.
+        """
+        telling = (name for name in self.varied if len(self._values[name].keys() - {None}) > 1 or _absence(name))
+        return {name: self._values[name].most_common(1)[0][0] for name in telling if name != "init_path"}
 
     @property
     def same(self) -> int:
@@ -209,7 +155,10 @@ class Ranking:
         return {name: settings.get(name) for name in self.varied if entry.knows(name)}
 
     def unusual(self, entry: Contender) -> dict[str, Setting | None]:
-        return {name: value for name, value in self.differing(entry).items() if value != self.usual.get(name, value)}
+        """Its telling settings that differ from the usual ones. A section that it lacks is one, as `gail=none`."""
+        own = {name: value for name, value in self.differing(entry).items() if value != self.usual.get(name, value)}
+        pairs = ((_absence(name), "none") if value is None else (name, value) for name, value in own.items())
+        return {name: value for name, value in pairs if name}
 
     @cached_property
     def copies(self) -> list[list[Contender]]:
@@ -219,7 +168,9 @@ class Ranking:
     def repeats(self) -> list[SeedGroup]:
         """Its groups of seeds. Copies count once, and ELOs have no mean, since each is on a scale of its own."""
         further = {id(entry) for group in self.copies for entry in group[1:]}
-        return seed_groups([e for e in self.ranked if id(e) not in further and self.metric != "elo"])
+        return seed_groups(
+            [e for e in self.entries if not self._unfit(e) and id(e) not in further and self.metric != "elo"]
+        )
 
     def repeats_of(self, entry: Contender) -> SeedGroup | None:
         return self._repeats_by_entry.get(id(entry))
@@ -230,7 +181,10 @@ class Ranking:
 
 
 def rankings(runs: list[RunSummary]) -> list[Ranking]:
-    """Rank each behavior by each metric, in the order of their first runs. Those with no curve come last."""
+    """Rank each behavior by each metric, in the order of their first runs. Those with no curve come last.
+
+    Each game has a ranking of its own, the newest first.
+    """
     groups = defaultdict(list)
     for run in runs:
         for behavior in run.behaviors:
@@ -241,7 +195,30 @@ def rankings(runs: list[RunSummary]) -> list[Ranking]:
         if metric == "reward" and (scoring := groups.get((name, "group_reward", "max"))):
             scoring += [entry for entry in entries if entry.behavior.beginning.team]
             entries[:] = [entry for entry in entries if not entry.behavior.beginning.team]
-    return sorted(map(Ranking, filter(None, groups.values())), key=lambda ranking: ranking.metric is None)
+    wholes = sorted(map(Ranking, filter(None, groups.values())), key=lambda ranking: ranking.metric is None)
+    return [ranking for whole in wholes for ranking in whole.by_game()]
+
+
+def _unique_names(runs: Iterable[RunSummary]) -> dict[str, str]:
+    """Each run's name, by its path. Where runs under different PATHs share one, their folders tell them apart."""
+    names = {run.found.path: run.name for run in runs}
+    if len(set(names.values())) == len(names):
+        return names
+    paths = {path: path.replace(os.sep, "/") for path in names}
+    shared = len(_shared_folder(paths.values()))
+    return {path: name[shared:] for path, name in paths.items()}
+
+
+def _shared_folder(names: Iterable[str]) -> str:
+    folders = zip(*(name.split("/")[:-1] for name in names), strict=False)
+    return "".join(f"{parts[0]}/" for parts in takewhile(lambda parts: len(set(parts)) == 1, folders))
+
+
+def _absence(setting: str) -> str:
+    """What a run does without if it lacks this setting. Empty if another setting says that already."""
+    if setting.startswith(PARAMETER) or setting == "env_path":
+        return setting
+    return setting.rpartition(".")[0] if setting.endswith(SECTION_HEADS) and setting.count(".") == 1 else ""
 
 
 def seed_groups(entries: list[Contender]) -> list[SeedGroup]:
@@ -256,7 +233,7 @@ def seed_groups(entries: list[Contender]) -> list[SeedGroup]:
             else:
                 by_setup[key].append([entry])
     found = [(g, [entry.best or 0.0 for entry in g]) for groups in by_setup.values() for g in groups if len(g) > 1]
-    found.sort(key=lambda item: -fmean(entry.merit for entry in item[0]))
+    found.sort(key=lambda item: -item[0][0].sign * fmean(item[1]))
     return [SeedGroup(_label(at), group, fmean(bests), stdev(bests)) for at, (group, bests) in enumerate(found)]
 
 
@@ -268,16 +245,10 @@ def copies(entries: list[Contender]) -> list[list[Contender]]:
     return [group for fingerprint, group in alike.items() if fingerprint and len(group) > 1]
 
 
-def began_out_of_reach(one: Contender, other: Contender) -> bool:
-    """Whether `one` began so far above the best of `other` that the game or its rewards seem to have changed."""
-    head_start = one.sign * (one.behavior.first or 0.0) - other.merit
-    return one.began_from is None and not one.lessons and head_start > _gain(one, other)
-
-
 def _began_apart(one: Contender, other: Contender) -> bool:
     """Whether their first levels lie far apart. In one game, two agents that begin alike score alike."""
     distance = abs((one.behavior.first or 0.0) - (other.behavior.first or 0.0))
-    return distance > max(_gain(one, other) / 4, 2 * hypot(one.behavior.noise, other.behavior.noise))
+    return distance > max(max(one.gain, other.gain) / 4, 2 * hypot(one.behavior.noise, other.behavior.noise))
 
 
 def _belongs(entry: Contender, group: list[Contender]) -> bool:
@@ -288,14 +259,9 @@ def _belongs(entry: Contender, group: list[Contender]) -> bool:
         return all(seed != member.run.seed for member in group)
     # With no chosen seeds, the same settings mostly mean that someone changed the game and tried again.
     shorter, longer = sorted(each.behavior.standing.step for each in (entry, leader))
-    distance = abs(entry.merit - leader.merit)
+    distance = abs((entry.best or 0.0) - (leader.best or 0.0))
     by_chance = 2 * min(entry.behavior.noise, leader.behavior.noise)
-    return shorter >= SAME_LENGTH * longer and distance <= max(_gain(entry, leader) / 2, by_chance)
-
-
-def _gain(one: Contender, other: Contender) -> float:
-    """The greater of their gains, from the first level to the best."""
-    return max(abs((each.best or 0.0) - (each.behavior.first or 0.0)) for each in (one, other))
+    return shorter >= SAME_LENGTH * longer and distance <= max(max(entry.gain, leader.gain) / 2, by_chance)
 
 
 def _label(number: int) -> str:
@@ -304,9 +270,10 @@ def _label(number: int) -> str:
 
 
 def _winner(ranked: list[Contender]) -> Contender:
-    """The run with the best level, unless a steadier one is clearly better once luck is taken off both."""
-    surest = max(ranked, key=lambda entry: entry.sure_merit)
-    for entry in ranked:
-        if surest.sure_merit - entry.sure_merit <= min(entry.behavior.best_error, surest.behavior.best_error) / 2:
-            return entry
-    return surest
+    """The run with the best model, unless a steadier one is clearly better once luck is taken off both."""
+
+    def sure(entry: Contender) -> float:
+        return entry.merit - LUCK * entry.worth.error
+
+    surest = max(ranked, key=sure)
+    return next(e for e in ranked if sure(surest) - sure(e) <= min(e.worth.error, surest.worth.error) / 2)

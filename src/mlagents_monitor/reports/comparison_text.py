@@ -1,17 +1,26 @@
 """Words a ranking: the table that `compare` prints, and the remarks that the page shows too."""
 
 from collections.abc import Iterator, Mapping
+from statistics import median
 
-from ..text import models, verdicts
+from ..text import verdicts
 from ..text.numbers import brief, clipped, counted, figure, number, plain, setting, steps
 from ..text.tables import Column, rows, width_of, wrapped
 from ..tracking.facts import Setting
-from .comparison import Contender, Ranking, began_out_of_reach
+from .comparison import TIE, Contender, Ranking
 
 MOST_NAMED = 4
 MOST_TIED = 10
 MOST_GROUPS = 5
 BEST_FEW = 10
+MOST_SETTINGS = 4
+
+UNRANKED = {
+    "no_model": "No model with a score is on disk, so not ranked",
+    "untrained": "No model that is better than untrained, so not ranked",
+    "only_played": "Only played, with --inference, so not ranked",
+    "too_short": "Too short to rank",
+}
 
 NARROWEST_NAME = 8
 
@@ -25,7 +34,7 @@ def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]
     entries, folded = ranking.entries[:most], ranking.ranked[most:]
     shown = Ranking(entries)  # Only the settings in which these differ are worth a column.
     yield from wrapped(ranking.title + (f", in {ranking.folder}" if ranking.folder else ""), width)
-    yield from _table(ranking, entries, shown, width)
+    yield from _table(ranking, entries, shown, width, None if show_all else MOST_SETTINGS)
     if hidden := len(ranking.entries) - len(entries):
         yield from wrapped(f"{_folded(ranking, folded, hidden)} --all shows them.", width)
     for remark in (*remarks(ranking), sameness(shown)):
@@ -34,11 +43,14 @@ def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]
 
 def remarks(ranking: Ranking) -> Iterator[str]:
     """Who is tied with the winner, what makes the order doubtful, which runs have no rank, and the seeds."""
+    if ranking.game.witnesses:
+        yield _about_the_game(ranking)
     if ranking.winner and len(ranking.ranked) > 1:
         yield from _about_the_winner(ranking, ranking.winner)
     yield from _about_the_order(ranking)
-    if short := [entry for entry in ranking.entries if ranking.unranked(entry) == "too_short"]:
-        yield f"Too short to rank: {names(ranking, short)}."
+    for reason, words in UNRANKED.items():
+        if unranked := [entry for entry in ranking.entries if ranking.unranked(entry) == reason]:
+            yield f"{words}: {names(ranking, unranked)}."
     if scoreless := [entry for entry in ranking.entries if ranking.unranked(entry) == "never_scored"]:
         if ranking.metric == "group_reward" or ranking.ranked:
             yield f"Never scored, so not ranked: {names(ranking, scoreless)}."
@@ -59,7 +71,21 @@ def remarks(ranking: Ranking) -> Iterator[str]:
         yield f"compare --csv has {counted(len(ranking.repeats) - MOST_GROUPS, 'more group')}."
 
 
+def _about_the_game(ranking: Ranking) -> str:
+    witnesses = ranking.game.witnesses
+    starts = [entry.start for entry in witnesses if entry.start]
+    low, high = (number(pick(start.mean for start in starts)) for pick in (min, max))
+    scatter = median(start.scatter for start in starts)
+    began = (low if low == high else f"{low} to {high}") + (f" (±{number(scatter)} an episode)" if scatter else "")
+    reason = " Other runs began so differently that the game or its rewards seem to have changed. The newest is first."
+    return f"Untrained, {names(ranking, witnesses)} began at {began}.{reason if ranking.game.number == 1 else ''}"
+
+
 def _about_the_order(ranking: Ranking) -> Iterator[str]:
+    if ranking.flaw == "no_model" and len(ranking.ranked) > 1:
+        yield "No trained model with a score is on disk, so this order rests on the curves alone."
+    if ranking.flaw == "untrained" and len(ranking.ranked) > 1:
+        yield "No run has a model that is better than untrained, so none wins."
     if ranking.metric == "elo" and len(ranking.entries) > 1:
         yield (
             "ELO from different runs is not comparable: each run is rated against its own earlier selves. "
@@ -70,18 +96,17 @@ def _about_the_order(ranking: Ranking) -> Iterator[str]:
 
 
 def _about_the_winner(ranking: Ranking, winner: Contender) -> Iterator[str]:
-    name, standing = names(ranking, [winner]), winner.behavior.standing
+    name = names(ranking, [winner])
     if ranking.tied:
         yield f"{name} is tied with {names(ranking, ranking.tied, MOST_TIED)}: they differ by less than their noise."
     if higher := [entry for entry in ranking.tied if entry.merit > winner.merit]:
-        yield f"{names(ranking, higher)} peaked higher, but a noisy curve can do that by luck."
-    if standing.model_flaw and winner.behavior.model:
-        yield f"{name} leads, but its model to use has {models.worth(winner.behavior.standing, with_step=True)}."
-    if other := next((e for e in ranking.ranked[1:BEST_FEW] if began_out_of_reach(winner, e)), None):
-        yield (
-            f"{name} began at {figure(winner.behavior.first)}, far better than {names(ranking, [other])} "
-            "ever was. If the game or its rewards changed, their order says little."
-        )
+        yield f"{names(ranking, higher)} scored higher, but a noisy curve can do that by luck."
+    enough = winner.merit + TIE * winner.worth.error
+    losers = (e for e in ranking.entries if e.behavior.lost and ranking.unranked(e) in (None, "no_model", "untrained"))
+    peaks = [(e.sign * e.behavior.lost.score, e) for e in losers if e.behavior.lost and e.lessons == winner.lessons]
+    peak, entry = max(peaks, key=lambda each: each[0], default=(enough, winner))
+    if peak > enough:
+        yield f"{names(ranking, [entry])} once had a better model, at {number(entry.sign * peak)}, but it is gone."
 
 
 def names(ranking: Ranking, entries: list[Contender], most: int = MOST_NAMED) -> str:
@@ -107,13 +132,19 @@ def lesson(entry: Contender) -> str:
     return "/".join(str(number) for _, number in sorted(entry.behavior.lessons.items())) or "-"
 
 
+def score_of(ranking: Ranking, entry: Contender) -> float | None:
+    """The score of its model, if it has one or is ranked without."""
+    has_score = entry.worth.flaw != "no_model" and (entry.behavior.model or entry.run.state == "running")
+    return entry.worth.score if not ranking.unranked(entry) or (has_score and ranking.measures(entry)) else None
+
+
 def setting_of(entry: Contender, name: str) -> str:
     """Word a run's value of a setting, or "?" if its files do not give it."""
     return setting(entry.settings.get(name)) if entry.knows(name) else "?"
 
 
-def _table(ranking: Ranking, entries: list[Contender], shown: Ranking, width: int) -> Iterator[str]:
-    """The table of runs. Settings are columns if all fit. If not, each run has a line of its unusual ones."""
+def _table(ranking: Ranking, entries: list[Contender], shown: Ranking, width: int, most: int | None) -> Iterator[str]:
+    """The table of runs. Settings are columns if all fit. If not, each run has a line of the `most` unusual."""
     names = Column("run", [plain(ranking.name(entry)) for entry in entries])
     columns, origins = list(_figures(ranking, entries)), list(_origins(ranking, entries))
     settings = [Column(plain(name), [setting_of(e, name) for e in entries]) for name in shown.usual]
@@ -122,21 +153,26 @@ def _table(ranking: Ranking, entries: list[Contender], shown: Ranking, width: in
     gap = 2 if names.width + width_of(columns, 2) <= width else 1
     headings, *lines = rows(names, columns, width, gap, NARROWEST_NAME)
     yield from headings
+    named: set[str] = set()
     for at, entry in enumerate(entries):
         if at == len(ranking.ranked) > 0:
             yield "Not ranked:"
         yield from lines[at]
         if not in_columns:
             origin = {column.heading: column.cells[at] for column in origins if column.cells[at]}
-            yield from wrapped(_listed(origin | shown.unusual(entry)), width, indent="    ")
+            unusual = [*shown.unusual(entry).items()]
+            named.update(few := dict(unusual[:most]))
+            more = f" and {len(unusual) - len(few)} more" if len(unusual) > len(few) else ""
+            yield from wrapped(_listed(origin | few) + more, width, indent="    ")
     if any(map(_trains_on, entries)):
         yield "* It is still training."
-    usual = {name: value for name, value in shown.usual.items() if value is not None}
+    usual = {name: value for name, value in shown.usual.items() if value is not None and name in named}
     if usual and not in_columns:
         yield from wrapped(f"Unless a run says otherwise: {_listed(usual)}", width)
 
 
 def _figures(ranking: Ranking, entries: list[Contender]) -> Iterator[Column]:
+    yield Column("model", [figure(score_of(ranking, entry)) for entry in entries])
     yield Column("best", [figure(e.best if ranking.measures(e) else None) for e in entries])
     yield Column("last", [figure(e.behavior.level if ranking.measures(e) else None) for e in entries])
     yield Column("steps", [steps(entry.behavior.standing.step) for entry in entries])
@@ -160,7 +196,7 @@ def _origins(ranking: Ranking, entries: list[Contender]) -> Iterator[Column]:
 def _folded(ranking: Ranking, ranked: list[Contender], count: int) -> str:
     text = f"{counted(count, 'more run')}"
     if ranked:
-        text += f", from {figure(ranked[0].best)} {'down' if ranking.goal == 'max' else 'up'}"
+        text += f", from {figure(ranked[0].worth.score)} {'down' if ranking.goal == 'max' else 'up'}"
     if training := [entry for entry in ranking.entries[-count:] if entry.run.state == "running"]:
         text += f" (in training: {names(ranking, training)})"
     return f"{text}."

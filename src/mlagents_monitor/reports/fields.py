@@ -12,12 +12,14 @@ from msgspec import structs
 from ..text.event_json import event_fields, iso
 from ..text.numbers import plain
 from .comparison import Ranking
+from .comparison_text import score_of
 from .summary import BehaviorSummary, RunSummary
 
 COLUMNS = (
     *("run", "behavior", "metric", "goal", "rank", "best", "level", "value", "noise", "step", "max_steps", "seconds"),
     *("step_to_90", "seconds_to_90", "state", "verdict", "lessons", "seed", "group", "group_mean", "group_spread"),
     *("best_model", "path", "unranked", "tied", "best_error", "summaries", "episodes", "began_from", "host"),
+    *("game", "score"),
 )
 # Excel would run the first as a formula, and turn the second into a number, a date, a time or a truth value.
 FORMULA = re.compile(r"\s*[=+\-@#\uff1d\uff0b\uff0d\uff20]")
@@ -81,7 +83,10 @@ def comparison_fields(ranking: Ranking) -> Iterator[dict[str, Any]]:
         run, behavior = entry
         repeats, unranked = ranking.repeats_of(entry), ranking.unranked(entry)
         yield behavior_fields(run, behavior) | {
+            "run": ranking.full_name(entry),
             "path": run.found.path,
+            "game": ranking.game.number,
+            "score": score_of(ranking, entry),
             "rank": None if unranked or ranking.metric == "elo" else at + 1,
             "unranked": unranked,
             "comparable": ranking.winner is not None,
@@ -110,10 +115,10 @@ def spreadsheet(rankings: list[Ranking]) -> bytes:
 
     With the byte order mark by which Excel knows UTF-8. Each setting that differs anywhere has a column.
     """
-    settings = list(dict.fromkeys(name for ranking in rankings for name in ranking.varied))
+    settings = list(dict.fromkeys(name for ranking in rankings for name in ranking.varied if name != "max_steps"))
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_cell, [*COLUMNS, *settings]))
+    writer.writerow(map(_cell, [*COLUMNS, *(f"settings.{name}" if name in COLUMNS else name for name in settings)]))
     for ranking in rankings:
         for entry, fields in zip(ranking.entries, comparison_fields(ranking), strict=True):
             fields["lessons"] = " ".join(f"{name}={number}" for name, number in fields["lessons"].items())

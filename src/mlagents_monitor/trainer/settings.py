@@ -14,10 +14,12 @@ import yaml
 
 from ..errors import ConfigError
 from ..results.command_line import read_yaml
+from ..results.run_setup import PARAMETER
 from ..tracking.facts import Setting
 
 Path = tuple[Any, ...]
 DEFAULTS = ("default_settings",)
+PARAMETERS = ("environment_parameters",)
 DEFAULT_RATE = 3e-4
 
 Kind = type | tuple[str, ...]  # A type, or the words to choose from.
@@ -176,6 +178,8 @@ class PrivateYaml:
         key, found, text = map(str.strip, assignment.partition("="))
         if not found:
             raise ConfigError(f"--set {assignment}: write it as KEY=VALUE, such as learning_rate=1e-4")
+        if key.startswith(PARAMETER) or (key in self._table(PARAMETERS) and key not in PLACES):
+            return None, *self._set_parameter(key, text)
         behavior, place = self._find(key, trained)
         name = name_of(place.path)
         value = self._trainer_type(key, text) if name == "trainer_type" else value_of(key, text, place.kind)
@@ -205,6 +209,18 @@ class PrivateYaml:
         for behavior, model in models.items():
             self._put((*self._part(behavior), "init_path"), model)
 
+    def _set_parameter(self, key: str, text: str) -> tuple[str, Setting]:
+        """Gives one of the `environment_parameters` a constant. Only the game knows which there are."""
+        name = key.removeprefix(PARAMETER)
+        lessons = self._at((*PARAMETERS, name, "curriculum"))
+        if isinstance(lessons, list) and len(lessons) > 1:  # A resume would look for a lesson that is gone.
+            raise ConfigError(f"--set {key}: it has a curriculum, which one value cannot replace. Change the YAML")
+        with suppress(ValueError):
+            if name and math.isfinite(value := float(text)):
+                self._put((*PARAMETERS, name), value)
+                return PARAMETER + name, value
+        raise ConfigError(f"--set {key}: write it as {PARAMETER}NAME=NUMBER")
+
     def _find(self, key: str, trained: Collection[str]) -> tuple[str | None, Place]:
         places = {name_of(place.path): place for place in self._own_places()} | PLACES
         spelled = places | {".".join(place.path): place for place in places.values()}
@@ -215,7 +231,12 @@ class PrivateYaml:
             if key.startswith(f"{behavior}.") and (place := spelled.get(key[len(behavior) + 1 :])):
                 return behavior, place
         behavior, _, name = key.partition(".")
-        names = [*places, *FLAGS, *(f"{each}.{name}" for each in known for name in places if "." in key)]
+        names = [
+            *places,
+            *FLAGS,
+            *map(str, self._table(PARAMETERS)),
+            *(f"{each}.{name}" for each in known for name in places if "." in key),
+        ]
         # Under `default_settings`, only the game knows which behaviors there are.
         is_open = self._at(DEFAULTS) is not None and not trained
         if is_open and behavior and name in spelled and not get_close_matches(key, names, 1, 0.93):
