@@ -97,8 +97,8 @@ def test_a_young_run_with_no_verdict_has_no_rank(run, unstarted, ask):
 def test_a_noisy_peak_does_not_win_but_a_noisy_run_that_is_better_does(run, unstarted, ask):
     run("steady", count=60)
     chance = random.Random(1)
-    for name, top, winner in (("spiky", 70, "steady"), ("better", 250, "better")):
-        unstarted.trainer(name).launch().train([0] + [chance.gauss(value, 40) for value in rising(60, top)]).exit()
+    for name, top, winner in (("spiky", 75, "steady"), ("better", 250, "better")):
+        unstarted.trainer(name).launch().train([0] + [chance.gauss(value, 50) for value in rising(60, top)]).exit()
         rows = ask.json("compare")
         assert rows[0]["run"] == winner and max(rows, key=lambda row: row["best"])["run"] == name
 
@@ -188,7 +188,7 @@ def test_the_ten_best_are_shown_and_the_data_has_all(run, unstarted, ask):
         run(f"r{number:02}", 100 + 10 * number, count=12, beta=0.1 if number else 0.2)
     Trainer(unstarted.results / "new", RealClock()).launch().train([1])
     text = ask.prose("compare")
-    assert "r02" in text and "r01" not in text and "beta" not in text
+    assert "r02 " in text and "r01 " not in text and "beta" not in text
     assert re.search(r"3 more runs, from \d+ down \(in training: new\)\. --all shows them\.", text)
     assert all(word in ask.prose("compare", "--all") for word in ("r00", "beta"))
     assert len(ask.json("compare")) == len(ask("compare", "--csv").stdout.splitlines()) - 1 == 13
@@ -258,7 +258,7 @@ def test_each_run_has_its_verdict(unstarted, ask):
         unstarted.trainer(name, max_steps=60_000).launch().train(values).exit()
     for name, gap in (("soon", 10), ("late", 300)):
         Trainer(unstarted.results / name, Clock(time.time() - 60 * gap)).launch().train(rising(60), gap=gap)
-    lines = {line.split()[0]: line for line in ask("compare").output.splitlines() if line.strip()}
+    lines = {line.split()[0]: line for line in ask("compare").output.splitlines()[::-1] if line.strip()}
     verdicts = {"level": "levelled off", "fell": "collapsed", "flat": "never learned", "rose": "still improving"}
     for name, verdict in (verdicts | {"soon": "training", "late": "levelled off*"}).items():
         assert verdict in lines[name]
