@@ -93,6 +93,8 @@ class CommandBuilder:
         self._flags: list[str] = []
         if (command.has("--inference") or self.yaml.switches_on("inference")) and (from_best or not assignments):
             raise ConfigError("--inference trains nothing")
+        if assignments and self.yaml.switches_on("resume") and not os.path.isdir(plan.folder) and plan.run_id:
+            self.yaml.switch_off("resume")  # It is a new run, and the trainer would refuse to resume it.
         by_yaml = self.yaml.switches_on("resume") and not command.has("--initialize-from")
         resumes = from_best or command.has("--resume", "--load") or by_yaml
         self.trained = _trained_with(plan) if resumes else {}  # The settings so far, by behavior.

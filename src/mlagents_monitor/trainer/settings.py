@@ -139,6 +139,9 @@ class PrivateYaml:
         """Whether it stands in for a flag of the trainer, such as `resume` or `inference`."""
         return bool(self._at(("checkpoint_settings", switch)))
 
+    def switch_off(self, switch: str) -> None:
+        self._put(("checkpoint_settings", switch), value=False)
+
     @property
     def behaviors(self) -> list[str]:
         return [*map(str, self._table(("behaviors",)))]
