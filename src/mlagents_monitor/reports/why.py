@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ..config import Settings
 from ..results.discovery import Listing, Location, list_run
+from ..results.run_setup import PARAMETER
 from ..text.commands import train_anew, train_on
 from ..text.curve_meanings import MEANINGS
 from ..text.numbers import clipped, number, setting, steps
@@ -30,7 +31,7 @@ from ..tracking.facts import Setting
 from ..tracking.measure.curve import median_noise
 from ..tracking.state import ENDED
 from .cache import read_runs
-from .comparison import ROUTINE, Contender
+from .comparison import ROUTINE, SECTION_HEADS, Contender
 from .curves import Points
 from .summary import BehaviorSummary, RunSummary, Summarizer
 
@@ -39,7 +40,6 @@ LEVEL_POINTS = 5
 BETTER_BY_NOISES = 3
 SHARE_OF_GAIN = 0.3  # The lead must be this much of the other run's gain.
 SAME_START = 0.3  # Of its size. Two new agents score alike, unless their games differ.
-SECTION_HEADS = (".strength", ".memory_size", ".save_steps")
 
 BEFORE = 8  # Points.
 AFTER = 4
@@ -134,6 +134,8 @@ def _if_better(other: Contender, own: Contender) -> BetterRun | None:
     # An ELO has a scale of its own, and a head start or another lesson is no fair match.
     if standing.metric == "elo" or other.began_from != own.began_from or other.lessons != own.lessons:
         return None
+    if other.only_played:
+        return None
     theirs, ours = _up_to(other, step), _up_to(own, step)
     if min(len(theirs), len(ours)) < LEVEL_POINTS:
         return None
@@ -152,6 +154,7 @@ def _if_better(other: Contender, own: Contender) -> BetterRun | None:
     pairs = {name: (other.settings.get(name), own.settings.get(name)) for name in names if name not in ROUTINE}
     # Of a section that only one of them has, such as `curiosity`, one setting is enough.
     shared = set.intersection(*({name.split(".")[0] for name in entry.settings} for entry in (other, own)))
+    shared.add(PARAMETER.rstrip("."))  # Each of these counts.
     differing = {
         name: pair
         for name, pair in pairs.items()
