@@ -28,7 +28,7 @@ def write_sweep(results):
         good.summary(reward, tags={STAT: 1e30, "Policy/Learning Rate": 3e-4, "Losses/Value Loss": 1e-30 * reward})
     good.exit()
     launch("sweep/fallen", 8000, 1024).train(rising(40, 800) + [50] * 20, 20).exit()
-    launch("sweep/wild", 8000, 10).train([-1e6] * 10 + [600] * 50).exit()
+    launch("sweep/wild", 8000, 10).train([100] + [-1e6] * 9 + [600] * 50).exit()
     launch(f"sweep/{MARKUP}", 7000, 128).train(rising(10, 300))
     return launch("sweep/live", 105, 256).train(rising(10, 500), 5)
 
