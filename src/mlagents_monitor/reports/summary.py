@@ -117,6 +117,8 @@ class Summarizer:
         lag = follower.record.lag = max((sighting.lag for sighting in seen), default=0.0)
         found = follower.found(listing, now)
         state = seen_state(found.state or run.state, run.launch.id, run.updated, seen)
+        if state == "running" and listing.status and not listing.event_files and not run.behaviors:
+            state = "stalled"  # Its status file gave nothing, and no other file shows that it trains.
         folders = [self._settings.best_folder, *(folder for record, folder in records if not record)]
         seen += [Sighting(run, folder) for folder in folders]
         behaviors = [self._behavior(run.behaviors[each.name], state, listing, seen, now) for each in found.behaviors]

@@ -27,7 +27,7 @@ def test_a_long_flat_run_never_learned_and_its_model_is_no_better_than_untrained
 
 def test_a_run_that_has_lost_a_third_of_its_gain_is_not_still_improving(feeder):
     run = feeder().train([*noisy(range(32, 90, 2), 3), 114, 129, 125, 116, 88, 82, 96, 85])
-    assert ending(run).verdict is None and "improving" not in run.text("ended_early")
+    assert ending(run).verdict == "level" and "improving" not in run.text("ended_early")
 
 
 def test_a_slow_gain_under_much_noise_is_a_gain(feeder):
@@ -63,4 +63,26 @@ def test_a_breakthrough_in_the_last_two_summaries_is_no_fall(feeder):
 
 def test_a_curve_that_has_long_stood_at_its_ceiling_is_level(feeder):
     standing = ending(feeder().train([*range(30, 200, 17), 200, 150, 120, *range(130, 200, 10), *[200] * 9]))
-    assert (standing.verdict, standing.since_step) == ("level", 21_000)
+    assert (standing.verdict, standing.since_step) == ("level", 20_000)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (0.001, 0), (1000, -50_000)])
+@pytest.mark.parametrize(
+    ("rewards", "verdict"),
+    [
+        ([-205, -115, -76, -62, -53, -50, -49, -46, -45, -45], "level"),
+        (noisy(range(0, 600, 6), 100), "improving"),
+        (noisy([100 - at / 10 for at in range(100)], 6), "never_learned"),
+        (noisy([20] * 30 + [900] + [20] * 30, 2), "never_learned"),
+        ([*range(0, 100, 2), *[100] * 20, *[67] * 15], "level"),
+        ([*range(0, 100, 2), *[100] * 20, *[20] * 15], "collapsed"),
+    ],
+    ids=["flat end", "noisy climb", "sag", "spike", "most of the gain kept", "most of it lost"],
+)
+def test_the_verdict_follows_the_shape_at_any_scale(feeder, rewards, verdict, scale, offset):
+    assert ending(feeder().train([scale * reward + offset for reward in rewards])).verdict == verdict
+
+
+def test_a_dip_before_any_learning_is_no_regression(feeder):
+    run = feeder().train([*noisy([30] * 35, 1), 20, 14, 6, 10, 28, *range(58, 900, 40)])
+    assert not run.of("regression")

@@ -6,11 +6,12 @@ from statistics import median
 from msgspec import Struct, field
 
 from ..facts import Episodes, Scalar, Setting
+from ..measure.lengths import LENGTH as LENGTH
+from ..measure.lengths import got_fast
 from ..measure.verdict import began_trained, has_learned, judge
 from ..state import Behavior
 
 ENTROPY = "Policy/Entropy"
-LENGTH = "Environment/Episode Length"
 POLICY_LOSS = "Losses/Policy Loss"
 VALUE_LOSS = "Losses/Value Loss"
 VALUE = "Policy/Extrinsic Value Estimate"
@@ -112,7 +113,7 @@ class Traces(Struct, omit_defaults=True):
         if gain > abs(reward.start):  # An agent that has outgrown its start has also left the luck of its start behind.
             luck = min(luck, self.scatter.now)
         slight = gain <= least * luck
-        return not slight or behavior.baseline_step > 0 or began_trained(behavior)
+        return not slight or behavior.baseline_step > 0 or began_trained(behavior) or got_fast(behavior)
 
     def is_failing(self, behavior: Behavior) -> bool:
         """Say whether the behavior is failing to learn. This reads the whole curve, so a clue asks it last."""

@@ -142,6 +142,7 @@ def _own_part(behavior: Behavior, own: int) -> float:
     if len(pair) < 2:
         return 0.0
     swing = min(sum(pair) / 2, max(level, min(pair))) - level
+    swing = min(swing, max(curve.levels()[curve.first :]) - level)  # Above every level so far, it is a spike.
     by_chance = CHANCE * episodes.variance
     return swing - by_chance / swing if swing * swing > by_chance else 0.0
 

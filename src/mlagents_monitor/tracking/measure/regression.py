@@ -157,8 +157,10 @@ class Trend(Struct, omit_defaults=True):
         if self.after_fall:
             self.after_fall.streak = 0
 
-    def judge(self, step: int, value: float, rule: Sensitivity, elo: bool, density: Density) -> Change | None:
-        """Take a point, which may open or close an incident."""
+    def judge(
+        self, step: int, value: float, rule: Sensitivity, elo: bool, density: Density, *, untrained: bool = False
+    ) -> Change | None:
+        """Take a point, which may open or close an incident. An `untrained` policy wanders, so its dip must last."""
         margins, best, change = Margins(rule, elo, density), self.best, None
         margin, noise = (self.incident, 0.0) if self.incident else self._margin(value, margins)
         near = best is not None and best - value <= NEAR * margin
@@ -174,7 +176,9 @@ class Trend(Struct, omit_defaults=True):
         elif best is not None and (drop := best - value) > margin:
             # An ELO see-saws as the teams take turns, so a swing like an earlier one gets time to come back.
             swing = drop <= DEEPER_SWING * self.swing_depth and rule.threshold is None
-            self.streak += POINTS_ON_END / SWING_POINTS if swing else margins.weight(drop, margin, noise)
+            wanders = untrained and density == "dense" and not margins.fixed and self.gain <= NOISES * noise
+            weight = 0.5 if wanders else margins.weight(drop, margin, noise)
+            self.streak += POINTS_ON_END / SWING_POINTS if swing else weight
             if self.streak >= POINTS_ON_END:
                 self.incident, self.streak = margin, 0
                 change = self._fell(best, self.since, value, margin)

@@ -1,12 +1,13 @@
 """Gives the one verdict on a behavior, and says how far its figures can be trusted. Higher is always better here."""
 
-import math
 from typing import NamedTuple
 
 from ..state import Behavior, Verdict
-from .curve import median_noise
-from .plateau import FEWEST_POINTS, PATIENCE_SHARE
-from .regression import YOUNG_POINTS
+from .curve import Curve, median_noise, middle
+from .lengths import got_fast
+from .plateau import FEWEST_POINTS
+from .regression import ELO_MARGIN, YOUNG_POINTS
+from .shape import CLEAR_GAIN, Shape
 
 FEWEST_EPISODES = 10
 SCATTER_PER_ERROR = 1.2  # Published curves scatter this much more than their episodes explain, at the median.
@@ -14,13 +15,13 @@ ERROR_OF_MEDIAN = 0.55  # Of five points, as a share of one point's.
 NEARLY_ALL = 0.9
 
 PLAIN_GAIN = 2.5  # Times the noise.
-CLEAR_RISE = 4.0  # In standard errors. Neighbouring points are alike, so a smaller rise often is chance.
-POSSIBLE_RISE = 2.0
 SHARE_OF_SIZE = 0.05  # A smaller rise is none to speak of, however sure.
 SLID_BACK = 0.25  # Of its range.
-FLAT = 0.03  # Of its range.
+MOST_KEPT = 0.6  # Of its gain. With less, it has collapsed.
+AT_ONCE = 0.1  # Of its steps. A fall that began this soon lost nothing that was learned.
+FLAT = 0.03  # Of its gain.
+DIPS = 0.25  # The share of a level stretch that may lie below it.
 LATE = 2 / 3  # Of max_steps. From then on, a level curve has little training left in which to pick up.
-POSSIBLE_UNTIL = 40  # With this many points, a rise that is still in doubt is none.
 NEAR_THE_END = 0.15  # Of the range of its episodes' rewards.
 
 
@@ -73,7 +74,8 @@ def judge(behavior: Behavior, *, training: bool) -> Judgement:
     While it is `training`, it gets the patience of the plateau rule, since it may yet gain.
     """
     trend, plateau, steps = behavior.trend, behavior.plateau, behavior.curve.steps
-    if trend.incident is not None:
+    shape = _shape(behavior)
+    if trend.incident is not None and (shape is None or _fall_is_collapse(behavior, shape)):
         return Judgement("collapsed", trend.since)
     if behavior.poisoned:
         return Judgement("collapsed")
@@ -84,20 +86,24 @@ def judge(behavior: Behavior, *, training: bool) -> Judgement:
         return Judgement("collapsed", behavior.past.fell_at)
     if not steps or (plateau.all_zero and len(steps) > 1):
         return Judgement(None)
-    verdict = plateau.verdict and (plateau.verdict if _has_plain_gain(behavior) else _without_a_plain_gain(behavior))
-    if verdict is None or (is_too_short(behavior) and not plateau.open):
+    learned = has_learned(behavior) or behavior.from_checkpoints
+    young = plateau.count < YOUNG_POINTS and (behavior.short or behavior.max_steps is None)
+    unsure = is_too_short(behavior) or plateau.count < FEWEST_POINTS or (young and not learned)
+    if shape is None or (unsure and not plateau.open):
         return Judgement(None, too_early=True)
-    since = plateau.top_step
-    if verdict == "improving" and (flat := _flat_since(behavior)):
-        verdict, since = "level", flat
-    if verdict == "improving" and _has_slid_back(behavior):
-        return Judgement(None)
+    waits = training and not plateau.open
+    if not learned:
+        return Judgement(None if waits else "never_learned")
+    if not training and _has_sunk(behavior, shape):
+        return Judgement("collapsed", trend.since or _last_near(behavior, min(shape.top, behavior.best or 0)))
+    if shape.gain and trend.incident is None and not (training and plateau.open) and shape.still_rises():
+        has_slid = shape.top - (behavior.level or 0) > max(SLID_BACK * shape.gain, PLAIN_GAIN * noise(behavior))
+        return Judgement(None if has_slid else "improving")
     is_late = behavior.max_steps is not None and behavior.step >= LATE * behavior.max_steps
-    waits = training and not (is_late and verdict == "level")
     # Points that are far down can be too few to call a collapse, and yet too many to call it level.
-    if verdict != "improving" and not plateau.open and (waits or (trend.falling and verdict == "level")):
+    if (waits and not is_late) or (trend.state == "falling" and not plateau.open):
         return Judgement(None)
-    return Judgement(verdict, since if verdict == "level" else None)
+    return Judgement("level", _level_since(behavior, shape))
 
 
 def learns_again(behavior: Behavior) -> bool:
@@ -108,7 +114,7 @@ def learns_again(behavior: Behavior) -> bool:
 
 def has_learned(behavior: Behavior) -> bool:
     done_before = began_trained(behavior) or behavior.baseline_step > 0 or behavior.target.reached is not None
-    return done_before or _has_plain_gain(behavior) or _rise(behavior, since_third=0) > CLEAR_RISE
+    return done_before or got_fast(behavior) or bool((shape := _shape(behavior)) and shape.gain)
 
 
 def began_trained(behavior: Behavior) -> bool:
@@ -117,63 +123,56 @@ def began_trained(behavior: Behavior) -> bool:
     It started from another model, its first event file is missing, or it was good from its first summary.
     """
     low, high, levels = behavior.episodes.lowest, behavior.episodes.highest, behavior.curve.levels()
-    place = (levels[0] - low) / (high - low) if levels and low < high and behavior.sign > 0 else 0.5
+    place = (
+        (levels[0] - low) / (high - low)
+        if levels and low < high and behavior.sign > 0 and behavior.metric != "elo"
+        else 0.5
+    )
     if behavior.past.head_start or (behavior.init_path and not behavior.past.abandoned):
         return place > NEAR_THE_END or levels[0] > 0
     return place > 1 - NEAR_THE_END and levels[0] > 0
 
 
-def _has_plain_gain(behavior: Behavior) -> bool:
-    """Among a few noisy points, some always rise from the lowest. So the best level must also be above the first."""
-    curve, best = behavior.curve, behavior.best
-    if not behavior.plateau.learned or best is None or behavior.metric == "elo":
-        return behavior.plateau.learned
-    values = curve.values[curve.first :]
-    noise = max(behavior.plateau.noise, median_noise(values))
-    return best - min(values[0], curve.levels()[curve.first]) > PLAIN_GAIN * noise
+def _shape(behavior: Behavior) -> Shape | None:
+    """The shape of its present lesson."""
+    curve, first = behavior.curve, behavior.curve.index(behavior.baseline_step)
+    lesson = Curve(curve.steps[first:], curve.values[first:], coarse=curve.coarse)
+    return Shape(lesson, elo=behavior.metric == "elo") if lesson.steps else None
 
 
-def _without_a_plain_gain(behavior: Behavior) -> Verdict | None:
-    plateau = behavior.plateau
-    if behavior.from_checkpoints:
-        return "level"
-    if plateau.open:
-        return "level" if has_learned(behavior) else "never_learned"
-    if plateau.count < YOUNG_POINTS and (behavior.short or behavior.max_steps is None):
-        return None
-    if has_learned(behavior):
-        return "improving" if _rise(behavior, since_third=1) > POSSIBLE_RISE else "level"
-    may_rise = plateau.count < POSSIBLE_UNTIL and _rise(behavior, since_third=0) > POSSIBLE_RISE
-    return None if may_rise else "never_learned"
-
-
-def _has_slid_back(behavior: Behavior) -> bool:
-    """Its recent part is still above the earlier ones, but it has lost much of its gain since its best."""
-    levels = behavior.curve.levels()[behavior.curve.first :]
-    noise = max(behavior.plateau.noise, median_noise(behavior.curve.values[behavior.curve.first :]))
-    return max(levels) - levels[-1] > max(SLID_BACK * (max(levels) - min(levels)), PLAIN_GAIN * noise)
-
-
-def _flat_since(behavior: Behavior) -> int | None:
-    """If its level has stood still for the last quarter. The plateau's moving mean can still be catching up then."""
+def _fall_is_collapse(behavior: Behavior, shape: Shape) -> bool:
+    """An open regression is a collapse, unless most of the gain is kept or there was nothing to lose."""
     curve = behavior.curve
-    steps, levels = curve.steps[curve.first :], curve.levels()[curve.first :]
-    if len(steps) < YOUNG_POINTS:
-        return None
-    band = FLAT * (max(levels) - min(levels))
-    at = next((at for at in reversed(range(len(levels))) if abs(levels[at] - levels[-1]) > band), -1) + 1
-    return steps[at] if steps[-1] - steps[at] >= PATIENCE_SHARE * (steps[-1] - steps[0]) else None
+    if shape.gain:
+        return (behavior.best or 0) - middle(curve.values[-3:]) > (1 - MOST_KEPT) * shape.gain
+    at_once = (behavior.trend.since or 0) <= AT_ONCE * curve.steps[-1]
+    return has_learned(behavior) or not (at_once or behavior.metric == "elo")
 
 
-def _rise(behavior: Behavior, since_third: int) -> float:
-    """By how many standard errors the last third of its points is above an earlier one. Noise can hide a slow gain."""
-    values = behavior.curve.values[behavior.curve.first :]
-    size = max(2, len(values) // 3)
-    if len(values) < 2 * size or behavior.metric == "elo":
-        return 0.0
-    early, late = values[since_third * size :][:size], values[-size:]
-    before, after = sum(early) / size, sum(late) / size
-    if after - before <= SHARE_OF_SIZE * abs(before):
-        return 0.0
-    squares = sum((value - before) ** 2 for value in early) + sum((value - after) ** 2 for value in late)
-    return (after - before) / math.sqrt(squares / size / (size - 1)) if squares else math.inf
+def _has_sunk(behavior: Behavior, shape: Shape) -> bool:
+    """Say whether it has lost most of its gain, though too slowly or too noisily for a regression."""
+    if behavior.from_checkpoints:  # Each of its few points is a level.
+        best = behavior.best or 0
+        return best - (behavior.level or 0) > max(MOST_KEPT * shape.gain, abs(best), PLAIN_GAIN * noise(behavior))
+    least = (
+        ELO_MARGIN if behavior.metric == "elo" else max(CLEAR_GAIN * 2**0.5 * shape.error, SLID_BACK * abs(shape.top))
+    )
+    return shape.top - (shape.end + (behavior.level or 0)) / 2 > max(MOST_KEPT * shape.gain, least)
+
+
+def _last_near(behavior: Behavior, level: float) -> int | None:
+    curve = behavior.curve
+    return max((step for step, each in zip(curve.steps, curve.levels(), strict=True) if each >= level), default=None)
+
+
+def _level_since(behavior: Behavior, shape: Shape) -> int:
+    """The step from which its level has been about as high as it ends, but for dips."""
+    curve, first = behavior.curve, behavior.curve.index(behavior.baseline_step)
+    levels = curve.levels()
+    floor = min(shape.end, levels[-1]) - max(FLAT * shape.gain, 2 * median_noise(curve.values[first:]))
+    since, below = len(levels) - 1, 0
+    for at in reversed(range(first, len(levels))):
+        below += levels[at] < floor
+        if levels[at] >= floor and below <= DIPS * (len(levels) - at):
+            since = at
+    return curve.steps[since]

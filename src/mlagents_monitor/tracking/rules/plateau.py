@@ -1,8 +1,11 @@
 """A metric that has long made no real gain, and one that gains again. Its state is `Behavior.plateau`."""
 
+import math
+
 from ..criteria import Criteria
 from ..facts import Scalar
 from ..measure import series
+from ..measure.lengths import LENGTH, EpisodeLengths
 from ..measure.plateau import PlateauPatience
 from ..measure.verdict import has_learned
 from ..state import Behavior, Run
@@ -48,4 +51,9 @@ def tell_again(behavior: Behavior) -> None:
     behavior.plateau.unheard, behavior.plateau.zeros_alerted = behavior.plateau.open, False
 
 
-RULE = Rule("plateau", at_point=judge, after_history=tell_again)
+def note_length(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> None:
+    if math.isfinite(fact.value):
+        behavior.state(EpisodeLengths).add(fact.value)
+
+
+RULE = Rule("plateau", (LENGTH,), at_number=note_length, at_point=judge, after_history=tell_again)

@@ -13,7 +13,8 @@ from .rule import Finding, Rule
 def judge(run: Run, behavior: Behavior, fact: Scalar, criteria: Criteria) -> Finding | None:
     trend = behavior.trend
     was_open, baseline, since = trend.incident is not None, trend.baseline_step, trend.since
-    turn = trend.judge(fact.step, fact.value, criteria, behavior.metric == "elo", behavior.density)
+    untrained = not (behavior.past.head_start or behavior.baseline_step)
+    turn = trend.judge(fact.step, fact.value, criteria, behavior.metric == "elo", behavior.density, untrained=untrained)
     if trend.baseline_step != baseline:
         behavior.past.fell_at, behavior.plateau = since, Plateau()
     elif baseline and baseline > behavior.curve.start and learns_again(behavior) and not behavior.past.unloaded:
