@@ -176,7 +176,7 @@ class Trend(Struct, omit_defaults=True):
         elif best is not None and (drop := best - value) > margin:
             # An ELO see-saws as the teams take turns, so a swing like an earlier one gets time to come back.
             swing = drop <= DEEPER_SWING * self.swing_depth and rule.threshold is None
-            no_gain = self.gain < min(NOISES * noise, abs(best) / 2)
+            no_gain = abs(self.gain) < min(NOISES * noise, abs(best) / 2)
             wanders = untrained and no_gain and density == "dense" and not margins.fixed
             weight = 0.5 if wanders else margins.weight(drop, margin, noise)
             self.streak += POINTS_ON_END / SWING_POINTS if swing else weight
