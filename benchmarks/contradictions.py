@@ -16,6 +16,7 @@ from mlagents_monitor.reports.comparison import Contender
 from mlagents_monitor.reports.page.story import story
 from mlagents_monitor.text import verdicts
 
+NOISES = 3  # Two levels can differ by this many times the noise by chance.
 NEAR = 8  # In points of the curve.
 
 
@@ -24,13 +25,14 @@ def in_story(entry):
     stretches = [moment for moment in moments if moment.mark in ("plateau", "fall")]
     sign, nearly = entry.sign, entry.nearly[0]
     levels = [sign * level for level in curve.levels()]
+    half = (max(levels) - min(levels)) / 2
     resumes = [bisect_left(curve.steps, moment.step) for moment in moments if moment.mark in ("resume", "restart")]
     for moment in stretches:
         inside = levels[bisect_left(curve.steps, moment.step) : bisect_right(curve.steps, moment.until)]
         lasts = moment.until >= curve.steps[-1]
         if moment.mark == "plateau" and nearly and moment.step < nearly <= moment.until:
             yield "90% of the gain lies in a stretch of no gain"
-        if moment.mark == "plateau" and inside and inside[-1] - inside[0] > (max(levels) - min(levels)) / 2 > 0:
+        if moment.mark == "plateau" and inside and inside[-1] - inside[0] > max(half, NOISES * standing.noise):
             yield from ["a stretch of no gain holds half of the gain"] * (standing.verdict != "never_learned")
         if lasts and standing.verdict == "improving":
             yield f"still improving, though a {moment.mark} lasts to the end"
@@ -74,8 +76,8 @@ def in_numbers(entry):
             yield "its model scores more than the curve near it"
     for clue in behavior.clues:
         largest = clue.evidence.get("largest_reward")
-        if largest is not None and standing.metric == "reward" and abs(largest) < abs(standing.best) - slack:
-            yield "a clue's largest reward is smaller than its best"
+        if largest is not None and standing.metric == "reward" and abs(largest) < abs(curve.values[0]) - slack:
+            yield "the largest reward that a clue gives for the start is smaller than the first"
 
 
 def contradictions(runs):

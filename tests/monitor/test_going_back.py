@@ -130,3 +130,18 @@ def test_under_recover_the_alert_says_that_it_goes_back_by_itself(unstarted):
 def test_the_first_alert_of_a_live_trainer_has_its_own_command_without_the_games_arguments(unstarted):
     command = "--from-best -- mlagents-learn 'my walk.yaml' --run-id run --env-args ...\n"
     assert command in collapse_of_a_live_trainer(unstarted)
+
+
+@pytest.mark.parametrize(("back_to", "summaries"), [(0, 3), (20_000, 0)])
+def test_a_short_way_back_is_no_fresh_start_and_no_longer_collapsed(watcher, back_to, summaries):
+    trainer = watcher.trainer()
+    trainer.settings, trainer.keep = b"\tsummary_freq:\t1000\n", 50
+    trainer.launch().train([*rising(25), *[10] * 20], 10, after=watcher.look).exit()
+    watcher.look()
+    trainer.settings += b"\tinit_path:\t/kept/Walker.pt\n"
+    trainer.launch().step = back_to
+    trainer.train([100] * summaries, after=watcher.look).step += 30
+    trainer.exit()
+    watcher.look()
+    first, last = watcher.of("ended_early")
+    assert last.lineage == first.lineage and last.behaviors[0].verdict != "collapsed"

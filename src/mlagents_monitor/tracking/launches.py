@@ -136,6 +136,14 @@ def _is_back_at_start(behavior: Behavior, before: float, elo: float) -> bool:
     return before - elo > max(ELO_MARGIN / 2, 2 * from_start)
 
 
+def ends_where_it_went_back(run: Run, name: str, final: Final) -> bool:
+    """Say whether the launch took up an earlier model, and saved it again before any summary could show that."""
+    behavior = run.behaviors.get(name)
+    if not (behavior and behavior.init_path and behavior.summary_step is None and behavior.curve.steps):
+        return False
+    return not run.ended and final.time >= run.launch.began and 0 < final.step < behavior.curve.steps[-1]
+
+
 def go_back(run: Run, behavior: Behavior, step: int, rule: Sensitivity) -> None:
     """Take a behavior back to the step that a launch resumed from.
 

@@ -206,7 +206,7 @@ def _first_of_launch(run: Run, behavior: Behavior, fact: Scalar, rule: Sensitivi
     steps, latest, gap = behavior.curve.steps, behavior.latest, behavior.summary_gap
     saved_later = latest is not None and latest.time < run.launch.began and fact.step < latest.step
     if saved_later or (steps and fact.step <= steps[-1]):
-        if steps and fact.step > (gap or steps[0]):
+        if steps and (behavior.init_path or fact.step > (gap or steps[0])):
             launches.go_back(run, behavior, fact.step, rule)
         else:
             launches.start_over(run, behavior)

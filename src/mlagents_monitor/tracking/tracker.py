@@ -207,6 +207,10 @@ class Tracker:
             return launches.end_by_death(self.run, fact, now)
         if not self.run.launch.id:
             launches.infer_launch(self.run, fact.time, afresh=True)
+        for name, final in fact.finals.items():
+            if final and not fact.inference and launches.ends_where_it_went_back(self.run, name, final):
+                behavior = self.run.behaviors[name]
+                launches.go_back(self.run, behavior, final.step + 1, self._in_force(behavior))
         return launches.end_by_exit(self.run, fact)
 
     def _in_force(self, behavior: Behavior) -> Criteria:

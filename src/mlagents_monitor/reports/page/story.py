@@ -13,12 +13,14 @@ from ...text.numbers import clipped, duration, local, metric_name, progress, set
 from ...tracking.events import Standing
 from ...tracking.facts import Setting
 from ...tracking.kinds import Severity
+from ...tracking.measure.regression import NOISES
 from ...tracking.state import ENDED
 from ..comparison import Contender
 from ..curves import Mark, Points
 from ..summary import DAY, BehaviorSummary, RunSummary
 from ..why import what_moved
 
+FLAT = 0.2  # Of the curve's range.
 FRESH = 3 * DAY  # What went wrong on a Friday is still at the top on Monday.
 
 
@@ -182,8 +184,18 @@ def _marks(entry: Contender, last: int) -> list[Mark]:
             else:
                 mark.step = told[-1].until or last
         told.append(mark)
-    kept = [mark for mark in told if mark.kind == "fall" or mark.step < min(mark.until or last, last)]
+    kept = [mark for mark in told if mark.kind == "fall" or _is_flat(entry, mark.step, min(mark.until or last, last))]
     return [*(mark for mark in marks if mark.kind not in ("fall", "plateau")), *kept]
+
+
+def _is_flat(entry: Contender, first: int, last: int) -> bool:
+    """Say whether the curve bears out that it made no real gain between two steps."""
+    if not (curve := entry.behavior.curve) or first >= last:
+        return False
+    levels = curve.levels()
+    inside = levels[bisect_left(curve.steps, first) : bisect_right(curve.steps, last)] or [0.0]
+    by_chance = max(NOISES * entry.behavior.standing.noise, FLAT * (max(levels) - min(levels)))
+    return entry.sign * (inside[-1] - inside[0]) <= by_chance
 
 
 def _ending(run: RunSummary, behavior: BehaviorSummary, last: int, launches: list[LaunchNote]) -> StoryMoment:

@@ -54,6 +54,8 @@ def nearly_there(behavior: Behavior) -> int | None:
     curve, best = behavior.curve, behavior.best
     if best is None:
         return None
+    if (shape := _shape(behavior)) and not shape.still_rises():
+        best = min(best, shape.top)  # A peak on a level end is chance, and no gain.
     levels = curve.levels()[curve.first :]
     start = min(curve.values[curve.first], levels[0])
     if best - start <= noise(behavior):
@@ -175,4 +177,4 @@ def _level_since(behavior: Behavior, shape: Shape) -> int:
         below += levels[at] < floor
         if levels[at] >= floor and below <= DIPS * (len(levels) - at):
             since = at
-    return curve.steps[since]
+    return max(curve.steps[since], nearly_there(behavior) or 0)
