@@ -32,7 +32,10 @@ def test_why_does_not_ask_of_a_nan_whether_the_game_changed(unstarted, ask):
 
 
 def test_why_says_that_no_episode_ends_any_more(unstarted, ask):
-    unstarted.trainer(max_steps=10**6).launch().train([*rising(25), *[None] * 30], 10).exit()
+    trainer = unstarted.trainer(max_steps=10**6).launch()
+    for reward in rising(25):
+        trainer.summary(reward, tags={"Environment/Episode Length": 50})
+    trainer.train([None] * 30, 10).exit()
     assert "No episode has ended since step 25k" in ask.prose("why", "results/run")
 
 
