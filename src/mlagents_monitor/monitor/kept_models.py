@@ -35,6 +35,7 @@ SAVED_LATE = 60.0  # A model can be this much newer than all else that is known 
 LONGEST_COPY = 600.0
 LONGEST_WAIT = 1.0  # How long an alert waits for a copy that is under way.
 UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
+MEASURED = "-measured"  # After a behavior's name, the folder of its best played model.
 ROOM_FOR = 3  # Models: the copy, and the trainer's next checkpoint, which it writes twice.
 NO_ROOM = "its disk is nearly full, and the trainer may need what is left. Make room there"
 AT_CAP = "the kept models are at their cap. Delete old ones there, or raise best_model.max_size"
@@ -79,6 +80,12 @@ class Keeper:
                     if model not in files and _is_beaten(behavior, model, description, wanted[0])
                 )
                 self._add({target: Job(Path(run.path, behavior.name), files, descriptions, beaten)})
+
+    def keep_measured(self, lineage: str, source: str, model: str, about: Description, beaten: list[str]) -> None:
+        """Copy the model that played best, at once. It has a folder of its own, from which no estimate removes it."""
+        if target := self.place(lineage, about.behavior, MEASURED):
+            worse = tuple(kept for kept in kept_in(target).items() if kept[0] in beaten and kept[0] != model)
+            self._try(Job(Path(source), [model], (about,), worse), target)
 
     def take_over(self, run: Run) -> None:
         """Take in the models that were kept of a run under another name or path.

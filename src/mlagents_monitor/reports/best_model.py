@@ -1,6 +1,7 @@
 """Finds a behavior's model to use on disk, in its run or among the kept ones, with what monitors saw of the run."""
 
 import glob
+import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..config import Settings
 from ..config.settings import models_in
@@ -17,11 +18,13 @@ from ..errors import MonitorError
 from ..monitor.kept_models import Description, Keeper, KeptModels, as_checkpoint, kept_in
 from ..monitor.running import model_folders
 from ..results.discovery import MODEL, Listing, has_left
+from ..results.files import open_shared
 from ..results.model_files import model_files, sizes_of
 from ..store import Database, Runs, decode, has_database
+from ..store.scores import Score, Scores
 from ..tracking.events import shown
 from ..tracking.measure import checkpoints
-from ..tracking.measure.ranking import Checkpoint, choose, is_really_better
+from ..tracking.measure.ranking import Checkpoint, Measurement, choose, is_really_better
 from ..tracking.state import Behavior, Run, State
 
 MOST_GUESSES = 200
@@ -30,6 +33,7 @@ MOST_GUESSES = 200
 class Stored(NamedTuple):
     record: str  # Empty if there is only a folder in which its models may be kept.
     best_folder: Path | None  # Where the monitor that stored it keeps models.
+    scores: tuple[Score, ...] = ()  # Of its models that were played, the oldest first.
 
 
 class Sighting(NamedTuple):
@@ -54,9 +58,11 @@ def stored_records(marks: Mapping[str, Sequence[str]], settings: Settings) -> di
             with closing(Database(settings.state_dir)) as database, database.transaction():
                 usual = dict.fromkeys([settings.best_folder, models_in(settings.state_dir)])
                 elsewhere = [Stored("", kept) for kept in model_folders(database) if kept not in usual]
+                scores = Scores(database).of_runs(marks)
                 for path, found in records.items():
                     own = _records(Runs(database), path, marks[path])
                     found += [*elsewhere, *(Stored(record, kept) for record in own for kept in usual)]
+                    found += [Stored("", None, scores[path])] if path in scores else []
     return records
 
 
@@ -68,7 +74,7 @@ def _records(runs: Runs, path: str, marks: Sequence[str]) -> list[str]:
 def sightings(records: list[Stored]) -> list[Sighting]:
     """Decode the stored records, and pass over those that cannot be read."""
     found = []
-    for record, best_folder in records:
+    for record, best_folder, _ in records:
         with suppress(ValueError, msgspec.ValidationError):
             part = decode(record, _PartOfRecord)
             found.append(Sighting(part.run, best_folder, part.lag))
@@ -96,6 +102,37 @@ class Model(Struct, frozen=True):
     def path(self) -> str:
         return os.path.join(self.folder, self.checkpoint.file)
 
+    @property
+    def weights(self) -> str | None:
+        """The path of its .pt file, if that is left."""
+        name = f"{os.path.splitext(self.checkpoint.file)[0]}.pt"
+        paths = (os.path.join(folder, name) for folder in (self.folder, self.kept_at) if folder)
+        return next(filter(os.path.isfile, paths), None)
+
+    def size(self) -> int:
+        return sum(size for name, size in sizes_of(self.folder, self.checkpoint.file).items() if name in self.files)
+
+    def digest(self) -> str | None:
+        """Read its files, and give a digest of their content. None if they are gone."""
+        digest = hashlib.sha256()
+        try:
+            for name in self.files:
+                with open_shared(os.path.join(self.folder, name)) as file:
+                    while piece := file.read(1 << 20):
+                        digest.update(piece)
+        except OSError:
+            return None
+        return digest.hexdigest()
+
+
+class Choice(NamedTuple):
+    """A behavior's model to use, and what else one should know of its models."""
+
+    model: Model | None
+    lost: "Loss | None"
+    before_fall: Model | None  # A better one, from before a fall at a resume or from an abandoned part.
+    unmeasured: int | None = None  # The step of a model that came after the measured ones.
+
 
 class Loss(Struct, frozen=True):
     """A model that was really better than any that is left."""
@@ -116,8 +153,44 @@ class ModelsOnDisk:
         copies = {(str(folder), model): about for folder, model, about in _copies(run, behavior, seen, now)}
         self._copies = [(folder, as_checkpoint(behavior, model, about)) for (folder, model), about in copies.items()]
 
-    def to_use(self) -> tuple[Model | None, Loss | None]:
-        """Find the model to use.
+    def choice(self, scores: Sequence[Score]) -> Choice:
+        """Find the model to use: the one that played best or, if none was played, the one that the curve speaks for.
+
+        A model that came after the played ones is taken if the curve shows it to be really better than them all.
+        """
+        (estimated, lost), before_fall, sign = self._estimated(), self._left_behind(), self._behavior.sign
+        own = self._behavior.name, self._behavior.metric, self._behavior.goal
+        scores = [s for s in scores if (s.behavior, s.measurement.metric, s.measurement.goal) == own]
+        models = self.every() if scores else []
+        if not (played := _played(models, scores)):
+            return Choice(estimated, lost, before_fall)
+        winner, result = max(played, key=lambda each: (each[1].merit, each[0].checkpoint.step))
+        seen = [model.checkpoint for model, _ in played]
+        paths, last_step = {model.path for model, _ in played}, max(c.step for c in seen)
+        later = [
+            m.checkpoint
+            for m in models
+            if m.path not in paths and (m.checkpoint.step > last_step or m.checkpoint.time > result.time)
+        ]
+        if estimated and (new := estimated.checkpoint).step in {c.step for c in later} and new.score is not None:
+            rivals = [sign * c.score + abs(c.slack) for c in seen if c.score is not None]
+            if sign * new.score > max(rivals, default=result.merit):
+                return Choice(estimated, lost, before_fall, new.step)
+        return Choice(
+            structs.replace(winner, checkpoint=structs.replace(winner.checkpoint, measured=result)),
+            lost if lost and sign * lost.score > result.merit else None,
+            before_fall if before_fall and before_fall.path not in paths else None,
+            later[-1].step if later else None,
+        )
+
+    def every(self) -> list[Model]:
+        """List the whole models that are left, by step."""
+        known = (*(copy for _, copy in self._copies), *self._by_the_curve(), *self._known())
+        models = {model.path: model for model in map(self._on_disk, (c for c in known if c.file)) if model}
+        return sorted(models.values(), key=lambda model: model.checkpoint.step)
+
+    def _estimated(self) -> tuple[Model | None, Loss | None]:
+        """Find the model that the curve speaks for.
 
         The one that the tracker chose or, if that is lost, its choice among those that are left.
         """
@@ -135,7 +208,7 @@ class ModelsOnDisk:
             return model, Loss(best.step, behavior.sign * best.score, best.file, "missing")
         return model, self._rotated_unseen(chosen) if chosen else None
 
-    def left_behind(self) -> Model | None:
+    def _left_behind(self) -> Model | None:
         """A model that scored higher than the one to use, before a fall at a resume or on a part that was abandoned."""
         behavior = self._behavior
         known = [record.saves.before_fall for record in self._records]
@@ -209,6 +282,17 @@ class ModelsOnDisk:
         if top and top.score is not None and is_really_better(top, left):
             return Loss(top.step, behavior.sign * top.score, None, "rotated")
         return None
+
+
+def _played(models: list[Model], scores: Sequence[Score]) -> list[tuple[Model, Measurement]]:
+    """The models that were played in the newest game in which any was. Only those that a score could fit are read."""
+    fitting: dict[Score, Model] = {}
+    for model in models:
+        candidates = [score for score in scores if score.file == model.checkpoint.file and score.size == model.size()]
+        digest = model.digest() if candidates else None
+        fitting |= {score: model for score in candidates if score.digest == digest}
+    results = [(fitting[score], score.measurement) for score in scores if score in fitting]
+    return list({m.path: (m, result) for m, result in results if result.game == results[-1][1].game}.values())
 
 
 @lru_cache(maxsize=16)

@@ -137,7 +137,7 @@ class CachedRuns:
         signals = [self._signals.get(signal_work(trainer.host, trainer.pid)) for trainer in trainers]
         seen = [file and file[1:] for file in (listing.status, listing.timers)], listing.models, [*listing.event_files]
         of_run = self._common, tuple(location), causes, signals, seen, files, listing.signature, event_files, records
-        shelves = [self._shelf(folder) for _, folder in (*records, ("", self._best_folder)) if folder]
+        shelves = [self._shelf(folder) for folder in (*(r.best_folder for r in records), self._best_folder) if folder]
         return Stamp(
             f"{self._depth} {location.path!a} {location.name!a}", _digest((of_run, self._best_folder)), shelves
         )

@@ -72,6 +72,8 @@ def _models(behavior: BehaviorSummary) -> dict[str, Any]:
     if model := behavior.model:
         best = {key: getattr(model.checkpoint, key) for key in ("step", "file", "value", "score")}
         best |= {"path": model.path, "files": model.files}
+        if measured := model.checkpoint.measured:
+            best["measured"] = {key: getattr(measured, key) for key in ("score", "error", "episodes")}
     lost = structs.asdict(behavior.lost) if behavior.lost else None
     return {"best_model": best, "model_flaw": behavior.standing.model_flaw, "lost_model": lost}
 

@@ -12,6 +12,7 @@ from ..monitor.follower import Follower
 from ..results.discovery import Listing, Location
 from ..results.files import Warn
 from ..results.run_setup import Beginning, Setup, read_beginning, read_setup
+from ..store.scores import Score
 from ..tracking.clues import clues_of
 from ..tracking.clues.clue import Clue
 from ..tracking.clues.traces import Traces
@@ -40,6 +41,7 @@ class BehaviorSummary(Struct):
     blank: bool  # Its metric has been zero throughout.
     plateau: bool  # It has gained nothing for long enough that `watch` tells of it.
     before_fall: Model | None = None  # A better model, from before a fall at a resume or from an abandoned part.
+    unmeasured: int | None = None  # The step of a model that came after the measured ones.
 
     # From the depth "figures" on.
     noise: float = 0.0
@@ -102,6 +104,7 @@ class Summarizer:
         rules = RULES if depth == "curves" else VERDICT_RULES  # The others read more stats, which takes time.
         self._follower = Follower(location, settings, warn, None, patient=False, rules=rules)
         self.record = self._follower.record
+        self.models: dict[str, ModelsOnDisk] = {}  # By behavior, as of the last summary.
         self._timelines, self._curves = Timelines(), Curves()
         if depth != "standing":
             self._follower.witness = partial(self._timelines.witness, self._follower.run)
@@ -119,9 +122,11 @@ class Summarizer:
         state = seen_state(found.state or run.state, run.launch.id, run.updated, seen)
         if state == "running" and listing.status and not listing.event_files and not run.behaviors:
             state = "stalled"  # Its status file gave nothing, and no other file shows that it trains.
-        folders = [self._settings.best_folder, *(folder for record, folder in records if not record)]
+        folders = [self._settings.best_folder, *(folder for record, folder, _ in records if folder and not record)]
         seen += [Sighting(run, folder) for folder in folders]
-        behaviors = [self._behavior(run.behaviors[each.name], state, listing, seen, now) for each in found.behaviors]
+        self.models = {b.name: ModelsOnDisk(run, run.behaviors[b.name], listing, seen, now) for b in found.behaviors}
+        scores = [score for stored in records for score in stored.scores]
+        behaviors = [self._behavior(run.behaviors[each.name], state, listing, scores) for each in found.behaviors]
         found = structs.replace(found, state=state, behaviors=[behavior.standing for behavior in behaviors])
         setup = read_setup(run.path) if self._depth != "standing" and run.ended else None
         # The last fact of a run that has exited is its exit, so its files need not be opened again.
@@ -131,12 +136,10 @@ class Summarizer:
         lineages = sorted({sighting.run.lineage for sighting in seen})
         return RunSummary(found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by, lineages)
 
-    def _behavior(
-        self, behavior: Behavior, state: State, listing: Listing, seen: list[Sighting], now: float
-    ) -> BehaviorSummary:
+    def _behavior(self, behavior: Behavior, state: State, listing: Listing, scores: list[Score]) -> BehaviorSummary:
         run = self._follower.run
-        models, stands = ModelsOnDisk(run, behavior, listing, seen, now), standing(behavior, "found", run, state)
-        (model, lost), before_fall = models.to_use(), models.left_behind()
+        stands = standing(behavior, "found", run, state)
+        model, lost, before_fall, unmeasured = self.models[behavior.name].choice(scores)
         stands.best_model, stands.kept_at = (model.checkpoint, model.kept_at) if model else (None, None)
         stands.before_fall = before_fall.checkpoint if before_fall else None
         places = (os.path.join(run.path, folder, stands.final_model or "") for folder in ("", behavior.name))
@@ -150,6 +153,7 @@ class Summarizer:
             blank=len(behavior.curve.values) > 1 and not (behavior.tag or any(behavior.curve.values)),
             plateau=behavior.plateau.open,
             before_fall=before_fall,
+            unmeasured=unmeasured,
         )
         if self._depth != "standing":
             self._add_details(summary, behavior, self._timelines.by_behavior.get(behavior.name) or Timeline())

@@ -249,6 +249,9 @@ CREATE INDEX journal_by_config ON journal (config);
 ALTER TABLE outbox ADD COLUMN {_CONFIG};
 ALTER TABLE outbox ADD COLUMN url_digest TEXT;
 ALTER TABLE mutes ADD COLUMN {_CONFIG};
+CREATE TABLE scores (
+    mark BLOB NOT NULL, model TEXT NOT NULL, path BLOB NOT NULL, score TEXT NOT NULL, PRIMARY KEY (mark, model)
+);
 UPDATE runs SET record = upgraded_record(record);
 UPDATE journal SET event = upgraded_event(event);
 """

@@ -1,8 +1,26 @@
 """Which of several checkpoints is the one to use: the latest, unless an earlier one is really better."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct, structs
+
+
+class Measurement(Struct, frozen=True):
+    """What a model scored when it was played. These fields are stored."""
+
+    score: float  # In the metric's own sign.
+    error: float  # The standard error.
+    episodes: int
+    metric: str  # As in a Standing.
+    goal: Literal["max", "min"]
+    game: str  # A short digest of what was played. Only scores of one game can be compared.
+    time: float
+
+    @property
+    def merit(self) -> float:
+        """Its score, with the sign that makes higher better."""
+        return self.score if self.goal == "max" else -self.score
 
 
 class Checkpoint(Struct, omit_defaults=True):
@@ -18,6 +36,7 @@ class Checkpoint(Struct, omit_defaults=True):
     slack: float = 0.0  # An earlier one must score more than this above it to be really better. It can be negative.
     to_beat: float | None = None  # The top score among the earlier ones whose place it has taken.
     launch: str = ""  # The event file of the launch that saved it, or of a later one.
+    measured: Measurement | None = None  # Only a summary knows it. `score` is still the curve's.
 
 
 def choose(checkpoints: Iterable[Checkpoint | None]) -> Checkpoint | None:
