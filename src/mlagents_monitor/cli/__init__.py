@@ -36,6 +36,7 @@ COMMANDS = {
         "status",
         "why",
         "compare",
+        "eval",
         "best",
         "report",
         "replay",

@@ -13,9 +13,10 @@ RUN_ID = re.compile(rf" --run-id[= ]{QUOTED_WORD.pattern}")
 OPTION = re.compile(r"--(?:set|recover) (?:'[^']*'|\"[^\"]*\"|\S+)")
 
 
-def about_run(verb: str, run: str) -> str:
+def about_run(verb: str, run: str, *flags: str) -> str:
     """Such as `mlagents-monitor best worm-3`."""
-    return f"mlagents-monitor {verb} {'-- ' if run.startswith('-') else ''}{_quoted(run)}"
+    words = [*flags, "--", run] if run.startswith("-") else [run, *flags]
+    return " ".join(["mlagents-monitor", verb, *map(_quoted, words)])
 
 
 def train_on(

@@ -1,0 +1,1 @@
+"""Experiments that start trainers of their own: `eval` plays saved models in the game, and ranks them."""
