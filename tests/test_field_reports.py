@@ -64,7 +64,7 @@ def test_4640_1047_the_good_model_outlives_its_rotation(watcher):
     assert not (trainer.folder / "Walker/Walker-20000.onnx").exists()
     [kept] = watcher.state.rglob("*.onnx")
     assert kept.read_bytes().startswith(b"Walker-20000.onnx")
-    assert "Model to use: Walker-20000.onnx (reward 100).\nA copy is kept." in watcher.text("regression")
+    assert "Model to use: Walker-20000.onnx (estimated reward 100).\nA copy is kept." in watcher.text("regression")
 
 
 @pytest.mark.parametrize(("floor", "change"), [(1, "(-98%)"), (-20, "(-70)")])

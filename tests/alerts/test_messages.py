@@ -29,7 +29,7 @@ def test_a_regression_reads_main_facts_first(watcher):
     assert lines[0] == "Walker fell to 412 from a best of 1,084 (-62%), since step 6.2M."
     assert lines[1].startswith("Step 6.4M of 10M, about 58 min to go, on gpu-box at ")
     assert lines[2:4] == [
-        "Model to use: Walker-6000000.onnx (reward 1,084).",
+        "Model to use: Walker-6000000.onnx (estimated reward 1,084).",
         "A copy is kept. To get it: mlagents-monitor best worm-3",
     ]
     assert lines[4].endswith("run: mlagents-monitor run --from-best -- mlagents-learn CONFIG.yaml --run-id=worm-3")
@@ -41,7 +41,7 @@ def test_an_ending_sums_the_run_up_and_names_the_model_to_use(watcher):
     watcher.look()
     text = watcher.text("completed")
     assert "Walker: final reward 5, best 50." in text and "Ran for 1 h 15 min" in text
-    assert "Model to use: Walker-20000.onnx (reward 50)" in text and "resume" not in text
+    assert "Model to use: Walker-20000.onnx (estimated reward 50)" in text and "resume" not in text
 
 
 def test_a_run_copied_in_whole_is_one_message(watcher):

@@ -118,7 +118,7 @@ def test_a_run_that_fell_at_a_resume_and_stayed_down_has_collapsed_and_its_earli
     named(watcher, trainer)
     text = watcher.text("ended_early")
     assert "It had collapsed, and had been down since step 35k" in text
-    assert "Model to use: Walker-10000.onnx (reward 100)" in text and text.count(".onnx") == 1
+    assert "Model to use: Walker-10000.onnx (estimated reward 100)" in text and text.count(".onnx") == 1
 
 
 def test_a_run_that_learns_again_after_a_fall_at_a_resume_has_not_collapsed(watcher):

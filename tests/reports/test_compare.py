@@ -32,7 +32,8 @@ def test_runs_are_ranked_with_only_the_settings_that_differ(run, ask):
         ("good", 1, {"learning_rate": 0.0003}),
         ("slow", 2, {"learning_rate": 1e-05}),
     ]
-    title, heading, first, second, last = ask("compare").output.splitlines()
+    title, heading, first, second, basis, last = ask("compare").output.splitlines()
+    assert basis == "The models' scores are estimated from the curves."
     assert (title, last) == ("Walker, by reward", "9 other settings are the same.")
     assert [line.split()[-1] for line in (heading, first, second)] == ["learning_rate", "3e-4", "1e-5"]
 

@@ -1,3 +1,4 @@
+import shutil
 import time
 from pathlib import Path
 
@@ -66,3 +67,71 @@ def test_only_the_newest_game_and_the_runs_own_metric_count(trained, ask):
     winner, _ = measure(trained, [50, 40], game="new")
     measure(trained, [1, 5000], game="new", metric="Wins")
     assert ask.json("best", "run")[0]["path"] == winner.path
+
+
+def test_every_view_says_where_the_score_is_from(trained, ask):
+    def views():
+        ask("report", "-o", "page.html")
+        return [ask.prose("best", "run"), ask.prose("status"), ask.prose("why"), Path("page.html").read_text("utf-8")]
+
+    assert all("estimated reward " in view for view in views())
+    assert "estimated from the curves" in ask.prose("compare")
+    assert "mlagents-monitor eval run -- mlagents-learn" in ask.prose("best", "run")
+    measure(trained, [120, 80])
+    assert all("measured reward 120 ±1" in view for view in views())
+    assert "were measured in one game" in ask.prose("compare") and " eval " not in ask.prose("best", "run")
+
+
+def test_the_winner_is_what_is_copied(trained, ask):
+    winner, _ = measure(trained, [120, 80])
+    [row] = ask.json("best", "run", "--copy-to", "Models")
+    assert Path(row["copied_to"]).read_bytes() == Path(winner.path).read_bytes()
+
+
+@pytest.mark.parametrize(("level", "is_preferred"), [(100, False), (200, True)])
+def test_a_later_model_is_not_hidden(unstarted, ask, level, is_preferred):
+    trainer = train(unstarted, rising(50))
+    winner, _ = measure(unstarted, [120, 80])
+    trainer.launch().train([level - 1, level + 1] * 15, 5).exit()
+    [row] = ask.json("best", "run")
+    assert row["best_model"]["step"] == (80_000 if is_preferred else winner.checkpoint.step)
+    assert ("measured" in row["best_model"]) != is_preferred and "is unmeasured" in ask.prose("best", "run")
+
+
+def test_a_monitor_keeps_the_winner_beside_its_own_choice(watcher, ask):
+    trainer = tuned(watcher.trainer(), 5000).train(rising(30), 5, after=watcher.look)
+    winner, _ = measure(watcher, [120, 80])
+    trainer.train([99, 101] * 15, 5, after=watcher.look).exit()
+    watcher.look()
+    [row] = ask.json("best", "run")
+    assert not Path(winner.path).exists() and Path(row["path"]).name == winner.checkpoint.file
+
+
+def ranks(ask):
+    return {row["run"]: (row["game"], row["rank"]) for row in ask.json("compare")}
+
+
+def test_runs_that_were_measured_together_are_ranked_together(unstarted, ask):
+    for name, top in {"good": 100, "weak": 90, "paid": 10_000, "paid-too": 9000}.items():
+        train(unstarted, rising(50, top), name)
+    measure(unstarted, [105], "good")
+    measure(unstarted, [33], "paid")
+    found = ranks(ask)
+    game = found["good"][0]
+    assert found == {"good": (game, 1), "weak": (game, 2), "paid": (game, 3), "paid-too": (3 - game, 1)}
+
+
+def test_scores_of_two_games_are_not_ranked_together(unstarted, ask):
+    for name in "ab":
+        train(unstarted, rising(50), name)
+        measure(unstarted, [100], name, game=name)
+    assert ranks(ask) == {"b": (1, 1), "a": (2, 1)}
+    measure(unstarted, [110], "a", game="b")
+    assert ranks(ask) == {"a": (1, 1), "b": (1, 2)}
+
+
+def test_a_renamed_run_keeps_its_scores_with_no_kept_copy(trained, ask):
+    measure(trained, [120, 80])
+    shutil.rmtree(trained.state / "best")
+    (trained.results / "run").rename(trained.results / "renamed")
+    assert ask.json("best", "renamed")[0]["best_model"]["measured"]["score"] == 120

@@ -100,7 +100,7 @@ def test_status_names_its_metric_and_the_best_model(unstarted, ask):
     Trainer(unstarted.results / "run", Clock()).launch().train(rising(20), 10).exit()
     heading, row, *_ = ask("status").output.splitlines()
     assert heading.split()[3] == "METRIC" and row.split()[4] == "reward"
-    assert "Model to use: Walker-20000.onnx (reward 100)" in ask.prose("status")
+    assert "Model to use: Walker-20000.onnx (estimated reward 100)" in ask.prose("status")
 
 
 def test_a_copied_self_play_status_file_is_not_running_and_has_a_hint(unstarted, ask, data):

@@ -28,7 +28,7 @@ CONTROLS = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 def best(
     name: str, behavior: str | None, copy_to: str | None, as_json: bool, config: str | None, state_dir: str | None
 ) -> None:
-    """Print the path of the model to use: the latest, unless an earlier one is really better.
+    """Print the path of the model to use: the one that `eval` measured as best, or else the best by the curve.
 
     It lies in the run or among the kept models.
 
@@ -110,5 +110,9 @@ def _about_model(run: "RunSummary", behavior: "BehaviorSummary") -> Iterator[str
         yield f"{models.left_behind(standing)} It is {behavior.before_fall.path}"
     if behavior.blank:
         yield verdicts.BLANK
+    if behavior.unmeasured is not None:
+        yield models.unmeasured(standing, behavior.unmeasured)
     if model and run.state == "running":
         yield "The run is still training, so a better model may come."
+    elif behavior.is_choice_open:
+        yield models.worth_measuring(run.name)

@@ -25,9 +25,11 @@ from ..store.scores import Score, Scores
 from ..tracking.events import shown
 from ..tracking.measure import checkpoints
 from ..tracking.measure.ranking import Checkpoint, Measurement, choose, is_really_better
+from ..tracking.measure.verdict import noise
 from ..tracking.state import Behavior, Run, State
 
 MOST_GUESSES = 200
+NOISES_TO_UNSEAT = 2.0  # By how much an estimate must beat the models that were played.
 
 
 class Stored(NamedTuple):
@@ -173,8 +175,10 @@ class ModelsOnDisk:
             if m.path not in paths and (m.checkpoint.step > last_step or m.checkpoint.time > result.time)
         ]
         if estimated and (new := estimated.checkpoint).step in {c.step for c in later} and new.score is not None:
-            rivals = [sign * c.score + abs(c.slack) for c in seen if c.score is not None]
-            if sign * new.score > max(rivals, default=result.merit):
+            bar = max((sign * c.score for c in seen if c.score is not None), default=result.merit)
+            # A curve trails the policy, so the played score is the bar, unless it is on quite another scale.
+            bar = max(bar, result.merit) if abs(result.merit - bar) <= abs(bar) else bar
+            if sign * new.score > bar + max(abs(new.slack), NOISES_TO_UNSEAT * noise(self._behavior)):
                 return Choice(estimated, lost, before_fall, new.step)
         return Choice(
             structs.replace(winner, checkpoint=structs.replace(winner.checkpoint, measured=result)),

@@ -56,7 +56,7 @@ class Ranking:
         """The first entry gives the metric. A `game` is a part of the `whole`."""
         standing = self._standing = (whole.entries if whole else entries)[0].behavior.standing
         self.behavior, self.metric, self.goal = standing.label, standing.metric, standing.goal
-        self.game = game or Game(1, entries, [])
+        self.game, self.is_one_of_several = game or Game(1, entries, []), game is not None
         # The flaw that all the runs have, or a worse one. It costs no rank, so a project with no models has an order.
         flaws = (entry.worth.flaw for entry in entries if not self._unfit(entry))
         self.flaw: Flaw | None = whole.flaw if whole else min(flaws, key=LISTED.index, default=None)
@@ -64,7 +64,8 @@ class Ranking:
             entries, key=lambda e: (LISTED.index(self.unranked(e)), -e.merit, e.run.name)
         )
         ranked = [entry for entry in self.entries if not self.unranked(entry)]
-        self.lessons_differ = len({entry.lessons for entry in ranked}) > 1
+        # Models that were measured together played the same lesson, whichever they had reached.
+        self.lessons_differ = len({e.lessons for e in ranked}) > 1 and not all(e.measured for e in ranked)
         has_winner = ranked and self.metric != "elo" and not self.lessons_differ and self.flaw != "untrained"
         self.winner = _winner(ranked) if has_winner else None
         self.entries.sort(key=lambda entry: entry is not self.winner)
@@ -88,7 +89,7 @@ class Ranking:
         if self.metric is None:
             return f"{self.behavior}, with no curve"
         lower = " (lower is better)" if self.goal == "min" else ""
-        game = f", game {self.game.number}" if self.game.witnesses else ""
+        game = f", game {self.game.number}" if self.is_one_of_several else ""
         return f"{self.behavior}, by {metric_name(self._standing.metric)}{lower}{game}"
 
     def measures(self, entry: Contender) -> bool:
@@ -101,6 +102,8 @@ class Ranking:
 
     def _unfit(self, entry: Contender) -> Unranked | None:
         """Why its curve cannot speak for a model."""
+        if entry.measured and entry.measured.metric == self.metric:
+            return None
         if entry.best is None:
             return "no_curve"
         if entry.behavior.blank or not self.measures(entry):
@@ -115,6 +118,8 @@ class Ranking:
 
     def are_close(self, one: Contender, other: Contender) -> bool:
         """Whether chance could have put `one` above `other`."""
+        if one.measured and other.measured:
+            return other.merit >= one.merit - TIE * hypot(one.worth.error, other.worth.error)
         if self.metric == "elo" or self.unranked(one) or self.unranked(other) or one.lessons != other.lessons:
             return False
         return other.merit >= one.merit - TIE * one.worth.error
@@ -270,10 +275,12 @@ def _label(number: int) -> str:
 
 
 def _winner(ranked: list[Contender]) -> Contender:
-    """The run with the best model, unless a steadier one is clearly better once luck is taken off both."""
+    """The run with the best model, unless that is an estimate, and another is clearly better without its luck."""
 
     def sure(entry: Contender) -> float:
         return entry.merit - LUCK * entry.worth.error
 
+    if ranked[0].measured:
+        return ranked[0]
     surest = max(ranked, key=sure)
     return next(e for e in ranked if sure(surest) - sure(e) <= min(e.worth.error, surest.worth.error) / 2)

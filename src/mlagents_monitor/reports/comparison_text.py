@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from statistics import median
 
-from ..text import verdicts
-from ..text.numbers import brief, clipped, counted, figure, number, plain, setting, steps
+from ..text import models, verdicts
+from ..text.numbers import brief, clipped, counted, figure, local, number, plain, setting, steps
 from ..text.tables import Column, rows, width_of, wrapped
 from ..tracking.facts import Setting
 from .comparison import TIE, Contender, Ranking
@@ -45,6 +45,8 @@ def remarks(ranking: Ranking) -> Iterator[str]:
     """Who is tied with the winner, what makes the order doubtful, which runs have no rank, and the seeds."""
     if ranking.game.witnesses:
         yield _about_the_game(ranking)
+    if ranking.ranked and (ranking.winner or ranking.ranked[0].measured):
+        yield _about_the_scores(ranking)
     if ranking.winner and len(ranking.ranked) > 1:
         yield from _about_the_winner(ranking, ranking.winner)
     yield from _about_the_order(ranking)
@@ -81,6 +83,18 @@ def _about_the_game(ranking: Ranking) -> str:
     return f"Untrained, {names(ranking, witnesses)} began at {began}.{reason if ranking.game.number == 1 else ''}"
 
 
+def _about_the_scores(ranking: Ranking) -> str:
+    """Which scores come from playing the models, and which from the curves."""
+    played = [entry for entry in ranking.ranked if entry.measured]
+    if not (results := [entry.measured for entry in played if entry.measured]):
+        return f"The models' scores are {models.basis(None)} from the curves."
+    day = f"{local(max(result.time for result in results)):%Y-%m-%d}"
+    how = f"were {models.basis(results[0])} in one game, last on {day}."
+    if len(played) == len(ranking.ranked):
+        return f"The models' scores {how}"
+    return f"The models of {names(ranking, played, MOST_TIED)} {how} The other scores are {models.basis(None)}."
+
+
 def _about_the_order(ranking: Ranking) -> Iterator[str]:
     if ranking.flaw == "no_model" and len(ranking.ranked) > 1:
         yield "No trained model with a score is on disk, so this order rests on the curves alone."
@@ -103,6 +117,7 @@ def _about_the_winner(ranking: Ranking, winner: Contender) -> Iterator[str]:
         yield f"{names(ranking, higher)} scored higher, but a noisy curve can do that by luck."
     enough = winner.merit + TIE * winner.worth.error
     losers = (e for e in ranking.entries if e.behavior.lost and ranking.unranked(e) in (None, "no_model", "untrained"))
+    losers = (e for e in losers if not e.measured)  # Its curve may be of another game.
     peaks = [(e.sign * e.behavior.lost.score, e) for e in losers if e.behavior.lost and e.lessons == winner.lessons]
     peak, entry = max(peaks, key=lambda each: each[0], default=(enough, winner))
     if peak > enough:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from ..results.run_setup import PARAMETER, RUN_SETTINGS, Start
 from ..tracking.facts import Setting
+from ..tracking.measure.ranking import Measurement
 from .summary import BehaviorSummary, RunSummary
 
 WHOLE_RUN = 10  # With the trainer's default settings, a whole run has this many summaries.
@@ -37,11 +38,19 @@ class Contender(NamedTuple):
         return 1 if self.behavior.standing.goal == "max" else -1
 
     @property
+    def measured(self) -> Measurement | None:
+        """What its model to use scored when it was played."""
+        return self.behavior.model.checkpoint.measured if self.behavior.model else None
+
+    @property
     def worth(self) -> Worth:
         """The one source of a ranking's scores and errors.
 
-        A run that still trains will save a model at its level. One with no model is given the score that it once had.
+        A measured score comes first. Otherwise, a run that still trains will save a model at its level, and one with
+        no model is given the score that it once had.
         """
+        if measured := self.measured:
+            return Worth(measured.score, measured.error)
         behavior, standing = self.behavior, self.behavior.standing
         scores = [behavior.model.checkpoint.score] if behavior.model else []
         if self.run.state == "running" and not standing.poisoned and standing.verdict != "no_episodes":

@@ -1,8 +1,10 @@
 """Tells the games of one behavior apart. People change their rewards between runs, and no file says so.
 
 An untrained policy acts at random, so the first summary of a fresh run shows the game, and hardly the settings.
+Of a run whose models were played, the game is known.
 """
 
+from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
@@ -14,17 +16,50 @@ SCATTERS = 2.0  # Of their episodes. A quick learner's first summary mixes poor 
 SHARE_OF_GAIN = 1 / 3
 SHARE_OF_SIZE = 1 / 4
 OTHER_SCALE = 10  # Or if one's first episodes are this many times the size of all that the other learned to get.
+SAME_SCALE = 1 / 2  # A measured score bears a curve out if it is within this share of the curve's size or gain.
 MOST_ASKED = 9  # Of a game's runs.
 
 
 class Game(NamedTuple):
     number: int  # From 1, the newest first.
     entries: list[Contender]
-    witnesses: list[Contender]  # The fresh runs on which it rests. There are none if nothing was split.
+    witnesses: list[Contender]  # The fresh runs on which it rests. There are none if no curve split it off.
 
 
 def games(entries: list[Contender]) -> list[Game]:
     """Split runs of one behavior and metric into games.
+
+    Runs that were measured in one game are together, whatever their curves. The others join them only if they seem
+    to have trained in the same game as measured runs whose scores bear their curves out.
+    """
+    by_curves = _by_curves(entries)
+    if not any(entry.measured for entry in entries):
+        return by_curves
+    played: dict[str, list[Contender]] = defaultdict(list)
+    apart = []
+    for _, members, witnesses in by_curves:
+        results = [(entry, entry.measured) for entry in members if entry.measured]
+        for entry, result in results:
+            played[result.game].append(entry)
+        newest = max((result for _, result in results), key=lambda result: result.time, default=None)
+        others = [entry for entry in members if not entry.measured]
+        if newest and all(_is_borne_out(entry) for entry, result in results if result.game == newest.game):
+            played[newest.game] += others
+        elif others:
+            apart.append((others, [entry for entry in witnesses if not entry.measured]))
+    found = [*((members, []) for members in played.values()), *apart]
+    found.sort(key=lambda game: -max(entry.measured.time if entry.measured else entry.run.began for entry in game[0]))
+    return [Game(number, *game) for number, game in enumerate(found, 1)]
+
+
+def _is_borne_out(entry: Contender) -> bool:
+    """Whether its measured score is on the scale of its curve."""
+    estimate = entry.behavior.model.checkpoint.score if entry.behavior.model else None
+    return estimate is None or abs(entry.worth.score - estimate) <= SAME_SCALE * max(abs(estimate), entry.gain)
+
+
+def _by_curves(entries: list[Contender]) -> list[Game]:
+    """Split runs by how their curves begin.
 
     Only a fresh run that is long enough to rank can show a new game. Any other goes with the run that it began from,
     or with the fresh runs that began most like it, or else with the run before it.

@@ -17,7 +17,8 @@ from ..monitor.tasks import Context
 from ..monitor.troubles import Troubles
 from ..results.discovery import list_run
 from ..results.files import cause
-from ..store import Outbox, Runs, StoreError
+from ..store import Database, Outbox, Runs, StoreError
+from ..store.scores import Score, Scores
 from .best_model import Stored
 from .output_file import replace_file
 from .summary import DAY, Depth, RunSummary, Summarizer, active_first
@@ -48,19 +49,23 @@ class LiveSummaries:
     """The summaries of the watched runs, kept up to date."""
 
     def __init__(
-        self, settings: Settings, stored: Runs, troubles: Troubles, depth: Depth, within: float | None = None
+        self, settings: Settings, database: Database, troubles: Troubles, depth: Depth, within: float | None = None
     ) -> None:
         """With `within`, a run that has not written for that many seconds is not read."""
-        self._settings, self._stored, self._depth, self._within = settings, stored, depth, within
-        self._troubles = troubles
+        self._settings, self._stored, self._depth, self._within = settings, Runs(database), depth, within
+        self._troubles, self._scores = troubles, Scores(database)
+        self._measured: dict[str, tuple[Score, ...]] = {}  # By path, as of the last refresh.
         self._pinned: dict[str, _Pinned] = {}
 
     def refresh(self, runs: Iterable[Known], now: float, *, urgent: bool = False) -> list[RunSummary]:
         """Read the runs that have changed. `urgent`: there has been an alert, which a run's files need not show."""
         before, self._pinned = self._pinned, {}
+        runs, measured = list(runs), self._measured
+        self._measured = self._scores.of_runs({known.location.path: () for known in runs})
         for known in runs:
             old = before.get(known.location.path)
             due = not old or old.known != known or (old.summarizer and (urgent or abs(now - old.at) >= LOOK_AGAIN))
+            due = due or measured.get(known.location.path) != self._measured.get(known.location.path)
             self._pinned[known.location.path] = self._read(known, old, now) if due or not old else old
         return active_first([pinned.summary for pinned in self._pinned.values() if pinned.summary], now)
 
@@ -74,7 +79,8 @@ class LiveSummaries:
                 return _Pinned(known, now)
             # The monitor reads the same files, and has warned of what is wrong with them.
             summarizer = held or Summarizer(location, settings, lambda _path, _problem: None, self._depth)
-            summary = summarizer.summary(listing, [Stored(record, settings.best_folder)] if record else [], now)
+            scores = self._scores.of_runs({location.path: listing.marks}).get(location.path, ())
+            summary = summarizer.summary(listing, [Stored(record or "", settings.best_folder, scores)], now)
         except Exception as error:  # One bad run never stops the others.
             if not isinstance(error, OSError):  # The monitor tells of a run that is out of sight.
                 problem = f"{location.name} is missing or out of date there ({fault(error)})"
@@ -157,7 +163,7 @@ class PageExport(Export):
         from .page import page
 
         self._page = partial(page, paths=context.settings.paths, renewed=PAGE.at_most + LONGEST_REST + PAGE.on_change)
-        board = LiveSummaries(context.settings, Runs(context.database), context.monitor.troubles, "curves")
+        board = LiveSummaries(context.settings, context.database, context.monitor.troubles, "curves")
         super().__init__(file, context, board, PAGE, lambda runs, now: self._page(runs, now=now))
         self._writing = threading.Lock()
 
@@ -180,5 +186,5 @@ def metrics_export(file: Path, context: Context) -> Export:
         by_destination = {destination.name: waiting.get(destination.name, 0) for destination in context.destinations}
         return [metrics(runs, Health(file.stem, context.monitor.last_look, by_destination), now)]
 
-    board = LiveSummaries(context.settings, Runs(context.database), context.monitor.troubles, "standing", RECENT)
+    board = LiveSummaries(context.settings, context.database, context.monitor.troubles, "standing", RECENT)
     return Export(file, context, board, METRICS, render, public=True)  # The exporter runs as a user of its own.

@@ -77,7 +77,8 @@ def notes(runs: list[RunSummary], width: int) -> Iterator[str]:
         if model := behavior.model:
             kept = f" {models.IS_A_COPY}" if model.folder == model.kept_at else ""
             lost = f" {models.lost(standing, behavior.lost)}" if behavior.lost else ""
-            yield from wrapped(f"{name}: {models.line(standing, model.checkpoint.file)}{kept}{lost}", width)
+            later = "" if behavior.unmeasured is None else f" {models.unmeasured(standing, behavior.unmeasured)}"
+            yield from wrapped(f"{name}: {models.line(standing, model.checkpoint.file)}{kept}{lost}{later}", width)
         elif behavior.lost:
             yield from wrapped(f"{name}: {models.NONE_ON_DISK}", width)
     if blank := [clipped(run.name) for run, behavior in behaviors if behavior.blank]:

@@ -26,6 +26,8 @@ from .best_model import Loss, Model, ModelsOnDisk, Sighting, Stored, seen_state,
 from .curves import Curves, Logged, Mark, Timeline, Timelines
 
 DAY = 86400.0
+# A curve trails the policy. It cannot order two models that are within this many noises, or this share of the gain.
+OPEN_NOISES, OPEN_SHARE = 2.0, 0.2
 # How much is wanted: where a run stands, also what a comparison needs, or also its curves.
 Depth = Literal["standing", "figures", "curves"]
 
@@ -65,6 +67,17 @@ class BehaviorSummary(Struct):
     clues: list[Clue] = []  # Strongest first.
     traces: Traces = field(default_factory=Traces)  # What they were read from.
     failing: bool = False  # It has gained next to nothing so far, or has lost what it had.
+
+    @property
+    def is_choice_open(self) -> bool:
+        """Whether no model has been played, though another of the newest ones may be as good as the one to use."""
+        model, standing = self.model, self.standing
+        if not model or model.checkpoint.measured or (score := model.checkpoint.score) is None:
+            return False
+        margin = max(OPEN_NOISES * standing.noise, OPEN_SHARE * abs(score - (standing.untrained or 0.0)))
+        others = (c.score for c in standing.checkpoints if c.step != model.checkpoint.step)
+        is_close = any(other is not None and abs(other - score) <= margin for other in others)
+        return is_close and standing.metric != "elo" and standing.model_flaw != "untrained" and not self.blank
 
 
 class RunSummary(Struct):

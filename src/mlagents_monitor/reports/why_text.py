@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from ..text import clues, states, verdicts
+from ..text import clues, models, states, verdicts
 from ..text.clues import clue_fields
 from ..text.commands import about_run, train_on
 from ..text.numbers import clipped, metric_name, number, plain, progress, setting, steps
@@ -62,6 +62,10 @@ def _standing(explained: Explanation) -> Iterator[str]:
         yield standing.sparkline
     if step := episodes_stopped(behavior):
         yield f"No episode has ended since step {steps(step)}."
+    if behavior.model:
+        yield models.line(standing, clipped(behavior.model.checkpoint.file))
+    if behavior.unmeasured is not None:
+        yield models.unmeasured(standing, behavior.unmeasured)
 
 
 def _clues(explained: Explanation) -> Iterator[str]:

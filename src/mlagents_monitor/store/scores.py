@@ -36,14 +36,13 @@ class Scores:
 
     def of_runs(self, marks: Mapping[str, Sequence[str]]) -> dict[str, tuple[Score, ...]]:
         """Load the scores of the runs that have any, the oldest first. Both `marks` and the result are by path."""
-        stored: dict[str, set[Score]] = defaultdict(set)
-        for path, mark, text in self._database.query("SELECT path, mark, score FROM scores"):
-            with suppress(ValueError, TypeError):
-                for key in (path, mark):
-                    stored[fsdecode(key)].add(decode(text, Score))
-        found = {path: {score for key in (path, *own) for score in stored.get(key, ())} for path, own in marks.items()}
-        return {
-            path: tuple(sorted(scores, key=lambda score: (score.measurement.time, ascii(score))))
-            for path, scores in found.items()
-            if scores
-        }
+        stored: dict[str, dict[int, str]] = defaultdict(dict)
+        for row, path, mark, text in self._database.query("SELECT rowid, path, mark, score FROM scores"):
+            with suppress(TypeError):
+                stored[fsdecode(path)][row] = stored[fsdecode(mark)][row] = text
+        found: dict[str, tuple[Score, ...]] = {}
+        for path, own in marks.items() if stored else ():
+            for _, text in sorted({row for key in (path, *own) for row in stored.get(key, {}).items()}):
+                with suppress(ValueError, TypeError):
+                    found[path] = (*found.get(path, ()), decode(text, Score))
+        return found

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from ..tracking.events import Event, Standing
 from ..tracking.launches import AT_ALL
+from ..tracking.measure.ranking import Measurement
 from .commands import about_run
 from .numbers import clipped, metric_name, number, progress, steps
 
@@ -35,10 +36,10 @@ def line(standing: Standing, path: str | None = None) -> str:
 
 
 def worth(standing: Standing, *, with_step: bool = False) -> str:
-    """How good the model to use is, such as "reward 37 at step 20k, no better than untrained"."""
+    """How good the model to use is, such as "estimated reward 37 at step 20k, no better than untrained"."""
     model = standing.best_model
     at = f" at step {steps(model.step)}" if model and with_step else ""
-    if not model or model.score is None:
+    if not model or (model.score is None and not model.measured):
         why = f"the newest,{at}; it has no score, since no part of the curve speaks for it"
         return why if at else "it has no score"
     side = "above" if standing.goal == "min" else "below"
@@ -47,7 +48,29 @@ def worth(standing: Standing, *, with_step: bool = False) -> str:
         "untrained": ", no better than untrained",
         None: "",
     }
-    return f"{metric_name(standing.metric)} {number(model.score)}{at}{flaws[standing.model_flaw]}"
+    played = model.measured
+    score = f"{number(played.score)} ±{number(played.error)}" if played else number(model.score or 0.0)
+    return f"{basis(played)} {metric_name(standing.metric)} {score}{at}{flaws[standing.model_flaw]}"
+
+
+def basis(measured: Measurement | None) -> str:
+    """The word for where a score comes from: from playing the model, or from the curve."""
+    return "measured" if measured else "estimated"
+
+
+def unmeasured(standing: Standing, step: int) -> str:
+    """The sentence about a model that came after the ones that were played."""
+    if standing.best_model and standing.best_model.measured:
+        return f"A later model, of step {steps(step)}, is unmeasured."
+    return "This model is unmeasured, but the curve shows that it is better than the measured ones."
+
+
+def worth_measuring(run: str) -> str:
+    """The advice for a run whose curve does not show which model is best."""
+    command = about_run("eval", f"./{run}" if run.startswith("-") else run)
+    return (
+        f"The curve leaves the choice open. To measure the models: {command} -- mlagents-learn CONFIG.yaml --env GAME"
+    )
 
 
 def lost(standing: Standing, model: LostModel) -> str:

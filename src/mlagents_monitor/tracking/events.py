@@ -82,6 +82,8 @@ class Standing(Struct, omit_defaults=True):
             return None
         sign = -1 if self.goal == "min" else 1
         lacks = sign * (self.best - score)
+        if played := self.best_model.measured:  # It can clear a model, but its game may pay less than the curve's did.
+            lacks = min(lacks, sign * (self.best - played.score))
         gain = abs(self.best) if self.untrained is None else sign * (self.best - self.untrained)
         far = min(max(FAR_BELOW * gain, FAR_IN_SIZE * abs(self.best)), (1 - FAR_BELOW) * gain)
         is_sure = lacks > (ELO_MARGIN if self.metric == "elo" else max(far, NOISES / 2 * self.noise))

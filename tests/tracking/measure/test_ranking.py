@@ -54,7 +54,7 @@ def test_a_model_a_little_below_a_best_that_gained_little_is_not_far_below(feede
 @pytest.mark.parametrize(("low", "words"), [(55, "far below the run's best of 100"), (26, "no better than untrained")])
 def test_a_poor_model_is_said_to_be_poor(feeder, low, words):
     run = trained(feeder, [*rising(20), *[100] * 6, *[low] * 20], every=40)
-    assert model(run).score == low and f"(reward {low}, {words})" in run.text("ended_early")
+    assert model(run).score == low and f"(estimated reward {low}, {words})" in run.text("ended_early")
     assert "--from-best" not in run.text("ended_early") and "--resume" not in run.text("ended_early")
 
 
