@@ -1,6 +1,7 @@
 import shutil
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support.sweep import tuned
@@ -8,8 +9,10 @@ from support.training import rising
 
 from mlagents_monitor.cli.summaries import summary_of
 from mlagents_monitor.config import load
+from mlagents_monitor.reports.live_files import LiveSummaries
 from mlagents_monitor.reports.measured import Measurement, models_left, record
 from mlagents_monitor.results.discovery import list_run, locate
+from mlagents_monitor.trainer.resume_point import best_resume_point
 
 
 def measure(watcher, scores, name="run", game="today", metric="reward"):
@@ -135,3 +138,24 @@ def test_a_renamed_run_keeps_its_scores_with_no_kept_copy(trained, ask):
     shutil.rmtree(trained.state / "best")
     (trained.results / "run").rename(trained.results / "renamed")
     assert ask.json("best", "renamed")[0]["best_model"]["measured"]["score"] == 120
+
+
+def test_a_resume_from_the_best_takes_the_measured_winner(trained):
+    winner, _ = measure(trained, [120, 80])
+    plan = SimpleNamespace(folder=str(trained.results / "run"))
+    point = best_resume_point(plan, load(use_file=False, state_dir=str(trained.state)))
+    assert Path(point.weights["Walker"].path).read_bytes() == Path(winner.weights).read_bytes()
+
+
+def test_the_page_that_a_monitor_writes_takes_up_a_new_score(watcher):
+    train(watcher, rising(50))
+    watcher.look()
+    board = LiveSummaries(watcher.settings, watcher.database, watcher.monitor.troubles, "standing")
+
+    def measured():
+        [run] = board.refresh(watcher.monitor.known, watcher.clock.now)
+        return run.behaviors[0].model.checkpoint.measured
+
+    assert measured() is None
+    measure(watcher, [120, 80])
+    assert measured().score == 120
