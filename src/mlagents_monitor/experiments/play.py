@@ -43,7 +43,7 @@ class Play:
         self._folder = tempfile.mkdtemp(dir=scratch)
         self._behavior, self._metric, self._patience = behavior, metric, patience
         self.tally = Tally(metric, SHORTEST_ROUND * game.copies)
-        self.began = self._last_episode = time.monotonic()
+        self.began = self._last_episode = self._last_value = time.monotonic()
         self._tail: Tail | None = None
         self._log_read = 0
         words = game.words(players, self._folder, again=again, normal_speed=normal_speed)
@@ -55,25 +55,26 @@ class Play:
 
     def look(self) -> str | None:
         """Take in what the trainer has written. Gives the reason why it cannot give a score, if there is one."""
-        is_over, before = not self._thread.is_alive(), self.tally.ended
+        is_over, ended, values = not self._thread.is_alive(), self.tally.ended, self.tally.values
         with suppress(OSError):
             self._read_events()
         with open(self._log.name, "rb") as log:
             log.seek(self._log_read)
             lines = log.read().rpartition(b"\n")[0]
         self._log_read += len(lines)
-        if self.tally.ended > before:
-            self._last_episode = time.monotonic()
+        now = time.monotonic()
+        self._last_episode = now if self.tally.ended > ended else self._last_episode
+        self._last_value = now if self.tally.values > values else self._last_value
         if DID_NOT_FIT.search(lines):
             return "the weights did not load: they are for other observations or actions than the game has"
         if not self.tally.is_finite:
             return f"its {metric_name(self._metric)} is not a number"
         if is_over:
             return f"the trainer ended: {self._launch.cause.error or 'it gave no reason'}"
-        if self.tally.ended > PLENTY / 3 and not self.tally.has_metric:
-            return f"it logs no {metric_name(self._metric)} in this game"
-        if time.monotonic() - self._last_episode > self._patience:
+        if now - self._last_episode > self._patience:
             return f"no episode ended within {duration(self._patience)}. Give the agent a Max Step, or raise --timeout"
+        if now - self._last_value > self._patience or (self.tally.ended > PLENTY and not self.tally.values):
+            return f"its episodes end, but bring no {metric_name(self._metric)}"
         return None
 
     def close(self) -> None:

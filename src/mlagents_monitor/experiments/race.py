@@ -59,9 +59,12 @@ class Race:
         return sorted(filter(self._is_open, idle), key=lambda each: each.starts)
 
     def seconds_to_go(self) -> float | None:
-        if not self._seconds:
+        """By the starts so far or, during the first, by the pace of its episodes."""
+        now, wanted = time.monotonic(), 2 * min(FOR_A_WINNER, self.most_episodes)  # With those of the start.
+        paces = [(now - play.began) / play.tally.ended for play in self.playing.values() if play.tally.ended]
+        if not (self._seconds or paces):
             return None
-        usual, now = fmean(self._seconds), time.monotonic()
+        usual = fmean(self._seconds) if self._seconds else wanted * fmean(paces)
         under_way = sum(max(1.0, usual - (now - play.began)) for play in self.playing.values())
         return (under_way + usual * len(self.waiting)) / self.jobs
 

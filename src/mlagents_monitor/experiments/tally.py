@@ -49,7 +49,7 @@ class Tally:
         self._summaries: list[_Summary] = []
         self.tags = frozenset({LENGTH, metric})
         self.ended = 0  # All episodes so far.
-        self.has_metric = False
+        self.values = 0  # The summaries that have the metric.
         self.is_finite = True
 
     def add(self, fact: Fact) -> None:
@@ -67,7 +67,7 @@ class Tally:
         if fact.tag == LENGTH:
             summary.length = fact.value
         if self._metric == MEASURES.get(fact.tag if "reward" in fact.measure else "", fact.tag):
-            summary.stat, self.has_metric = fact.value, True
+            summary.stat, self.values = fact.value, self.values + 1
             self.is_finite &= math.isfinite(fact.value)
 
     def counted(self) -> list[Batch]:
