@@ -133,7 +133,7 @@ def test_it_names_the_winner_and_a_game_that_depends_on_the_time_scale(home):
 @pytest.mark.skipif(WINDOWS, reason="Ctrl+C would reach every process on the tests' console")
 def test_ctrl_c_keeps_the_scores_and_a_model_that_was_deleted_and_no_watch_sees_it(home):
     trained(home, "a", {"hangs": True}, {"score": 90}, {"score": 10})
-    watch = home.watch(path=home.folder)
+    watch = home.watch(path=home.folder / "temp")
     running = home.start("eval", "--json", "a", *GAME)
     wait_for(lambda: starts(home))
     for path in home.results.glob("a/Walker/Walker-6000.*"):
@@ -144,7 +144,7 @@ def test_ctrl_c_keeps_the_scores_and_a_model_that_was_deleted_and_no_watch_sees_
     assert [row["score"] and round(row["score"]) for row in map(json.loads, running.lines)] == [90, 10, None]
     assert home.json("best", "a")[0]["best_model"]["file"] == "Walker-6000.onnx"
     assert_nothing_is_left(home)
-    assert not [line for line in watch.lines if "play" in line]
+    assert [json.loads(line)["event"] for line in watch.lines] == ["watching"]
 
 
 @pytest.mark.parametrize(

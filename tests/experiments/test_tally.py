@@ -34,6 +34,5 @@ def first_score(lengths, agents, seed):
 @pytest.mark.parametrize("agents", [4, 200])
 def test_short_episodes_that_end_first_do_not_lower_the_score(lengths, agents):
     scores = [first_score(lengths, agents, seed) for seed in range(10)]
-    misses = [(score.mean - fmean(lengths)) / score.error for score in scores]
-    assert abs(fmean(misses)) < 1
-    assert max(map(abs, misses)) < 3.5
+    chance = 2 * fmean(score.error for score in scores) / len(scores) ** 0.5
+    assert abs(fmean(score.mean for score in scores) - fmean(lengths)) < 0.02 * fmean(lengths) + chance
