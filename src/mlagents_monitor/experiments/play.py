@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 import threading
 import time
@@ -20,6 +21,7 @@ from .game import Game, Player
 from .tally import PLENTY, Tally
 
 SHORTEST_ROUND = 1000  # Steps, for each copy of the game.
+FILES_HELD = 5.0  # Windows deletes no file of a game that is still on its way out.
 # The trainer only warns of weights that have another size, are missing or are left over, and plays without them.
 DID_NOT_FIT = re.compile(NOT_LOADED + rb"|these keys \[[^\]]*'(?:network_body|action_model)\.")
 
@@ -78,12 +80,16 @@ class Play:
         return None
 
     def close(self) -> None:
-        """End the trainer and its games at once. They have nothing to save."""
+        """End the trainer and its games at once, since they have nothing to save, and delete what they wrote."""
         self._launch.kill()
         self._thread.join()
         self._launch.end_leftovers()
         self._output.close()
         self._log.close()
+        deadline = time.monotonic() + FILES_HELD
+        while os.path.exists(self._folder) and time.monotonic() < deadline:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            time.sleep(0.02)
 
     def _read_events(self) -> None:
         for (behavior, name), file in list_run(locate(os.path.join(self._folder, "play"))).event_files.items():
