@@ -85,9 +85,10 @@ def test_the_best_player_wins_against_the_curve_and_nothing_else_changes(home):
 def test_episodes_go_to_close_rivals_and_each_run_has_its_own_network(home):
     trained(home, "a", {"score": 100, "scatter": 60}, units=64)
     trained(home, "b", {"score": -100, "scatter": 60}, {"score": 100.1, "scatter": 60})
-    first, second, last = played(home, "a", "b", "--episodes", 300)
-    assert min(first["episodes"], second["episodes"]) >= 300 > last["episodes"]
-    assert [start["seed"] is None for start in starts(home)] == [True, True, True, False]
+    first, second, last = played(home, "a", "b", "--episodes", 500)
+    assert min(first["episodes"], second["episodes"]) >= 500 > last["episodes"]
+    seeds = [start["seed"] for start in starts(home)]
+    assert seeds[:3] == [None] * 3 and all(seeds[3:])  # A second start must not repeat the episodes of the first.
 
 
 def test_a_model_that_cannot_be_played_has_a_problem_and_no_score(home):

@@ -6,7 +6,6 @@ Each start leaves its flags, its YAML and its pids in the folder `starts`.
 import argparse
 import json
 import os
-import random
 import socket
 import subprocess
 import sys
@@ -32,7 +31,7 @@ note = {**vars(flags), "rest": rest, "yaml": config, "models": models, "pids": p
 Path(f"{os.getpid()}.new").write_text(json.dumps(note))
 os.replace(f"{os.getpid()}.new", f"starts/{time.time():.3f}-{os.getpid()}.json")
 
-writers, dice = {}, random.Random(flags.seed or 1)
+writers = {}
 for name, model in models.items():
     if model.get("crashes"):
         raise RuntimeError(model["crashes"])
@@ -48,9 +47,9 @@ for at in range(2000):
             writer.summary(None)
             continue
         mean = model.get("slow", model["score"]) if flags.time_scale == "1" else model["score"]
-        rewards = [dice.gauss(mean if at else 0, model.get("scatter", 1)) for _ in range(10)]
+        rewards = [(mean if at else 0) + side * model.get("scatter", 1) for side in (-1, 1) * 5]
         team = {GROUP: model["team"]} if "team" in model else {}
-        stat = {"Game/Falls": dice.gauss(model["falls"], 0.01)} if "falls" in model else {}
+        stat = {"Game/Falls": model["falls"]} if "falls" in model else {}
         writer.summary(None, tags={"Environment/Episode Length": 49, REWARD: sum(rewards) / 10, **team, **stat})
         writer.append(episodes(time.time(), writer.step, REWARD, rewards))
         writer.append(episodes(time.time(), writer.step, GROUP, [model["team"]] * 5) if team else b"")
