@@ -25,6 +25,7 @@ def history(home):
 def test_the_demo_tells_a_whole_story_and_sends_it(home, hook):
     told = home.json("demo", "--notify", hook.url)
     events = [event["event"] for event in told if event["event"] != "progress"]
+    assert [(event["cause"], event["error"]) for event in told if event["event"] == "trouble"] == []
     assert " ".join(e for e in events if e != "checkpoint") == "watching started plateau regression recovered completed"
     assert events.count("checkpoint") == 5 and hook.about("regression") and hook.about("completed")
     assert [clue["clue"] for event in told for clue in event.get("clues", [])] == ["policy_unstable"]

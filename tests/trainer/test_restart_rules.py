@@ -301,6 +301,7 @@ def test_a_trainer_is_not_killed_while_it_computes_or_saves(trainer_at, wrote_at
     assert rules.will_not_save(activity, wrote_at, now) == is_killed
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Wine gives no processor time of another process")
 def test_a_game_that_spins_is_not_taken_for_its_trainer():
     game = subprocess.Popen([sys.executable, "-c", "while True: pass"])
     try:
