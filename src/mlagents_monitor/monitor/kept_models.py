@@ -36,6 +36,7 @@ LONGEST_COPY = 600.0
 LONGEST_WAIT = 1.0  # How long an alert waits for a copy that is under way.
 UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
 MEASURED = "-measured"  # After a behavior's name, the folder of its best played model.
+TRIES_IF_REFUSED, REFUSAL_PASSES_IN = 5, 0.1
 ROOM_FOR = 3  # Models: the copy, and the trainer's next checkpoint, which it writes twice.
 NO_ROOM = "its disk is nearly full, and the trainer may need what is left. Make room there"
 AT_CAP = "the kept models are at their cap. Delete old ones there, or raise best_model.max_size"
@@ -173,7 +174,12 @@ class Keeper:
         return True
 
     def _try(self, job: Job, target: Path) -> None:
+        """Do a job, and note why it failed. Windows refuses to replace a file at the instant at which it is read."""
         try:
+            for _ in range(TRIES_IF_REFUSED):
+                with suppress(PermissionError):
+                    return self._do(job, target)
+                time.sleep(REFUSAL_PASSES_IN)
             self._do(job, target)
         except OSError as error:
             with self._lock:
