@@ -224,10 +224,13 @@ class Launch:
             self._stopper = stopper = CommandStopper(child.pid, self._training, self.say)
             if self._records:
                 self._records.pid = child.pid
-        next_look = next_call = 0.0
+        next_listen = next_look = next_call = 0.0
         while (code := child.poll()) is None:
             with self._lock, self._harmless():
                 self._answer_requests(child, stopper)
+                if time.monotonic() >= next_listen:
+                    next_listen = time.monotonic() + LOOK_EVERY
+                    self._listen()
                 if (started := time.monotonic()) >= next_look:
                     next_look = started + LOOK_EVERY
                     self._look()
@@ -316,7 +319,8 @@ class Launch:
         self._shield = SigtermShield(child.pid, mark) if mark else None
         return child
 
-    def _look(self) -> None:
+    def _listen(self) -> None:
+        """Note what can be seen only for a short time. Unlike a look, this is not put off on a busy machine."""
         if self._child and not is_the_trainer(self._command):
             self._secrets.update(_secrets_below(self._child.pid))
         if self._records:
@@ -324,6 +328,9 @@ class Launch:
                 self._records.note_dead_thread(error_line(error, self._all_secrets()), time.time())
             self._thread_error = error
             self._note_unloaded(self._records)
+
+    def _look(self) -> None:
+        if self._records:
             self._records.look(time.time(), lambda each: self._outcome(None, self._output.take_tail(), each))
         if self._shield:
             self._shield.look(time.monotonic(), [each.trainer.pid for each in self.trainers if each.trainer])
