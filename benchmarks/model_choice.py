@@ -1,7 +1,7 @@
 """How good the model is that `best` names: python benchmarks/model_choice.py SCORES.txt
 
 A line of SCORES.txt has a model's true score and its path, from that file's folder, as RUN/BEHAVIOR/MODEL.onnx.
-The runs must have kept all their checkpoints.
+It must list every model that is left. Run this before and after `eval`, to see what measuring adds.
 """
 
 import subprocess
