@@ -100,7 +100,7 @@ def test_858_a_stat_of_the_users_own_decides_the_regression_and_the_best_model(u
     assert watcher.story() == "started regression" and watcher.kept() == ["Walker-20000.onnx", "Walker-20000.pt"]
     text = watcher.text("regression")
     assert f"run: {CRASHES} regression\nWalker's {CRASHES} rose to 8 from a best of 2 (+6)" in text
-    assert f"({CRASHES} 2)" in text and watcher.start().of("found")[0].behaviors[0].best == 2
+    assert f"(estimated {CRASHES} 2)" in text and watcher.start().of("found")[0].behaviors[0].best == 2
 
 
 def test_history_is_read_by_the_chosen_metric_too(unstarted):

@@ -77,7 +77,7 @@ def sightings(records: list[Stored]) -> list[Sighting]:
     """Decode the stored records, and pass over those that cannot be read."""
     found = []
     for record, best_folder, _ in records:
-        with suppress(ValueError, msgspec.ValidationError):
+        with suppress(ValueError):
             part = decode(record, _PartOfRecord)
             found.append(Sighting(part.run, best_folder, part.lag))
     return found

@@ -267,8 +267,11 @@ def encode(value: object) -> str:
 
 
 def decode(text: str, kind: type[T]) -> T:
-    """Read stored JSON as a value of this type."""
-    return msgspec.convert(json.loads(text), kind)
+    """Read stored JSON as a value of this type. Raises ValueError."""
+    try:
+        return msgspec.convert(json.loads(text), kind)
+    except msgspec.ValidationError as error:  # In msgspec 0.18 it is no ValueError.
+        raise ValueError(str(error)) from error
 
 
 def decode_event(text: str) -> Event:
