@@ -21,7 +21,7 @@ class Cause(Struct, frozen=True, omit_defaults=True):
 
     cause: str = "unknown"
     error: str | None = None
-    stopped_by: str | None = None  # "ctrl_c", "stop", "action", "recover", "editor", or a signal that `run` got.
+    stopped_by: str | None = None  # "ctrl_c", "stop", "action", "recover", "sweep", "editor", or a signal.
     trigger: str | None = None  # The kind of event for which the monitor stopped it.
     recovery: Recovery | None = None
 
@@ -41,6 +41,7 @@ class LaunchNote(Struct, frozen=True):
     thread_error: str | None = None  # The last exception that ended one of its threads, while the process lived on.
     thread_ended: float = 0.0
     unloaded: bool = False  # The trainer has warned that its weights did not load.
+    in_sweep: bool = False  # A sweep has started it, and will tell how it did.
 
 
 class StopRequest(Struct, frozen=True):
