@@ -1,7 +1,11 @@
 """How the plateau rule does on real curves: python benchmarks/plateaus.py CURVES.json.gz
 
 A curve is an object with `run` ("repository/name"), `tag`, `steps`, `times`, `values` and `label`.
-The labels that are used here are made by a rule, with hindsight: see docs/reference/rules.md.
+
+The labels that are used here are made by a rule, with hindsight. An alert is early while a fifth of the gain, and twice
+the noise, are yet to come (for an ELO, 60). A long plateau is an end of at least an hour, 40 points and 60% of the
+curve, in which less than 5% of the gain, or less than the noise, is yet to come (for an ELO, 30). A regression that
+stays open counts as telling of it.
 """
 
 import gzip

@@ -1,7 +1,11 @@
 """How the regression rule does on real curves: python benchmarks/regressions.py CURVES.json.gz
 
 A curve is an object with `run` ("repository/name"), `tag`, `values`, `label` (healthy, regressed) and `onset`.
-The labels are made by a rule, with hindsight: see docs/reference/rules.md.
+
+The labels are made by a rule, with hindsight. Its level is the median of the 9 points around each point. A curve has a
+real loss if for 10 points in a row it lies below its peak by at least 40% of its gain, 20% of the peak's size and
+4 times the noise (for an ELO, by 100). It is healthy if it never lies, for 5 points in a row, more than 20% of its
+gain, 5% of the peak's size and twice the noise below (for an ELO, 30). Curves between the two are not scored.
 """
 
 import gzip

@@ -1,4 +1,7 @@
-"""The clues to why a behavior is not learning, a file each. docs/reference/why.md says what each rests on."""
+"""The clues to why a behavior is not learning, a file each.
+
+Common advice is no clue: in runs with planted faults, rewards 100,000 times too large and a `beta` of 2 did no harm.
+"""
 
 from ..state import Behavior, Verdict
 from . import (

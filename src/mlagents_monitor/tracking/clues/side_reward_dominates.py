@@ -14,6 +14,7 @@ TIMES_THE_REWARD = 3.0
 SHARE_TO_TRY = 0.1
 
 # Its value estimate takes no notice of an episode's end, and can feed on itself at any strength.
+# In a run with that fault planted, a lower strength alone did not help.
 SMALLEST_RUNAWAY = 10.0
 RUNAWAY_TIMES = 100.0
 GAMMA_TO_TRY = 0.8
