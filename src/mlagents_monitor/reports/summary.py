@@ -92,6 +92,7 @@ class RunSummary(Struct):
     cause: str | None = None  # Why its last launch ended, as in an Event.
     stopped_by: str | None = None
     lineages: list[str] = []  # The names under which monitors may have kept its models.
+    trigger: str | None = None  # Why it was stopped, as in an Event.
 
     @property
     def name(self) -> str:
@@ -147,7 +148,9 @@ class Summarizer:
         launches = (sighting.run.launch for sighting in seen if sighting.run.launch.id == run.launch.id)
         last = next((launch for launch in launches if launch.cause not in (None, "unknown")), run.launch)
         lineages = sorted({sighting.run.lineage for sighting in seen})
-        return RunSummary(found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by, lineages)
+        return RunSummary(
+            found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by, lineages, last.trigger
+        )
 
     def _behavior(self, behavior: Behavior, state: State, listing: Listing, scores: list[Score]) -> BehaviorSummary:
         run = self._follower.run

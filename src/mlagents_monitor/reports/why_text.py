@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from ..text import clues, models, states, verdicts
+from ..text import clues, models, states, sweeps, verdicts
 from ..text.clues import clue_fields
 from ..text.commands import about_run, train_on
 from ..text.numbers import clipped, metric_name, number, plain, progress, setting, steps
@@ -60,6 +60,8 @@ def _standing(explained: Explanation) -> Iterator[str]:
         best = f" Its best was {number(standing.best)}." if standing.verdict == "collapsed" else ""
         yield f"{place} Its {metric} began near {number(behavior.first)}, and is near {number(behavior.level)}.{best}"
         yield standing.sparkline
+    if run.state == "ended_early" and run.stopped_by == "sweep":
+        yield f"{sweeps.stopped(run.trigger)}."
     if step := episodes_stopped(behavior):
         yield f"No episode has ended since step {steps(step)}."
     if behavior.model:
@@ -137,7 +139,8 @@ def _next_step(explained: Explanation) -> Iterator[str]:
         yield f"Try first: {check}. {then} {'go back to its best model' if line else 'start a new run'}."
     else:
         hopeful = behavior.standing.too_early or behavior.standing.verdict == "improving"
-        hopeful = hopeful and not episodes_stopped(behavior)
+        is_cut_short = run.stopped_by == "sweep" and run.trigger in sweeps.WHY_CUT
+        hopeful = hopeful and not (episodes_stopped(behavior) or is_cut_short)
         yield "Try first: more training. If that does not help, check in Unity:" if hopeful else "Check in Unity:"
         yield from (f"- {question}" for question in things_to_check(behavior))
     if line and run.state == "running":

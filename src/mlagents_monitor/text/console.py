@@ -24,7 +24,7 @@ from ..errors import is_closed_pipe, without_urls
 from ..tracking.events import FEW_RUNS, Event, Standing, severity
 from ..tracking.kinds import KINDS, traits
 from ..tracking.state import ENDED
-from . import clues, endings, models, states
+from . import clues, endings, models, states, sweeps
 from .event_json import event_fields, iso
 from .numbers import clipped, counted, duration, fall, local, metric_name, number, plain, progress, signed, steps
 from .wording import gist, plain_form, went_back
@@ -105,6 +105,8 @@ def _about_run(event: Event) -> list[str]:
             return went_back(event)
         case "stalled":
             return [states.silence(event.seconds or 0).lower()]
+        case "sweep_ended":
+            return [gist(event), *sweeps.further_lines(event)]
         case "unstalled":
             return []
     return [gist(event)]

@@ -7,7 +7,7 @@ from ..tracking.events import Event, Standing
 from ..tracking.facts import Restart
 from ..tracking.measure.regression import NOISES
 from ..tracking.state import ENDED
-from . import clues, models, verdicts
+from . import clues, models, sweeps, verdicts
 from .commands import about_run, train_anew, train_on
 from .numbers import clipped, counted, duration, metric_name, number, setting, steps
 from .states import MOST_BEHAVIORS, sentence, steps_reached
@@ -136,6 +136,8 @@ def _why(event: Event) -> str:
         parts.append(f"The monitor stopped it{because}, as an [[action]] in your config asks")
     elif event.stopped_by == "recover":
         parts.append(f"`--recover` stopped it{because}")
+    elif event.stopped_by == "sweep":
+        parts.append(sweeps.stopped(event.trigger))
     elif event.stopped_by:
         parts.append(STOPPERS.get(event.stopped_by, f"It was stopped by {clipped(event.stopped_by)}"))
     if event.error:
@@ -235,6 +237,8 @@ def _models(standing: Standing, event: Event) -> list[str]:
 
 def how_to_go_on(event: Event) -> list[str]:
     """The lines that say how to train on after an ending, or why not to."""
+    if event.stopped_by == "sweep":
+        return [] if event.trigger in sweeps.WHY_CUT else [sweeps.GO_ON]
     if back := going_back(event):
         return back
     if settings := clues.to_set(event, new_run=True):

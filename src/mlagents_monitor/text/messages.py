@@ -87,7 +87,7 @@ def is_routine(event: Event) -> bool:
 
 def is_alarm(event: Event) -> bool:
     """Whether it is sent during quiet hours."""
-    mild_ending = event.event in ENDED and severity(event) not in ("warning", "failure")
+    mild_ending = event.event in (*ENDED, "sweep_ended") and severity(event) not in ("warning", "failure")
     gave_up = bool(event.recovery and event.recovery.gave_up)
     return gave_up or (traits(event.event).breaks_quiet and not mild_ending)
 

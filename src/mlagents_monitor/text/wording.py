@@ -6,7 +6,7 @@ from ..errors import fault
 from ..tracking.events import FIELDS, Event, Standing
 from ..tracking.kinds import traits
 from ..tracking.state import ENDED, Setback
-from . import clues, endings, models
+from . import clues, endings, models, sweeps
 from .commands import about_run
 from .numbers import clipped, duration, fall, metric_name, moment, number, signed, size, steps
 from .states import MOST_BEHAVIORS, WHY_SILENT, about, place, sentence, silence, steps_reached
@@ -25,6 +25,7 @@ CAUSES = {
     "file_not_written": "The file {place} cannot be kept up to date: {error}.",
     "second_start_failed": "Only a second start of this run failed, and the first has not ended. Error: {error}.",
     "not_recovered": "It has collapsed, and --recover does not take it back: {error}. It trains on as it is.",
+    "sweep_paused": "The system stopped the sweep ({error}), and its runs have saved. " + sweeps.GO_ON,
     "fault": "The monitor has a fault in {place}, and goes on with the rest: {error}.",
     "alert_damaged": "An alert about {place} was damaged in the journal. What is left of it: {error}.",
     "state_damaged": "The monitor's database in {place} was damaged, and is set aside. Watching goes on with a new "
@@ -93,6 +94,10 @@ def _headline(event: Event) -> str:
         return _action_headline(event)
     if event.event == "restarted":
         return endings.restart_headline(event)
+    if event.event == "sweep_ended":
+        return sweeps.headline(event)
+    if event.cause == "sweep_paused":
+        return "the sweep is paused"
     if event.cause == "second_start_failed":
         return "a second start failed"
     if event.cause == "not_recovered":
@@ -126,6 +131,8 @@ def _body(event: Event, now: float) -> list[str]:
     shown = event.standings[:MOST_BEHAVIORS]
     if event.event in ENDED:
         lines += endings.restart_lines(event) + endings.ending_lines(event, when)
+    elif event.event == "sweep_ended":
+        lines += sweeps.further_lines(event)
     else:
         places = [
             place(standing, event) for standing in shown if event.event not in ("started", "resumed", "restarted")
@@ -350,5 +357,6 @@ GISTS: dict[str, tuple[str, str | Callable[[Event], str]]] = {
     "died": ("died", endings.ending),
     "restarted": ("restarted", endings.restart_sentence),
     "action": ("action", _action),
+    "sweep_ended": ("the sweep has ended", sweeps.outcome),
     "trouble": ("trouble with watching", trouble),
 }

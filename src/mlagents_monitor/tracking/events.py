@@ -156,6 +156,8 @@ def severity(event: Event) -> Severity:
 
     Most runs are stopped short of max_steps on purpose, so an ending is as grave as the way the run stood.
     """
+    if event.event == "sweep_ended" and (event.error or not event.details.get("winner")):
+        return "failure"
     if event.event not in ("completed", "ended_early"):
         return "failure" if event.ok is False else traits(event.event).severity
     lost = not event.behaviors or any(s.poisoned or s.final_cut or s.final_model is None for s in event.behaviors)

@@ -9,7 +9,7 @@ SEVERITIES: tuple[Severity, ...] = ("info", "success", "warning", "failure")
 class Traits(NamedTuple):
     """What holds for every event of one kind."""
 
-    subject: Literal["behavior", "run", "monitor"]
+    subject: Literal["behavior", "run", "monitor"]  # The monitor's own events, as a sweep's, have no trainer.
     severity: Severity = "info"  # That of an ending also depends on how the run stood: see `events.severity`.
     sent: bool = True  # One that is not sent is not journaled either: only the console shows it.
     batched: bool = False  # After a launch's first few, several go in one message.
@@ -41,6 +41,7 @@ KINDS = {
     "died": Traits("run", "failure", chart=True, breaks_quiet=True),
     "restarted": Traits("run", "warning", chart=True),
     "action": Traits("run"),
+    "sweep_ended": Traits("monitor", "success", breaks_quiet=True),
     "trouble": Traits("monitor", "warning", breaks_quiet=True),
     "found": Traits("run", sent=False),
     "progress": Traits("behavior", sent=False),

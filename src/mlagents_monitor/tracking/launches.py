@@ -290,6 +290,7 @@ def _end(run: Run, trigger: Trigger, time: float, fact: Exited | Gone | None = N
         # A resume would take up the weights that gave NaN.
         details["resume"] = None if any(behavior.poisoned for behavior in run.behaviors.values()) else run.resume
     run.launch.cause, run.launch.stopped_by = details.get("cause"), details.get("stopped_by")
+    run.launch.trigger = details.get("trigger")
     details["recovery"] = recovery = fact.recovery if fact else None
     run.restarting = bool(recovery and recovery.goes_on)
     if recovery and recovery.goes_on:

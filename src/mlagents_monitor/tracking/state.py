@@ -277,6 +277,7 @@ class TrackedLaunch(Struct, omit_defaults=True):
     displaced: "TrackedLaunch | None" = None  # The launch before, if that had not ended. It may be training still.
     cause: str | None = None  # Why it ended, as in an Event.
     stopped_by: str | None = None
+    trigger: str | None = None
     rule_states: dict[str, Any] = {}  # See `state`.
 
     def state(self, kind: type[S]) -> S:

@@ -65,7 +65,7 @@ def how_it_does(entry: Contender) -> str:
 
 def how_it_ended(run: RunSummary, standings: list[Standing], error: str | None = None) -> str:
     """What the alert of a run's ending says first, of these behaviors."""
-    cause = {"cause": run.cause, "stopped_by": run.stopped_by, "error": error}
+    cause = {"cause": run.cause, "stopped_by": run.stopped_by, "trigger": run.trigger, "error": error}
     return endings.ending(structs.replace(run.found, event=run.state, behaviors=standings, **cause))
 
 
