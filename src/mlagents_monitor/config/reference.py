@@ -13,7 +13,7 @@ from .schema import ConfigFile, keys_of
 
 EXAMPLE = Path("config.example.toml")
 DOCS = Path("docs/reference/configuration.md")
-LAST_HEADING = "## Every key\n"
+TABLE_HEAD = "| Key | Meaning |\n|---|---|\n"
 WIDTH = 116
 TABLES = {"": ConfigFile} | {name: key.table for name, key in keys_of(ConfigFile).items() if key.table}
 INTRODUCTION = """\
@@ -51,15 +51,15 @@ def example() -> str:
 
 
 def docs(before: str) -> str:
-    """The page, with all below its last heading made anew."""
-    blocks = [
-        before.partition(LAST_HEADING)[0] + LAST_HEADING,
-        "These keys go at the top of the file, above the first table.\n",
-        _rows([key for key in keys("") if key.name not in TABLES]),
-    ]
+    """The page, with the table at its end made anew. A key that several tables share is explained once."""
+    top = [key for key in keys("") if key.name not in TABLES]
+    rows, explained = [*map(_in_docs, top)], {key.explanation for key in top}
     for header, table, own_keys in _tables():
-        blocks += [f"### `{header}`\n", textwrap.fill(table.explanation, WIDTH) + "\n", _rows(own_keys)]
-    return "\n".join(blocks)
+        again = ", ".join(f"`{key.name}`" for key in own_keys if key.explanation in explained)
+        rows.append(f"| **`{header}`** | {table.explanation}{again and f' It takes {again}, as above.'} |\n")
+        rows += [_in_docs(key) for key in own_keys if key.explanation not in explained]
+        explained |= {key.explanation for key in own_keys}
+    return before.partition(TABLE_HEAD)[0] + TABLE_HEAD + "".join(rows)
 
 
 def _tables() -> Iterator[tuple[str, Row, list[Row]]]:
@@ -72,21 +72,15 @@ def _tables() -> Iterator[tuple[str, Row, list[Row]]]:
 
 
 def _in_example(key: Row) -> str:
-    default = f" The default is {json.dumps(key.default)}." if _has_default(key) else ""
-    return f"{_comment(key.explanation + default)}# {key.name} = {json.dumps(key.example)}\n"
+    return f"{_comment(_meaning(key))}# {key.name} = {json.dumps(key.example)}\n"
 
 
-def _rows(own_keys: list[Row]) -> str:
-    rows = ["| Key | Meaning | Default | Example |", "|---|---|---|---|"]
-    for key in own_keys:
-        default = f"`{json.dumps(key.default)}`" if _has_default(key) else ""
-        shown = f"`{json.dumps(key.example)}`" if key.example != key.default else ""
-        rows.append(f"| `{key.name}` | {key.explanation} | {default} | {shown} |")
-    return "\n".join(rows) + "\n"
+def _in_docs(key: Row) -> str:
+    return f"| `{key.name}` | {_meaning(key)} |\n"
 
 
-def _has_default(key: Row) -> bool:
-    return key.default not in (None, [])
+def _meaning(key: Row) -> str:
+    return key.explanation + ("" if key.default in (None, []) else f" The default is {json.dumps(key.default)}.")
 
 
 def _comment(text: str) -> str:

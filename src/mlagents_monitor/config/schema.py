@@ -63,7 +63,7 @@ class _Table(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def about(explanation: str, example: object = None) -> Meta:
-    """A key's words in the example config and in the docs. With no example, they show its default."""
+    """A key's words in the example config and in the docs. With no example, the config shows its default."""
     return Meta(description=explanation, examples=None if example is None else [example])
 
 
@@ -179,7 +179,7 @@ class OutputTable(_Table, frozen=True):
 class BestModelTable(_Table, frozen=True):
     keep: Annotated[bool, about("Whether to make the copies.")] = True
     folder: Annotated[
-        str | None, about("Where the copies go. By default they go to `best` in the state folder.", "best-models")
+        str | None, about("Where the copies go. By default they go to `best`, beside the state folder.", "best-models")
     ] = None
     max_size: Annotated[
         int | None,

@@ -19,7 +19,7 @@ BUSY_SHARE = 0.05  # Of one core. A process that only waits uses far less.
 POLLING_SHARE = 0.04  # Of its time, in the system. ML-Agents 1.1.0 has 0.1 while it waits, and 0.005 in an update.
 SHORTEST_SAMPLE = 1.0
 
-# docs/reference/recovering.md has the counts from which these were chosen.
+# benchmarks/going_back.py gives the counts from which these were chosen.
 DEEP = 0.6  # The share of its gain that a deep fall has lost.
 DEEP_LASTS, OTHER_LASTS = 15, 50  # In summaries.
 LASTING_SHARE = 0.3  # Of max_steps. A run with the trainer's default settings has only ten summaries.

@@ -1,6 +1,6 @@
 """Finds a plateau: no real gain for the last quarter of the training, and for 40 minutes.
 
-See docs/reference/rules.md.
+A real gain is a rise of the curve's moving mean by a share of all that it has risen, or by a fixed amount for an ELO.
 """
 
 from typing import Literal

@@ -1,4 +1,8 @@
-"""Finds a regression: several points in a row that lie below the best running median by a margin."""
+"""Finds a regression: several points in a row that lie below the best running median by a margin.
+
+The gain is that best, less the lowest median before it. The margin is the largest of a share of the gain, a share of
+the best, a multiple of the present noise, and twice the noise at the best. An ELO has a fixed margin.
+"""
 
 from typing import Literal
 

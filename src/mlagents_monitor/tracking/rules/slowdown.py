@@ -1,4 +1,4 @@
-"""The slowdown rule: three periods in a row at under half of the run's usual pace. See docs/reference/rules.md."""
+"""The slowdown rule: three periods in a row at under half of the run's usual pace."""
 
 from msgspec import Struct
 
