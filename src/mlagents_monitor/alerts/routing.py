@@ -21,10 +21,16 @@ class Pacing(Struct, omit_defaults=True):
     since: float = 0.0  # When the launch had the first of them.
 
 
+def recipients(event: Event, destinations: list[Destination]) -> list[str]:
+    """Name the destinations that want an event."""
+    return [] if event.left_to_sweep else [d.name for d in destinations if d.wants(event.event, event.run)]
+
+
 def schedule(event: Event, destinations: list[Destination], pacing: Pacing, now: float) -> tuple[Event, list[str]]:
     """Give the event, with `held_until` if it waits for its batch, and the names of the destinations that want it."""
-    names = [destination.name for destination in destinations if destination.wants(event.event, event.run)]
-    if not traits(event.event).batched:  # Another process may have a destination, where this one has none.
+    names = recipients(event, destinations)
+    # With no names it is still paced: another process may have a destination, where this one has none.
+    if event.left_to_sweep or not traits(event.event).batched:
         return event, names
     if pacing.launch != event.launch:
         pacing.launch, pacing.counts, pacing.since = event.launch, {}, now
@@ -54,4 +60,4 @@ def post(database: Database, event: Event, destinations: list[Destination], paci
 
 def address(database: Database, seq: int, event: Event, destinations: list[Destination], now: float) -> None:
     """Add this process's destinations to an event that another process has put in the journal."""
-    Journal(database).owe(seq, event, [d.name for d in destinations if d.wants(event.event, event.run)])
+    Journal(database).owe(seq, event, recipients(event, destinations))

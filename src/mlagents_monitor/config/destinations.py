@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from ..errors import URL, ConfigError, MonitorError
 from ..sender_process import CHILD_FAILED, answer_of, start_child
 from ..tracking.kinds import ALERTS
+from ..tracking.state import ENDED
 from . import values
 from .schema import DestinationTable, Secret, as_list, read_text
 from .settings import Settings
@@ -108,6 +109,14 @@ def heartbeat_url(settings: Settings) -> str | None:
     return url
 
 
+def _listed(names: Sequence[str], key: str, usual: tuple[str, ...]) -> tuple[str, ...]:
+    """A sweep's runs have no endings of their own, so whoever lists one gets the sweep's, unless they leave it out."""
+    kinds = values.alerts(names, key, usual)
+    if set(ENDED).isdisjoint(kinds) or "sweep_ended" not in values.alerts([*names, "sweep_ended"], key):
+        return kinds
+    return tuple(dict.fromkeys([*kinds, "sweep_ended"]))
+
+
 def _of_table(table: DestinationTable, where: str, file: Path | None) -> list[Destination]:
     if table.name and URL.search(table.name):
         raise ConfigError(f"{where}.name: a name is shown in logs, so it must not be a URL")
@@ -116,7 +125,7 @@ def _of_table(table: DestinationTable, where: str, file: Path | None) -> list[De
     shared = Destination(
         name="",
         url="",
-        events=usual if table.events is None else values.alerts(as_list(table.events), f"{where}.events", usual),
+        events=usual if table.events is None else _listed(as_list(table.events), f"{where}.events", usual),
         runs=table.runs,
         chart=table.chart,
         quiet=None if table.quiet is None else quiet_hours(table.quiet, f"{where}.quiet"),

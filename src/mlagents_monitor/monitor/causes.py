@@ -89,20 +89,20 @@ class Causes:
         sources = {source: file for file in run.launch.files.values() if (source := origin(file))}
         for launch in launches_of(self._run) if sources else ():
             failed = launch.ended and launch.ended >= run.updated - SLACK and launch.outcome.error
-            for file in (file for source, file in sources.items() if failed and _is_of(launch, source)):
+            for file in (file for source, file in sources.items() if failed and is_of(launch, source)):
                 return Gone(launch.ended or 0.0, file, **structs.asdict(launch.outcome))
         return None
 
     def _launch_note(self, source: Origin | None) -> LaunchNote | None:
-        return next((launch for launch in launches_of(self._run) if source and _is_of(launch, source)), None)
+        return next((launch for launch in launches_of(self._run) if source and is_of(launch, source)), None)
 
     def _under_way(self, listing: Listing, now: float) -> list[LaunchNote]:
         newest, found = max(_origins(listing), default=None), launches_of(self._run)
         # Where `run` does not know the run id, it names the results folder until it has seen the launch.
-        if newest and now - newest.time < LONGEST_WAIT and not any(_is_of(launch, newest) for launch in found):
+        if newest and now - newest.time < LONGEST_WAIT and not any(is_of(launch, newest) for launch in found):
             found += [launch for parent in Path(self._run).parents for launch in launches_of(str(parent))]
         open_ones = (launch for launch in found if launch.ended is None)
-        return [launch for launch in open_ones if newest is None or launch.pid is None or _is_of(launch, newest)]
+        return [launch for launch in open_ones if newest is None or launch.pid is None or is_of(launch, newest)]
 
     def _cause(self, fact: Exited | Gone, source: Origin | None, listing: Listing) -> Cause:
         recorded = self._recorded(fact, source)
@@ -117,7 +117,7 @@ class Causes:
         for launch in reversed(launches_of(self._run)):
             if launch.ended is None or launch.outcome == Cause():
                 continue
-            if _is_of(launch, source) if source else launch.began - SLACK <= fact.time <= launch.ended + SLACK:
+            if is_of(launch, source) if source else launch.began - SLACK <= fact.time <= launch.ended + SLACK:
                 return launch.outcome
         request = source and request_to(source.host, source.pid, source.time)
         if request and isinstance(fact, Exited) and request.time <= fact.time + SLACK:
@@ -136,8 +136,8 @@ def _origins(listing: Listing) -> list[Origin]:
     return [source for _, name in listing.event_files if (source := origin(name))]
 
 
-def _is_of(launch: LaunchNote, source: Origin) -> bool:
-    """A container's trainer has the same pid at each launch, so the time counts too."""
+def is_of(launch: LaunchNote, source: Origin) -> bool:
+    """Whether a note is of this event file's launch. A container's pid is always the same, so the time counts too."""
     ended = launch.ended if launch.ended and launch.ended >= launch.began else math.inf  # Or its clock was set back.
     in_time = launch.began - SLACK <= source.time <= ended + SLACK
     return in_time and (launch.host, launch.pid) == (source.host, source.pid)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
+from ..alerts.routing import recipients
 from ..config import Settings
 from ..errors import MonitorError
 from ..results.discovery import Listing, Location, list_run
@@ -199,8 +200,8 @@ class Followers:
         with self._publisher.transaction(now) as post:
             if not self._claims.holds(_work(path)):
                 return False
-            for event in events:
-                post(event, follower.record.pacing, max(event.time, listing.modified) + follower.record.lag)
+            pacing, lag = follower.record.pacing, follower.record.lag
+            events = [post(event, pacing, max(event.time, listing.modified) + lag) for event in events]
             self._runs.save(path, follower.mark(listing), record := encode(follower.record), now)
         self._stored[path] = hash(record)
         self._explain(follower, events, now)
@@ -239,7 +240,7 @@ class Followers:
         """For --verbose: who gets each alert, and how near the run is to one."""
         for event in events:
             if traits(event.event).sent:
-                names = [d.name for d in self._publisher.destinations if d.wants(event.event, event.run)]
+                names = recipients(event, self._publisher.destinations)
                 follower.log.debug("event_routed", kind=event.event, to=",".join(names) or "nobody")
         deadline = follower.tracker.deadline
         for name in {event.behavior.name for event in events if event.behavior} & follower.run.behaviors.keys():

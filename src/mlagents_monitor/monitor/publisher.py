@@ -8,9 +8,10 @@ from ..config import Destination
 from ..store import Database, Journal, Notes
 from ..tracking.events import Event
 from .news import FILE_TIME_LAG
+from .sweep_quiet import SweepQuiet
 
 # The third is the latest time at which the event can have happened, by this machine's clock.
-Post = Callable[[Event, Pacing, float], None]
+Post = Callable[[Event, Pacing, float], Event]
 
 
 class Publisher:
@@ -39,9 +40,14 @@ class Publisher:
 
     @contextmanager
     def transaction(self, now: float) -> Iterator[Post]:
-        """Gives a function that journals an event. The events are shown once all is stored."""
+        """Gives a function that journals an event and returns it as it is shown, which is done once all is stored."""
         events: list[Event] = []
-        before = None
+        before, quiet = None, SweepQuiet(self._journal)
+
+        def post_new(new: Event, pacing: Pacing, time: float) -> Event:
+            events.append(post(self._database, quiet.marked(new), self._audience(new, time, now), pacing, now))
+            return events[-1]
+
         try:
             with self._database.transaction():
                 before = self.seq
@@ -51,9 +57,7 @@ class Publisher:
                     if self._concerns(event):
                         address(self._database, seq, event, self._audience(event, self._journal.noted(seq), now), now)
                         events.append(event)
-                yield lambda new, pacing, time: events.append(
-                    post(self._database, new, self._audience(new, time, now), pacing, now)
-                )
+                yield post_new
                 self.seq = max(before, self._journal.last_seq())
                 if self._notes and (self.seq > before or not self._is_stored):
                     self._notes.save("published", self.seq)

@@ -128,6 +128,7 @@ class Event(Struct, omit_defaults=True):
     action: Literal["stop", "command"] | None = None
     ok: bool | None = None  # Whether the action was carried out.
     held_until: float | None = None  # When the batch that it waits for is sent.
+    left_to_sweep: bool = False  # It goes to no destination, since its run's sweep will tell how all its runs did.
 
     @property
     def standings(self) -> list[Standing]:
