@@ -18,6 +18,8 @@ NOISES = 3.0  # A clear lead is more than this many times the noise,
 SHARE_OF_GAIN = 0.2  # and this share of what the peer has gained.
 RECENT = 4  # The marks over which a run's rise is measured.
 HOPE = 1.5  # A run is trusted to rise this many times as fast as it lately did, up to its last step.
+LESSON_LEAD = 6  # A run that does not rise is behind a peer that has been in a later lesson for this many marks.
+ABOVE_ANY_REWARD = 1e100  # An infinity would make the percentile NaN.
 
 
 class Progress(Struct, eq=False):
@@ -34,6 +36,9 @@ class Progress(Struct, eq=False):
         return isinstance(other, Progress) and all(
             getattr(self, name) == getattr(other, name) for name in ("max_steps", "start", "lessons")
         )
+
+    def __ne__(self, other: object) -> bool:  # A Struct does not derive this from `__eq__`.
+        return not self == other
 
     def marks_at(self, step: float) -> int:
         """Count the marks that it had passed at that step."""
@@ -72,8 +77,8 @@ def is_behind(own: Progress, peers: Sequence[Progress]) -> bool:
     if not 0 < len(own.levels) < MARKS or len(levels := own.levels_in(own.lessons[-1])) < WARM_UP:
         return False
     recent = levels[-1 - RECENT :]
-    hope = HOPE * max(0.0, recent[-1] - min(recent)) / (len(recent) - 1) * (MARKS - len(own.levels))
-    bars = [bar for peer in peers if peer.levels and (bar := _bar(own, peer, hope)) is not None]
+    pace = (recent[-1] - min(recent)) / (len(recent) - 1)
+    bars = [bar for peer in peers if peer.levels and (bar := _bar(own, pace, peer)) is not None]
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler())
     study.add_trials(optuna.create_trial(value=bar, intermediate_values={0: bar}) for bar in bars)
@@ -81,11 +86,19 @@ def is_behind(own: Progress, peers: Sequence[Progress]) -> bool:
     return bool(optuna.pruners.PercentilePruner(LEADERS, n_startup_trials=1).prune(study, trial))
 
 
-def _bar(own: Progress, peer: Progress, hope: float) -> float | None:
-    """Give the level below which a run is clearly behind this peer, and will not catch up. None if there is none."""
-    lesson, step = own.lessons[-1], own.max_steps * len(own.levels) / MARKS
-    so_far = peer.levels_in(lesson, peer.marks_at(step))
-    if not so_far:
+def _bar(own: Progress, pace: float, peer: Progress) -> float | None:
+    """Give the level below which a run is clearly behind this peer now, and will not catch up at its pace.
+
+    It is None if the peer has no level in the run's lesson by the run's step.
+    """
+    lesson, passed = own.lessons[-1], len(own.levels)
+    marks = peer.marks_at(own.max_steps * passed / MARKS)
+    # Lessons can follow the share of `max_steps`, so a shorter peer must be ahead by that measure too.
+    marks_ahead = sum(each > lesson for each in peer.lessons[: min(marks, passed)])
+    if marks_ahead >= LESSON_LEAD and pace * RECENT <= NOISES * own.noise:
+        return ABOVE_ANY_REWARD
+    if not (so_far := peer.levels_in(lesson, marks)):
         return None
-    margin = NOISES * math.hypot(own.noise, peer.noise) + SHARE_OF_GAIN * max(0.0, max(so_far) - so_far[0])
-    return min(max(so_far) - margin, max(peer.levels_in(lesson)) - hope)
+    gain = max(so_far) - (peer.start if lesson == peer.lessons[0] else so_far[0])
+    margin = NOISES * math.hypot(own.noise, peer.noise) + SHARE_OF_GAIN * max(0.0, gain)
+    return min(max(so_far) - margin, max(peer.levels_in(lesson)) - HOPE * pace * (MARKS - passed))
