@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
 from math import hypot
@@ -10,6 +11,7 @@ from statistics import fmean, stdev
 from typing import Literal, NamedTuple, get_args
 
 from ..results.run_setup import PARAMETER
+from ..store.sweeps import Sweep, SweepRun, noted_sweeps
 from ..text.numbers import metric_name
 from ..tracking.facts import Setting
 from .contender import Contender as Contender
@@ -72,6 +74,11 @@ class Ranking:
         self.ranked = self.entries[: len(ranked)]
         self._names: dict[str, str] = whole._names if whole else _unique_names(entry.run for entry in entries)
         self.folder = _shared_folder(map(self.full_name, entries))
+        self.sweeps: list[Sweep] = []  # Those that are told with it. Each is told with one ranking.
+        self.sweep_runs: dict[str, tuple[Sweep, SweepRun]] = {}  # By the run's folder.
+
+    def in_sweep(self, entry: Contender) -> tuple[Sweep, SweepRun] | None:
+        return self.sweep_runs.get(os.path.normcase(entry.run.found.path))
 
     def by_game(self) -> "list[Ranking]":
         found = games(self.entries)
@@ -201,7 +208,22 @@ def rankings(runs: list[RunSummary]) -> list[Ranking]:
             scoring += [entry for entry in entries if entry.behavior.beginning.team]
             entries[:] = [entry for entry in entries if not entry.behavior.beginning.team]
     wholes = sorted(map(Ranking, filter(None, groups.values())), key=lambda ranking: ranking.metric is None)
-    return [ranking for whole in wholes for ranking in whole.by_game()]
+    found = [ranking for whole in wholes for ranking in whole.by_game()]
+    with suppress(ValueError):  # A damaged note leaves the runs to be compared as any others.
+        _add_sweeps(found, noted_sweeps())
+    return found
+
+
+def _add_sweeps(found: list[Ranking], sweeps: list[Sweep]) -> None:
+    """A sweep is told with a ranking of the behavior that it judged, and with that of its winner if there is one."""
+    runs = {os.path.normcase(os.path.join(s.folder, run.name)): (s, run) for s in sweeps for run in s.runs}
+    places: dict[str, list[tuple[bool, bool, int]]] = defaultdict(list)
+    for at, ranking in enumerate(found if runs else ()):
+        ranking.sweep_runs = runs
+        for sweep, run in filter(None, map(ranking.in_sweep, ranking.entries)):
+            places[sweep.folder].append((ranking.behavior != sweep.behavior, run.name != sweep.winner, at))
+    for sweep in (sweep for sweep in sweeps if sweep.folder in places):
+        found[min(places[sweep.folder])[-1]].sweeps.append(sweep)
 
 
 def _unique_names(runs: Iterable[RunSummary]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from ..text.numbers import brief, clipped, counted, figure, local, number, plain
 from ..text.tables import Column, rows, width_of, wrapped
 from ..tracking.facts import Setting
 from .comparison import TIE, Contender, Ranking
+from .sweep_text import sweep_remarks
 
 MOST_NAMED = 4
 MOST_TIED = 10
@@ -28,7 +29,8 @@ NARROWEST_NAME = 8
 def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]:
     """A table of the best runs, a line for the others, and the remarks."""
     if ranking.metric is None and not show_all:
-        yield from wrapped(f"{ranking.title}: {names(ranking, ranking.entries)}.", width)
+        for remark in (f"{ranking.title}: {names(ranking, ranking.entries)}.", *sweep_remarks(ranking)):
+            yield from wrapped(remark, width)
         return
     most = len(ranking.entries) if show_all else BEST_FEW
     entries, folded = ranking.entries[:most], ranking.ranked[most:]
@@ -38,6 +40,9 @@ def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]
     if hidden := len(ranking.entries) - len(entries):
         yield from wrapped(f"{_folded(ranking, folded, hidden)} --all shows them.", width)
     for remark in (*remarks(ranking), sameness(shown)):
+        yield from wrapped(remark, width)
+    yield from [""] if ranking.sweeps else []
+    for remark in sweep_remarks(ranking):
         yield from wrapped(remark, width)
 
 

@@ -84,7 +84,7 @@ def comparison_fields(ranking: Ranking) -> Iterator[dict[str, Any]]:
     for at, entry in enumerate(ranking.entries):
         run, behavior = entry
         repeats, unranked = ranking.repeats_of(entry), ranking.unranked(entry)
-        yield behavior_fields(run, behavior) | {
+        fields: dict[str, Any] = behavior_fields(run, behavior) | {
             "run": ranking.full_name(entry),
             "path": run.found.path,
             "game": ranking.game.number,
@@ -110,6 +110,15 @@ def comparison_fields(ranking: Ranking) -> Iterator[dict[str, Any]]:
             "group_spread": repeats.spread if repeats else None,
             "settings": ranking.differing(entry),
         }
+        if part := ranking.in_sweep(entry):
+            sweep, own = part
+            fields["sweep"] = {
+                "name": sweep.name,
+                "state": own.state,
+                "reason": own.reason,
+                "won": own.name == sweep.winner,
+            }
+        yield fields
 
 
 def spreadsheet(rankings: list[Ranking]) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ..tracking.events import Event
 from ..tracking.facts import Setting
+from . import clues
 from .commands import about_run
 from .numbers import clipped, counted, duration, metric_name, number, setting
 
@@ -23,6 +24,11 @@ def stopped(trigger: str | None) -> str:
     if trigger in WHY_CUT:
         return f"Its sweep cut it short because {WHY_CUT[trigger]}"
     return "Its sweep paused it" + (" because the time of --for was up" if trigger == "time" else "")
+
+
+def why_cut(reason: str | None) -> str:
+    """Word the reason that a sweep's note gives for a run that was cut short."""
+    return clues.WORDS[reason].headline if reason in clues.WORDS else WHY_CUT.get(reason or "", WHY_CUT["clue"])
 
 
 def listed(words: Sequence[str]) -> str:

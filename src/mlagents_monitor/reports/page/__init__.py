@@ -23,6 +23,7 @@ from .. import comparison_text
 from ..comparison import Contender, rankings
 from ..curves import MOST_POINTS, Logged, Points
 from ..summary import BehaviorSummary, RunSummary
+from ..sweep_text import sweep_remarks
 from ..why import command_to_try
 from . import story
 from .story import StoryMoment, concerns
@@ -133,7 +134,7 @@ def _template() -> jinja2.Template:
     environment.globals |= {"figures": numbers, "remarks": comparison_text, "story": story}
     environment.globals |= {"chart_data": chart_data, "metric_tag": metric_tag, "key": _key, "Contender": Contender}
     environment.globals |= {"clues": clues, "models": models, "verdicts": verdicts, "state_name": states.name}
-    environment.globals |= {"command": command_to_try, "or_fault": _or_fault}
+    environment.globals |= {"command": command_to_try, "or_fault": _or_fault, "sweep_remarks": sweep_remarks}
     environment.globals |= {"SETTING_COLUMNS": SETTING_COLUMNS, "version": __version__, "meanings": as_json(MEANINGS)}
     script = "".join(map(source, ("chart.js", "zoom.js", "filter.js", "page.js")))
     environment.globals |= {"style": Markup(source("page.css")), "script": Markup(script)}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from ...monitor.launch_claims import LaunchNote, launches_of
-from ...text import clues, endings, models, states, verdicts
+from ...text import clues, endings, models, states, sweeps, verdicts
 from ...text.endings import TRIGGERS
 from ...text.numbers import clipped, duration, local, metric_name, progress, setting, steps
 from ...tracking.events import Standing
@@ -232,6 +232,8 @@ def concerns(runs: list[RunSummary], now: float) -> list[Concern]:
 
 
 def _concerns(run: RunSummary, now: float) -> Iterator[Concern]:
+    if run.stopped_by == "sweep" and run.trigger in sweeps.WHY_CUT:
+        return  # Its sweep has dealt with it.
     idle, first = max(0.0, now - run.last_activity), next((Contender(run, b) for b in run.behaviors), None)
     state = states.name(run.state)
     explained = any(behavior.standing.unexported or behavior.standing.poisoned for behavior in run.behaviors)

@@ -1,0 +1,94 @@
+"""What `compare`, `why` and the page say of a sweep."""
+
+import random
+
+import pytest
+from support.sweep import tuned
+from support.training import rising
+
+from mlagents_monitor.monitor.launch_claims import Cause, LaunchNote, record_launch
+from mlagents_monitor.reports.sweep_effects import effects
+from mlagents_monitor.store.sweeps import Sweep, SweepRun, note_sweep
+
+
+def run(name, rate, batch, estimate, state="completed", **more):
+    return SweepRun(str(name), {"learning_rate": rate, "batch_size": batch}, state=state, estimate=estimate, **more)
+
+
+def grid():
+    tried = [(rate, batch, top) for rate, top in ((3e-3, 100), (1e-7, 20)) for batch in (64, 128, 256, 512)]
+    runs = [run(at, rate, batch, top - at) for at, (rate, batch, top) in enumerate(tried, 1)]
+    for each in runs[-2:]:
+        each.state, each.reason = "cut_short", "behind"
+    return runs
+
+
+@pytest.fixture
+def swept(unstarted):
+    def swept(runs, **facts):
+        folder = (unstarted.results / "lr").resolve()
+        for each in (each for each in runs if each.estimate):
+            trainer, began = unstarted.trainer(f"lr/{each.name}"), unstarted.clock.now
+            tuned(trainer, **each.settings).train(rising(20, each.estimate)).exit()
+            cause = Cause("stopped", stopped_by="sweep", trigger=each.reason) if each.reason else Cause()
+            note = LaunchNote(began, trainer.host, trainer.pid, unstarted.clock.now, cause, in_sweep=True)
+            record_launch(str(folder / each.name), "1", note)
+        note_sweep(Sweep("lr", str(folder), ["batch_size", "learning_rate"], runs, "Walker", "reward", **facts), 0.0)
+
+    return swept
+
+
+def test_compare_and_the_page_show_the_winner_what_mattered_and_what_was_cut(unstarted, swept, ask):
+    swept([*grid(), run(9, 1.0, 64, None, "failed", reason="<b>no port</b>")], winner="1", ties=["2"])
+    unstarted.trainer("other").launch().train(rising(20, 50)).exit()
+    ask("report", "-o", "page.html")
+    page, table = (unstarted.folder / "page.html").read_text("utf-8"), ask.prose("compare")
+    for sentence in (
+        "The sweep lr chose lr/1, with learning_rate 3e-3 and batch_size 64. It could not tell that run from lr/2.",
+        "learning_rate seems to matter: 13.5 at 1e-7 (4 runs), 97.5 at 3e-3 (4 runs).",
+        "54 at 512 (2 runs). These runs cannot tell that from luck.",
+        "Cut short (it was clearly behind the other runs): lr/7 and lr/8.",
+    ):
+        assert table.count(sentence) == page.count(sentence) == 1
+    assert "Failed (<b>no port</b>): lr/9." in table and "Failed (&lt;b&gt;no port" in page
+    assert "This table ranks" not in table
+    rows = {row["run"]: row.get("sweep") for row in ask.json("compare")}
+    assert rows["lr/8"] == {"name": "lr", "state": "cut_short", "reason": "behind", "won": False}
+    assert rows["lr/1"]["won"] and rows["other"] is None
+    assert "sweep" not in ask.prose("compare", "results/other")
+    why = "Its sweep cut it short because it was clearly behind the other runs."
+    assert why in ask.prose("why", "lr/8") and why in page
+
+
+def test_a_lucky_seed_that_leads_the_table_is_explained(swept, ask):
+    first = [run(1, 3e-3, 64, 90), run(2, 1e-3, 64, 100)]
+    swept([*first, run(3, 3e-3, 64, 85, again_of="1"), run(4, 1e-3, 64, 40, again_of="2")], winner="1")
+    table = ask.prose("compare")
+    assert "mean of each finalist's seeds. This table ranks single models, so lr/2 may lead here by a lucky" in table
+    assert "learning_rate: 100 at 1e-3, 90 at 3e-3. Each is one run" in table and "batch_size:" not in table
+
+
+def test_six_runs_can_show_what_matters():
+    runs = [
+        run(f"{rate}{size}", rate, size, top + size / 20)
+        for rate, top in ((1e-7, 20), (3e-3, 180))
+        for size in (64, 128, 256)
+    ]
+    found = effects(Sweep("lr", "", ["batch_size", "learning_rate"], runs))
+    assert [(effect.key, effect.mattered) for effect in found] == [("learning_rate", True), ("batch_size", False)]
+
+
+def test_scores_that_cannot_be_compared_show_no_effect():
+    runs = grid()
+    assert not effects(Sweep("lr", "", ["learning_rate"], runs, is_comparable=False))
+    runs[0].lesson = 1
+    assert not effects(Sweep("lr", "", ["learning_rate"], runs))
+
+
+def test_a_range_is_shown_in_parts_and_noise_seldom_seems_to_matter():
+    chance, mattered = random.Random(1), 0
+    for _ in range(40):
+        runs = [run(at, at / 1000, 64, chance.gauss(100, 20)) for at in range(1, 13)]
+        [effect] = effects(Sweep("lr", "", ["learning_rate", "batch_size"], runs))
+        mattered += effect.mattered
+    assert [part[:2] for part in effect.parts] == [(0.001, 0.004), (0.005, 0.008), (0.009, 0.012)] and mattered <= 4
