@@ -44,7 +44,8 @@ def test_compare_and_the_page_show_the_winner_what_mattered_and_what_was_cut(uns
     ask("report", "-o", "page.html")
     page, table = (unstarted.folder / "page.html").read_text("utf-8"), ask.prose("compare")
     for sentence in (
-        "The sweep lr chose lr/1, with learning_rate 3e-3 and batch_size 64. It could not tell that run from lr/2.",
+        "The sweep lr chose lr/1, with learning_rate 3e-3 and batch_size 64.",
+        "Among its finalists, it could not tell that run from lr/2.",
         "learning_rate seems to matter: 13.5 at 1e-7 (4 runs), 97.5 at 3e-3 (4 runs).",
         "54 at 512 (2 runs). These runs cannot tell that from luck.",
         "Cut short (it was clearly behind the other runs): lr/7 and lr/8.",

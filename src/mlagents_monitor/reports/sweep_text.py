@@ -29,7 +29,7 @@ def _outcome(ranking: Ranking, sweep: Sweep) -> str:
         return f"{start} has named no winner{' yet' if is_unfinished else ''}."
     text = f"{start} chose {_names(sweep, [winner.name])}{with_settings(winner.settings)}."
     text += " Those are your own settings." if winner.is_own else ""
-    text += f" It could not tell that run from {_names(sweep, sweep.ties)}." if sweep.ties else ""
+    text += f" Among its finalists, it could not tell that run from {_names(sweep, sweep.ties)}." if sweep.ties else ""
     leader = ranking.winner and ranking.in_sweep(ranking.winner)
     if sweep.behavior not in ("", ranking.entries[0].behavior.standing.name):
         return f"{text} It judged by {clipped(sweep.behavior)}."
