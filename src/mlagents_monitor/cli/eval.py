@@ -1,5 +1,4 @@
 import os
-import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -13,19 +12,11 @@ if TYPE_CHECKING:
     from ..experiments.race import Race
     from ..reports.summary import RunSummary
 
+EXAMPLE = "mlagents-monitor eval results/worm-3 -- mlagents-learn config.yaml --env Build/Worm"
 IN_A_LOG_EVERY = 10.0  # Seconds between two lines of progress, where there is no terminal.
 
 
-class WithTrainer(click.Command):
-    """Keeps what follows `--` apart from the RUNs, which click alone does not."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        cut = args.index("--") if "--" in args else len(args)
-        ctx.meta["trainer"] = args[cut + 1 :]
-        return super().parse_args(ctx, args[:cut])
-
-
-@click.command(cls=WithTrainer, short_help="Play the models in the game, and rank them.")
+@click.command(cls=options.WithTrainer, short_help="Play the models in the game, and rank them.")
 @click.argument("names", nargs=-1, metavar="[RUN]... -- COMMAND...")
 @click.option(
     "--episodes", type=click.IntRange(min=2), default=400, metavar="N", help="Stop a model at N episodes. Default: 400."
@@ -57,36 +48,38 @@ def eval(
       mlagents-monitor eval results/worm-3 -- mlagents-learn config.yaml --env Build/Worm
       mlagents-monitor eval worm-3 worm-4 --jobs 2 -- mlagents-learn config.yaml --env Build/Worm --no-graphics
     """
-    import tempfile
-
     from ..config import load, values
     from ..errors import MonitorError
-    from ..experiments.entrants import entrants
     from ..experiments.game import Game
+    from ..experiments.measuring import measuring
     from ..experiments.race import Race, ranked
+    from ..experiments.ranking_text import progress
+    from ..text.screen import Screen
     from ..trainer.signals import Signals
 
-    game, patience = Game(click.get_current_context().meta["trainer"]), values.duration(timeout, "--timeout")
+    game, patience = Game(options.trainer_words(), "eval", EXAMPLE), values.duration(timeout, "--timeout")
     settings = load(config, (), state_dir)
-    runs, progress, signals = _runs(settings, names, game), Progress(), Signals()
+    runs, screen, signals, due = _runs(settings, names, game), Screen(err=True), Signals(), 0.0
 
     def is_stopped() -> bool:
         return bool(set(signals.received.copy()) - {"pause"})
 
-    # No `watch` looks into a folder whose name begins with a dot.
-    with tempfile.TemporaryDirectory(prefix=".mlagents-monitor-eval-", ignore_cleanup_errors=True) as scratch:
-        field = [*entrants(settings, runs, game, scratch)]
-        race = Race(field, game, scratch, episodes, jobs, patience, is_stopped, progress.show)
-        try:
-            race.run()
-            for winner, _ in (first for contest in race.contests for first in ranked(contest)[:1]):
-                if normal_speed and not is_stopped():
-                    progress.say("Playing the winner at normal speed, which takes longer.")
-                    if problem := race.at_normal_speed(winner):
-                        progress.say(f"It has no score at normal speed: {problem}")
-        finally:
-            progress.say("")
-            _record(settings, race)
+    def show(race: Race) -> None:
+        nonlocal due
+        screen.show([progress(race)[: screen.width]])
+        if not screen.is_terminal and time.monotonic() >= due:
+            due = time.monotonic() + IN_A_LOG_EVERY
+            screen.say(progress(race))
+
+    with measuring(settings, runs, game, screen.say) as (field, scratch):
+        race = Race(field, game, scratch, episodes, jobs, patience, is_stopped, show)
+        race.run()
+        for winner, _ in (first for contest in race.contests for first in ranked(contest)[:1]):
+            if normal_speed and not is_stopped():
+                screen.say("Playing the winner at normal speed, which takes longer.")
+                if problem := race.at_normal_speed(winner):
+                    screen.say(f"It has no score at normal speed: {problem}")
+        screen.show([])
     for each in field:
         each.problem = each.problem or (None if each.score else "eval was stopped before it had enough episodes")
     _print(race, as_json=as_json)
@@ -94,30 +87,6 @@ def eval(
         raise click.exceptions.Exit(INTERRUPTED)
     if not any(each.score for each in field):
         raise MonitorError("no model could be measured")
-
-
-class Progress:
-    """One line on standard error, which a terminal shows in place."""
-
-    def __init__(self) -> None:
-        self._is_terminal, self._due, self._shown = sys.stderr.isatty(), 0.0, 0
-
-    def show(self, race: "Race") -> None:
-        from ..experiments.ranking_text import progress
-        from ..text.console import cell_len, padded
-
-        if self._is_terminal:
-            line = progress(race)[: _width() - 1]
-            click.echo("\r" + padded(line, self._shown), err=True, nl=False)
-            self._shown = cell_len(line)
-        elif time.monotonic() >= self._due:
-            self._due = time.monotonic() + IN_A_LOG_EVERY
-            click.echo(progress(race), err=True)
-
-    def say(self, text: str) -> None:
-        """Put a line that stays, or nothing, in the place of the progress."""
-        click.echo(f"\r{' ' * self._shown}\r" * bool(self._shown) + text, err=True, nl=bool(text))
-        self._shown = 0
 
 
 def _runs(settings: "Settings", names: tuple[str, ...], game: "Game") -> list["RunSummary"]:
@@ -138,31 +107,9 @@ def _runs(settings: "Settings", names: tuple[str, ...], game: "Game") -> list["R
     return [summary_of(*run, settings, time.time(), "figures") for run in found.values()]
 
 
-def _record(settings: "Settings", race: "Race") -> None:
-    """Store the scores. If that fails, they are still printed."""
-    from itertools import groupby
-
-    from ..errors import MonitorError
-    from ..reports.measured import Measurement, record
-    from ..text.numbers import plain
-
-    for (run, behavior), group in groupby(race.entrants, lambda each: (each.run, each.behavior)):
-        game, now = race.game.digest(behavior), time.time()
-        played = [
-            (each.model, Measurement(*score, each.metric, each.goal, game, now))
-            for each in group
-            if each.model and (score := each.score)
-        ]
-        try:
-            problem = record(settings, run, behavior, played)
-        except MonitorError as error:
-            problem = str(error)
-        if problem:
-            click.echo(plain(f"warning: {run.name}: {problem}"), err=True)
-
-
 def _print(race: "Race", *, as_json: bool) -> None:
     import json
+    import shutil
 
     from ..experiments.ranking_text import fields, in_order, ranking
 
@@ -170,10 +117,5 @@ def _print(race: "Race", *, as_json: bool) -> None:
         for each in (each for contest in race.contests for each in in_order(contest)):
             click.echo(json.dumps(fields(each), allow_nan=False))
     elif race.entrants:
-        click.echo("\n\n".join("\n".join(ranking(contest, _width())) for contest in race.contests))
-
-
-def _width() -> int:
-    import shutil
-
-    return shutil.get_terminal_size().columns
+        width = shutil.get_terminal_size().columns
+        click.echo("\n\n".join("\n".join(ranking(contest, width)) for contest in race.contests))

@@ -29,3 +29,17 @@ def is_verbose() -> bool:
 def runs_until_interrupted() -> None:
     """Mark the command as one that Ctrl+C ends, so that it then exits with 0."""
     click.get_current_context().meta[ENDLESS] = True
+
+
+class WithTrainer(click.Command):
+    """A command that keeps what follows `--` apart from its own arguments, which click alone does not."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        ctx.meta["trainer"] = args[cut + 1 :]
+        return super().parse_args(ctx, args[:cut])
+
+
+def trainer_words() -> list[str]:
+    """Give what followed `--`."""
+    return list(click.get_current_context().meta["trainer"])

@@ -135,6 +135,7 @@ class Settings(Struct, frozen=True):
     config_asked: str = ""  # The same, if --config was given. Without that, a command looks at every config's rows.
     rank: int = RESIDENT
     names: dict[str, str] = {}  # By folder, a run's name where the PATHs do not give it.
+    only_named: bool = False  # Of the runs in its one PATH, it follows only those in `names`, which can grow.
 
     def __repr__(self) -> str:
         return f"Settings({self.file})"  # `written` holds secrets.
@@ -153,6 +154,8 @@ class Settings(Struct, frozen=True):
         return own[-1] if own else self.stall_after
 
     def excludes(self, run: str) -> bool:
+        if self.only_named:
+            return os.path.join(self.paths[0], run) not in self.names
         return is_excluded(run, self.written.exclude)
 
     def refuse_writing_under_runs(self) -> None:

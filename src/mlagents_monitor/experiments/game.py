@@ -4,9 +4,8 @@ import hashlib
 import os
 import random
 import re
-import socket
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,15 +13,21 @@ from typing import Any, NamedTuple
 import yaml
 
 from ..command_words import flag_of
-from ..errors import ConfigError, MonitorError
-from ..results.command_line import read_plan, read_yaml
+from ..errors import ConfigError
+from ..results.command_line import read_plan
 from ..tracking.facts import Setting
 from ..trainer.command import trainer_command
+from ..trainer.ports import free_ports
 from ..trainer.settings import PLACES, SHAPE, PrivateYaml
 
-EXAMPLE = "mlagents-monitor eval results/worm-3 -- mlagents-learn config.yaml --env Build/Worm"
 BUILD_SUFFIXES = (".x86_64", ".x86", ".exe", ".app")
-PORTS = range(20_000, 32_000)  # Above the trainer's usual ones, and below those that the system hands out.
+# Each flag's table in the YAML, and its default.
+FLAG_DEFAULTS = {
+    "num_envs": ("env_settings", 1.0),
+    "num_areas": ("env_settings", 1.0),
+    "seed": ("env_settings", -1.0),
+    "time_scale": ("engine_settings", 20.0),
+}
 # Short trajectories and frequent summaries show how many steps belong to episodes that have not ended yet.
 PLAYING = {"summary_freq": 500, "time_horizon": 32, "checkpoint_interval": 10**15, "max_steps": 10**15}
 
@@ -37,42 +42,46 @@ class Player(NamedTuple):
 class Game:
     """The build, parameters and flags that all models share."""
 
-    def __init__(self, words: Sequence[str]) -> None:
-        """Raises ConfigError, unless the words are a trainer's command with a built game."""
+    def __init__(self, words: Sequence[str], verb: str, example: str) -> None:
+        """Raises ConfigError for the command `verb`, unless the words are a trainer's command with a built game."""
         if not (command := trainer_command(words)):
-            raise ConfigError(f"give the trainer's own command after --, as in: {EXAMPLE}")
-        self.plan, self._yaml = read_plan(words, os.getcwd()), PrivateYaml(command.config)
-        flags = tuple(word for word in command.resumed().flags if flag_of(word) not in ("--resume", "--load"))
-        self._command = command._replace(flags=flags)
+            raise ConfigError(f"give the trainer's own command after --, as in: {example}")
+        self.plan, self.yaml = read_plan(words, os.getcwd()), PrivateYaml(command.config)
+        self.command = command.without("--resume", "--load", "--force")
         self.names_a_run = command.has("--run-id") or self.plan.run_id != "ppo"
-        given = read_yaml(command.config) if command.config else {}
         left_out = ("behaviors", "default_settings", "checkpoint_settings")
-        self._document = {key: value for key, value in given.items() if key not in left_out}
+        self._document = {key: value for key, value in self.yaml.document.items() if key not in left_out}
         if parameters := self._table("environment_parameters"):
             self._document["environment_parameters"] = {name: _last_lesson(each) for name, each in parameters.items()}
         if not (build := self._given("--env", "env_settings", "env_path")):
-            raise ConfigError(f"eval needs a built game, and cannot play in the Editor. Give --env, as in: {EXAMPLE}")
+            raise ConfigError(f"{verb} needs a built game, and cannot use the Editor. Give --env, as in: {example}")
         self._build = _stamp(str(build))
-        self.copies = max(1, int(self._number("--num-envs", "env_settings", 1)))
-        self.time_scale = self._number("--time-scale", "engine_settings", 20)
-        self._ports: set[int] = set()
+        self.copies, self.time_scale = max(1, int(self.flag("num_envs"))), self.flag("time_scale")
+
+    def flag(self, name: str) -> float:
+        """Give the value of a setting that belongs to no behavior, such as `num_envs`."""
+        flag, (table, default) = "--" + name.replace("_", "-"), FLAG_DEFAULTS[name]
+        try:
+            return default if (given := self._given(flag, table, name)) is None else float(given)
+        except (TypeError, ValueError):
+            raise ConfigError(f"the trainer's {flag} must be a number") from None
 
     def digest(self, behavior: str) -> str:
         """A short name that changes with anything that could change a score. The game's arguments do not show in it."""
-        arguments = [*self._command.for_game]
+        arguments = [*self.command.for_game]
         arguments[:1] = filter(None, [word.partition("=")[2] for word in arguments[:1]])
         facts = [
             self._build,
             sorted(map(ascii, self._table("environment_parameters").items())),
             arguments or [*map(str, self._table("env_settings").get("env_args") or ())],
-            self._number("--num-areas", "env_settings", 1),
+            self.flag("num_areas"),
             self.time_scale,
             self._is_deterministic(behavior),
         ]
         return hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
 
     def is_self_play(self, behavior: str) -> bool:
-        return any(self._yaml.value(behavior, name) is not None for name in PLACES if name.startswith("self_play."))
+        return any(self.yaml.value(behavior, name) is not None for name in PLACES if name.startswith("self_play."))
 
     def words(self, players: Mapping[str, Player], folder: str, *, again: bool, normal_speed: bool) -> list[str]:
         """Write a YAML into `folder`, and give the command that plays it. Its results go to `folder`/play.
@@ -83,14 +92,15 @@ class Game:
         behaviors = {name: self._behavior(name, player) for name, player in players.items()}
         config = os.path.join(folder, "play.yaml")
         Path(config).write_text(yaml.safe_dump(self._document | {"behaviors": behaviors}), "ascii")
-        ours = ["--inference", f"--results-dir={folder}", "--run-id=play", f"--base-port={self._free_ports()}"]
+        ours = ["--inference", f"--results-dir={folder}", "--run-id=play", f"--base-port={free_ports(self.copies)}"]
         ours += [f"--seed={random.randrange(10**6)}"] * again + ["--time-scale=1"] * normal_speed
-        return self._command._replace(config=config, flags=(*self._command.flags, *ours)).words()
+        command = self.command.without("--initialize-from")
+        return command._replace(config=config, flags=(*command.flags, *ours)).words()
 
     def _behavior(self, name: str, player: Player) -> dict[str, Any]:
         """The network is that of the model's run. Only where the run does not say is it the YAML's."""
         is_known = "hidden_units" in player.settings
-        shape = {key: player.settings.get(key) if is_known else self._yaml.value(name, key) for key in SHAPE}
+        shape = {key: player.settings.get(key) if is_known else self.yaml.value(name, key) for key in SHAPE}
         table: dict[str, Any] = {**PLAYING, "trainer_type": "ppo", "init_path": player.weights}
         for key, value in (shape | {"deterministic": self._is_deterministic(name)}).items():
             if value:  # Each switch is off by default, and older trainers lack some.
@@ -102,34 +112,16 @@ class Game:
         return table
 
     def _is_deterministic(self, behavior: str) -> bool:
-        return self._command.has("--deterministic") or bool(self._yaml.value(behavior, "deterministic"))
-
-    def _free_ports(self) -> int:
-        """The first of a row of ports that nobody has. Trainers that start together could both bind the same."""
-        for first in random.sample(PORTS, 200):
-            row = range(first, first + self.copies)
-            if self._ports.isdisjoint(row):
-                with suppress(OSError), ExitStack() as held:
-                    for port in row:
-                        held.enter_context(socket.socket()).bind(("", port))
-                    self._ports.update(row)
-                    return first
-        raise MonitorError(f"there are no free ports from {PORTS.start} to {PORTS.stop}")
+        return self.command.has("--deterministic") or bool(self.yaml.value(behavior, "deterministic"))
 
     def _table(self, name: str) -> dict[Any, Any]:
         return found if isinstance(found := self._document.get(name), dict) else {}
 
     def _given(self, flag: str, table: str, key: str) -> Any:
         """As in the trainer, the last flag wins over the YAML."""
-        pairs = pairwise([*self._command.flags, ""])
+        pairs = pairwise([*self.command.flags, ""])
         values = [word.partition("=")[2] or after for word, after in pairs if flag_of(word) == flag]
         return values[-1] if values else self._table(table).get(key)
-
-    def _number(self, flag: str, table: str, default: float) -> float:
-        try:
-            return float(self._given(flag, table, flag[2:].replace("-", "_")) or default)
-        except (TypeError, ValueError):
-            raise ConfigError(f"the trainer's {flag} must be a number") from None
 
 
 def _last_lesson(parameter: Any) -> Any:

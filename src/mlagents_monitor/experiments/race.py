@@ -11,6 +11,7 @@ from .game import Game
 from .play import Play
 from .tally import Score, score_of
 
+MOST_EPISODES, PATIENCE = 400, 300.0  # As `eval` has them by default.
 FEWEST = 40  # Episodes, before a model can be called behind.
 FOR_A_WINNER = 100
 SURE = 2.0  # Standard errors.

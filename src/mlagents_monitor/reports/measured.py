@@ -1,7 +1,6 @@
 """Lists the models of a run that can be played, and records what they scored. Summaries then go by those scores."""
 
 import os
-import time
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -15,8 +14,8 @@ from ..store.database import set_aside
 from ..store.folders import has_database
 from ..store.scores import Score, Scores
 from ..tracking.measure.ranking import Measurement as Measurement
-from .best_model import Model, stored_records
-from .summary import RunSummary, Summarizer
+from .best_model import Model
+from .summary import RunSummary, read_one
 
 
 def models_left(settings: Settings, run: RunSummary, behavior: str) -> list[tuple[Model, str]]:
@@ -25,11 +24,9 @@ def models_left(settings: Settings, run: RunSummary, behavior: str) -> list[tupl
     One with no such file is left out, since the trainer cannot play it.
     """
     try:
-        listing = list_run(location := locate(run.found.path))
+        _, summarizer = read_one(run.found.path, settings, "standing")
     except OSError as error:
         raise MonitorError(f"{run.found.path} cannot be read: {cause(error)}") from error
-    summarizer = Summarizer(location, settings, lambda *_: None, "standing")
-    summarizer.summary(listing, stored_records({location.path: listing.marks}, settings)[location.path], time.time())
     models = summarizer.models[behavior].every() if behavior in summarizer.models else []
     return [(model, weights) for model in models if (weights := model.weights)]
 

@@ -1,6 +1,7 @@
 """The one summary of a run. `status`, `compare`, `best`, the page and the metrics all show this and nothing else."""
 
 import os
+import time
 from copy import deepcopy
 from functools import partial
 from typing import Literal
@@ -9,7 +10,7 @@ from msgspec import Struct, field, structs
 
 from ..config import Settings
 from ..monitor.follower import Follower
-from ..results.discovery import Listing, Location
+from ..results.discovery import Listing, Location, list_run, locate
 from ..results.files import Warn
 from ..results.run_setup import Beginning, Setup, read_beginning, read_setup
 from ..store.scores import Score
@@ -22,7 +23,7 @@ from ..tracking.measure import verdict
 from ..tracking.measure.curve import Curve
 from ..tracking.rules import RULES, VERDICT_RULES
 from ..tracking.state import ENDED, Behavior, State
-from .best_model import Loss, Model, ModelsOnDisk, Sighting, Stored, seen_state, sightings
+from .best_model import Loss, Model, ModelsOnDisk, Sighting, Stored, seen_state, sightings, stored_records
 from .curves import Curves, Logged, Mark, Timeline, Timelines
 
 DAY = 86400.0
@@ -196,6 +197,14 @@ class Summarizer:
             summary.checkpoints = [*behavior.saves.steps]
             summary.marks = [structs.replace(mark) for mark in timeline.marks]
             summary.logged = self._curves.behaviors.get(behavior.name) or Logged()
+
+
+def read_one(path: str, settings: Settings, depth: Depth) -> tuple[RunSummary, Summarizer]:
+    """Read one run from its files, past the cache. Its summarizer has the rest of what was read. Raises OSError."""
+    listing = list_run(location := locate(path))
+    summarizer = Summarizer(location, settings, lambda *_: None, depth)
+    records = stored_records({location.path: listing.marks}, settings)[location.path]
+    return summarizer.summary(listing, records, time.time()), summarizer
 
 
 def active_first(runs: list[RunSummary], now: float) -> list[RunSummary]:

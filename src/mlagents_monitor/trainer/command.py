@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..command_words import TRAINER, blanked, flag_of, joined
+from ..command_words import SWITCHES, TRAINER, blanked, flag_of, joined
 from ..errors import ConfigError
 from ..results.command_line import Plan
 from ..results.discovery import MODEL, list_run, locate
@@ -34,16 +34,19 @@ class TrainerCommand(NamedTuple):
     def has(self, *flags: str) -> bool:
         return any(flag_of(word) in flags for word in self.flags)
 
-    def resumed(self) -> "TrainerCommand":
-        """The command as a resume. It never has --force, which deletes a run's curves."""
+    def without(self, *flags: str) -> "TrainerCommand":
+        """The command with these flags and their values left out."""
         kept, words = [], iter(self.flags)
         for word in words:
-            if flag_of(word) == "--initialize-from":
-                if "=" not in word:
-                    next(words, None)
-            elif flag_of(word) not in ("--force", "--resume"):
+            if flag_of(word) not in flags:
                 kept.append(word)
-        return self._replace(flags=(*kept, "--resume"))
+            elif flag_of(word) not in SWITCHES and "=" not in word:
+                next(words, None)
+        return self._replace(flags=tuple(kept))
+
+    def resumed(self) -> "TrainerCommand":
+        """The command as a resume. It never has --force, which deletes a run's curves."""
+        return self._replace(flags=(*self.without("--initialize-from", "--force", "--resume").flags, "--resume"))
 
     def to_paste(self, before: Sequence[str]) -> str:
         """The command as a line to paste, with blanks for all that could be a secret."""
@@ -82,13 +85,14 @@ class CommandBuilder:
         recover: int = 0,
         *,
         from_best: bool = False,
+        yaml: PrivateYaml | None = None,
     ) -> None:
-        """`assignments` are as `--set` takes them. Raises ConfigError."""
+        """`assignments` are as `--set` takes them. `yaml` stands in for the command's file. Raises ConfigError."""
         self._command, self._recover, self._folder = command, recover, ""
         self._plan, self._status = plan, StatusFile(plan.folder)
         self._is_first = True
         self._before_going_back: set[tuple[str, str]] | None = None  # The run's event files at that time.
-        self.yaml = PrivateYaml(command.config)
+        self.yaml = yaml or PrivateYaml(command.config)
         self._assigned: dict[str, str] = {}  # All changes so far, as `--set` takes them.
         self._flags: list[str] = []
         if (command.has("--inference") or self.yaml.switches_on("inference")) and (from_best or not assignments):

@@ -148,12 +148,13 @@ class Launch:
         point: "ResumePoint | None" = None,
         *,
         is_here: bool = True,
+        in_sweep: bool = False,
     ) -> None:
         """`say` must not block. `requests` are as in `Signals.received`, for those who can take no lock.
 
         A builder gives the launch a private YAML, and is given `point` and `is_here`. It can raise CannotResume.
         """
-        self.plan, self._output, self.say = plan, output, say
+        self.plan, self._output, self.say, self.in_sweep = plan, output, say, in_sweep
         self.requests: deque[str] = deque() if requests is None else requests
         self._builder = None if isinstance(command, Sequence) else command
         self._command = command if isinstance(command, Sequence) else command.words(point, is_here=is_here)
@@ -190,7 +191,9 @@ class Launch:
     def again(self, point: "ResumePoint | None", *, is_here: bool) -> "Launch":
         """The next launch of the same run. Raises CannotResume."""
         command = self._builder or self._command
-        return Launch(command, self.plan, self._output, self.say, self.requests, point, is_here=is_here)
+        return Launch(
+            command, self.plan, self._output, self.say, self.requests, point, is_here=is_here, in_sweep=self.in_sweep
+        )
 
     def run(self) -> int:
         """Start the command, follow it to its end, and delete its private YAML. Gives its exit code."""
@@ -211,8 +214,10 @@ class Launch:
                 return NOT_STARTED
             self.began = time.time()
             with self._harmless():
-                goes_back = bool(recover) and self.plan.has_game
-                record = LaunchNote(self.began, recovers=bool(recover), resume=self._resume, goes_back=goes_back)
+                goes_back = bool(recover) and self.plan.has_game and not self.in_sweep
+                record = LaunchNote(
+                    self.began, recovers=bool(recover), resume=self._resume, goes_back=goes_back, in_sweep=self.in_sweep
+                )
                 self._records = TrainerRecords(self.plan, record)
             try:
                 self._child = child = self._start(recovers=bool(recover))

@@ -83,6 +83,20 @@ class MonitorThread:
         self._thread.start()
         self._wait(FIRST_LOOK, lambda: bool(requests or (self._daemon and self._daemon.watching.is_set())))
 
+    def watch_too(self, folder: str) -> None:
+        """Follow a further run in its folder, under settings that have `only_named`."""
+        names = self.settings.names
+        names[folder] = f"{names[self.settings.paths[0]]}/{os.path.basename(folder)}"
+        if self._daemon:
+            self._daemon.look_at(None)
+
+    def tell(self, event: Event) -> None:
+        """Journal and send an event that comes from no run's files. Raises MonitorError."""
+        if not (self._daemon and self._thread.is_alive()):
+            raise MonitorError("the monitor has stopped")
+        self._daemon.monitor.tell(event)
+        tell_other_watches(event, self.settings)
+
     def stored_run(self, folder: str) -> Run | None:
         """The run as the monitor that follows it last stored it."""
         with suppress(MonitorError):
@@ -102,16 +116,17 @@ class MonitorThread:
             if database := self._database:
                 self._wait(LAST_LOOK, lambda: all(_is_read(each, database) for each in launch.trainers))
 
-    def finish(self, launch: Launch, requests: deque[str]) -> None:
+    def finish(self, launch: Launch | None, requests: deque[str], stopped_by: str | None = None) -> None:
         """Wait for the last alerts, but not for long. What is then left goes to a process that stays behind."""
         stays, now = last_alerts.would_be_killed(), time.monotonic()
-        is_killed_soon = launch.cause.stopped_by == "SIGTERM"
+        is_killed_soon = (launch.cause.stopped_by if launch else stopped_by) == "SIGTERM"
         longest = LAST_ALERTS_OF_A_JOB if stays and not is_killed_soon else LAST_ALERTS
         self._read_by, self._deadline = now + LAST_LOOK, now + longest
         self._tries_until = math.inf if stays else now + LAST_TRIES
         self._ended = launch
         self._over.set()
-        self._look_at(launch)
+        if launch:
+            self._look_at(launch)
         if not self._wait(QUIET_WAIT, lambda: False):
             requests.clear()  # A Ctrl+C that was meant for the trainer must not cost the ending its alert.
             self._say(f"Waiting up to {longest:g} s for the last alerts. Ctrl+C ends the wait.")
@@ -178,8 +193,7 @@ class MonitorThread:
                 return False
             self._ended = None
             if _left_no_trace(launch, Journal(database)):
-                daemon.monitor.tell(event := failed_start(launch.cause, self.settings, launch.began, now))
-                tell_other_watches(event, self.settings)
+                self.tell(failed_start(launch.cause, self.settings, launch.began, now))
         daemon.monitor.publisher.catch_up(now)
         outbox, last, destinations = Outbox(database), Journal(database).last_seq(), self._reloader.setup.destinations
         acting = any(isinstance(task, Actor) and task.done < last for task in daemon.tasks)

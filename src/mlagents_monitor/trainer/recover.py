@@ -34,7 +34,7 @@ IN_EDITOR = (
 class Recoverer:
     """Sees one run through its launches, on the caller's thread. Several can share a `monitor` that watches their runs.
 
-    To end the run from another thread, add to the `requests` of its first launch, which all of its launches share.
+    A sweep's run never goes back after a collapse or NaN, since that would change the settings that it is to try.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Recoverer:
         point: ResumePoint | None = None,
     ) -> None:
         """`builder` and `point` are those of the `first` launch."""
-        self._most, self._first, self._builder, self._monitor = most, first, builder, monitor
+        self._most, self._launch, self._builder, self._monitor = most, first, builder, monitor
         self._plan, self._say = first.plan, first.say
         self._restarts: list[Restart] = []
         self._began = time.time()
@@ -61,12 +61,21 @@ class Recoverer:
         self._lingers: bool | None = None  # Whether those files say that it has not finished. None until they are read.
         self._is_here = False  # A trainer's process has been seen on this machine.
         self._gave_up: str | None = None  # Why a collapse was left to train on.
+        self._ended_by: str | None = None
+
+    def end(self, by: str, trigger: str | None) -> None:
+        """End the run for good, from any thread. `by` and `trigger` are as in a Cause, where "force" kills it."""
+        self._ended_by, self._wrote_at = by, time.monotonic()
+        if by == "force":
+            self._launch.kill()
+        else:
+            self._launch.ask_to_stop(by, trigger)
 
     def train(self) -> tuple[Launch, int]:
         """Train until the run has ended for good. Gives the last launch, and the last trainer's exit code."""
         if not self._plan.has_game:
             self._say(IN_EDITOR)
-        launch = self._first
+        launch = self._launch
         while True:
             self._seen_at = self._stopped_for = self._activity = self._exit_seen_at = self._lingers = None
             code = launch.follow(self._look)
@@ -75,7 +84,7 @@ class Recoverer:
             if not following:
                 return launch, code
             self._monitor.wait_until_read(launch)
-            launch = following
+            launch = self._launch = following
             if owner := self._owner(launch):
                 launch.cause = Cause("stopped", stopped_by=owner, recovery=Recovery([*self._restarts]))
                 return launch, code
@@ -84,9 +93,10 @@ class Recoverer:
         """About once a second, while the trainer runs."""
         now, files = time.monotonic(), {each.file for each in launch.trainers if each.file}
         self._is_here |= any(each.trainer for each in launch.trainers)
-        if launch.owner:
+        is_unattended = self._ended_by == "sweep"  # Nobody is there to kill a trainer that will not save.
+        if launch.owner and not is_unattended:
             return
-        if self._stopped_for:
+        if self._stopped_for or is_unattended:
             if (written := _last_write(self._plan.folder)) != self._last_write:
                 self._last_write, self._wrote_at = written, now
             if rules.will_not_save(self._watch(launch, now), self._wrote_at, now):
@@ -109,7 +119,8 @@ class Recoverer:
             run = self._monitor.stored_run(self._plan.folder)
             failure = None
             if run and not files.isdisjoint(run.launch.files.values()):
-                failure = rules.while_training(run, fixed := self._monitor.settings.stall_limit(run.name))
+                fixed = self._monitor.settings.stall_limit(run.name)
+                failure = rules.while_training(run, fixed, goes_back=not launch.in_sweep)
                 if not failure or failure.trigger != "stalled":
                     self._activity = None
                 elif not rules.has_hung(self._watch(launch, now), progress.stall_limit(run, fixed), now):
@@ -191,6 +202,10 @@ class Recoverer:
             raise CannotResume("this start was never seen to train")
         if not (failure := rules.at_exit(reading.run, cause.cause, cause.error, self._stopped_for)):
             return None
+        if failure.fallen and launch.in_sweep:
+            if failure.trigger == "non_finite":
+                return None
+            failure = self._stopped_for or Failure("crashed" if cause.cause == "crashed" else "killed")
         if rules.FULL_DISK.search(cause.error or "") or _is_full(reading.run):
             raise CannotResume("the disk is full")
         point = self._point(reading, failure)
@@ -248,7 +263,9 @@ class Recoverer:
     def _owner(self, launch: Launch) -> str | None:
         """Who has asked for the run to end, if anyone has."""
         received = (meaning for meaning in launch.requests.copy() if meaning != "pause")
-        launch.owner = launch.owner or next(received, None) or last_word(self._plan.folder, self._began)
+        launch.owner = (
+            launch.owner or self._ended_by or next(received, None) or last_word(self._plan.folder, self._began)
+        )
         return launch.owner
 
 

@@ -94,9 +94,9 @@ class Failure(NamedTuple):
     fallen: tuple[str, ...] = ()  # The behaviors that go back to their best model.
 
 
-def while_training(run: Run, stall_after: float | None) -> Failure | None:
+def while_training(run: Run, stall_after: float | None, *, goes_back: bool = True) -> Failure | None:
     """What is worth stopping the trainer for. `stall_after` is the owner's own limit, if there is one."""
-    training = [behavior for behavior in in_launch(run) if behavior.short or not behavior.max_steps]
+    training = [behavior for behavior in in_launch(run) if goes_back and (behavior.short or not behavior.max_steps)]
     if run.ended:
         return None
     if poisoned := tuple(behavior.name for behavior in training if behavior.poisoned):

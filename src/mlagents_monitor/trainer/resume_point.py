@@ -22,8 +22,8 @@ from ..config import Settings
 from ..errors import MonitorError
 from ..monitor.follower import Follower
 from ..monitor.kept_models import Keeper, adopt_kept_models
-from ..reports.best_model import Model, stored_records
-from ..reports.summary import Summarizer
+from ..reports.best_model import Model
+from ..reports.summary import read_one
 from ..results.command_line import Plan
 from ..results.discovery import list_run, locate
 from ..results.event_file import Tail, origin, read_facts, steps_setting
@@ -82,10 +82,7 @@ class ResumePoint(NamedTuple):
 def read_run(plan: Plan, settings: Settings) -> Reading:
     """Read the run from its files. Raises CannotResume."""
     try:
-        listing = list_run(location := locate(plan.folder))
-        records = stored_records({location.path: listing.marks}, settings)[location.path]
-        summarizer = Summarizer(location, settings, lambda *_: None, "standing")
-        summary = summarizer.summary(listing, records, time.time())
+        summary, summarizer = read_one(plan.folder, settings, "standing")
     except OSError as error:
         raise CannotResume(f"{plan.folder} cannot be read: {cause(error)}") from None
     return Reading(summarizer.record.run, {each.standing.name: each.model for each in summary.behaviors})

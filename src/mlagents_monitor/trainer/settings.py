@@ -20,7 +20,6 @@ from ..tracking.facts import Setting
 Path = tuple[Any, ...]
 DEFAULTS = ("default_settings",)
 PARAMETERS = ("environment_parameters",)
-DEFAULT_RATE = 3e-4
 
 Kind = type | tuple[str, ...]  # A type, or the words to choose from.
 
@@ -94,6 +93,25 @@ SIDE_SHAPE = (
     *(f"{reward}.network_settings.{name}" for reward in ("curiosity", "gail", "rnd") for name in _NETWORK),
     *("gail.use_actions", "gail.use_vail"),
 )
+# The defaults of the settings that people tune.
+USUAL = SHAPE | {
+    "learning_rate": 3e-4,
+    "learning_rate_schedule": "linear",
+    "batch_size": 1024,
+    "buffer_size": 10240,
+    "beta": 5e-3,
+    "epsilon": 0.2,
+    "lambd": 0.95,
+    "num_epoch": 3,
+    "time_horizon": 64,
+    "max_steps": 500_000,
+    "extrinsic.gamma": 0.99,
+    "extrinsic.strength": 1.0,
+    "tau": 5e-3,
+    "steps_per_update": 1.0,
+    "init_entcoef": 1.0,
+}
+USUAL_IN_SAC = {"learning_rate_schedule": "constant", "batch_size": 128, "buffer_size": 50_000}
 
 
 def value_of(key: str, text: str, kind: Kind) -> Setting:
@@ -121,12 +139,12 @@ class PrivateYaml:
 
     def __init__(self, file: str | None) -> None:
         """With no file, the trainer gives every behavior its defaults. Raises ConfigError."""
-        self._document = self._original = read_yaml(file) if file else {"default_settings": {}}
+        self.document = self._original = read_yaml(file) if file else {"default_settings": {}}
         self._file = file
 
     @property
     def is_changed(self) -> bool:
-        return self._document != self._original
+        return self.document != self._original
 
     def is_edited(self) -> bool:
         """Whether the user's file no longer says what it said when it was read."""
@@ -148,10 +166,10 @@ class PrivateYaml:
 
     def text(self) -> str:
         """The YAML as ASCII text, which reads the same in every locale."""
-        return yaml.safe_dump(self._document, sort_keys=False, width=1 << 20)
+        return yaml.safe_dump(self.document, sort_keys=False, width=1 << 20)
 
     def learning_rate(self, behavior: str) -> float:
-        return float(self._in_force(self._part(behavior), PLACES["learning_rate"].path) or DEFAULT_RATE)
+        return float(self.value_or_default(behavior, "learning_rate"))
 
     def init_path(self, behavior: str) -> str:
         return str(self._in_force(self._part(behavior), ("init_path",)) or "")
@@ -159,6 +177,11 @@ class PrivateYaml:
     def value(self, behavior: str, name: str) -> Any:
         """What the behavior is given for a setting of PLACES, or None."""
         return self._in_force(self._part(behavior), PLACES[name].path)
+
+    def value_or_default(self, behavior: str, name: str) -> Any:
+        """What the behavior trains with, or None if it is not given and its default is not known here."""
+        defaults = USUAL | (USUAL_IN_SAC if self._type_of(self._part(behavior)) == "sac" else {})
+        return defaults.get(name) if (given := self.value(behavior, name)) is None else given
 
     def give(self, behavior: str, name: str, value: Setting) -> None:
         """Changes a setting of PLACES for one behavior."""
@@ -305,7 +328,7 @@ class PrivateYaml:
         return any(self._table((*part, *path[:at])).get(key, ...) is None for at, key in enumerate(path))
 
     def _at(self, path: Path) -> Any:
-        return self._table(path[:-1]).get(path[-1]) if path else self._document
+        return self._table(path[:-1]).get(path[-1]) if path else self.document
 
     def _table(self, path: Path) -> dict[Any, Any]:
         return found if isinstance(found := self._at(path), dict) else {}
@@ -315,4 +338,4 @@ class PrivateYaml:
         if path:
             self._put(path[:-1], self._table(path[:-1]) | {path[-1]: value})
         else:
-            self._document = value
+            self.document = value
