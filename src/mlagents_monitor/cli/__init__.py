@@ -29,6 +29,7 @@ COMMANDS = {
     "Watch training": [
         "watch",
         "run",
+        "sweep",
         "stop",
         "service",
     ],

@@ -1,0 +1,131 @@
+"""What a sweep refuses, and which runs it plans."""
+
+import math
+
+import pytest
+
+from mlagents_monitor.errors import ConfigError
+from mlagents_monitor.experiments.schedule import Budget, finalists, is_no_use, next_run
+from mlagents_monitor.experiments.study import Study
+from mlagents_monitor.experiments.sweep import planned
+
+COMMAND = ["mlagents-learn", "game.yaml", "--run-id", "lr", "--env", "Game"]
+NO_LIMIT = Budget(None, None, 1, 1, prunes=True)
+YAML = """
+behaviors:
+  Walker: {trainer_type: ppo, hyperparameters: {learning_rate: 1e-3, buffer_size: 2048}}
+environment_parameters: {wall: 2}
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "Game.x86_64").touch()
+    (tmp_path / "game.yaml").write_text(YAML)
+
+
+class Rehearsal:
+    """A sweep whose runs end at once, as the test says."""
+
+    def __init__(self, folder, *tries, **budget):
+        self.budget = NO_LIMIT._replace(**budget)
+        self.space, self.file = planned(COMMAND, tries, self.budget), folder / "study.log"
+        self.study = Study(self.file, "lr", self.space)
+
+    def train(self, estimate=1.0, left=math.inf, **ending):
+        if entry := next_run(self.study, self.space, self.budget, left):
+            entry.behavior, entry.game, entry.ended = "Walker", "", entry.trial + 1.0
+            for name, value in ({"state": "completed", "estimate": estimate, "seconds": 100} | ending).items():
+                setattr(entry.run, name, value)
+            self.study.save(entry)
+            return entry.run
+        return None
+
+
+@pytest.mark.parametrize(
+    "tries, words",
+    [
+        (["learning_rat=1,2"], "--try learning_rat: the trainer has no such setting. The nearest are learning_rate"),
+        (["learning_rate"], "write it as KEY=A,B,C"),
+        (["learning_rate=1e-5..1e-2"], "Give a budget"),
+        (["learning_rate=1e-2..1e-5"], "from a number to a larger one"),
+        (["beta=0,1,0,2"], "write 0.5 with a point"),
+        (["normalize=false..true"], "from a number to a larger one"),
+        (["batch_size=64,4096"], "batch_size=4096 cannot train: batch_size is above buffer_size (2048)"),
+        (["batch_size=32,64", "memory.memory_size=64"], "sequence_length must be from 1 to batch_size"),
+        (["memory.memory_size=63"], "must be an even number"),
+        (["hidden_units=0,64"], "hidden_units must be above 0"),
+        (["trainer_type=ppo,sac", "beta=0.1,0.2"], "only ppo and poca have it"),
+        (["beta=1,2", "hyperparameters.beta=3"], "tried twice"),
+        ([f"{key}=1,2,3,4,5,6,7,8,9,10,11" for key in ("beta", "epsilon", "lambd")], "1,331 combinations"),
+    ],
+)
+def test_what_cannot_train_is_refused(tries, words):
+    with pytest.raises(ConfigError) as refusal:
+        planned(COMMAND, tries, NO_LIMIT)
+    assert words in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "left_out, words", [("--env", "needs a built game"), ("--run-id", "give the trainer a --run-id")]
+)
+def test_it_needs_a_game_and_a_name(left_out, words):
+    at = COMMAND.index(left_out)
+    with pytest.raises(ConfigError, match=words):
+        planned(COMMAND[:at] + COMMAND[at + 2 :], ["beta=1,2"], NO_LIMIT)
+
+
+@pytest.mark.parametrize(
+    "tried, own",
+    [("learning_rate=0.1, 0.001,", 1e-3), ("beta=1e-2,5e-3", 5e-3), ("wall=1,2", 2), ("num_envs=4,1", 1)],
+)
+def test_the_owners_value_goes_first_however_it_is_given(tmp_path, tried, own):
+    run = Rehearsal(tmp_path, tried).train()
+    assert run.is_own and [*run.settings.values()] == [own]
+
+
+def test_a_grid_that_leaves_the_owners_settings_out_has_each_combination_once(tmp_path):
+    sweep = Rehearsal(tmp_path, "learning_rate=0.1,0.2", "normalize=true,false")
+    runs = [*iter(sweep.train, None)]
+    assert len({str(run.settings) for run in runs}) == len(runs) == 4 and not any(run.is_own for run in runs)
+
+
+def test_a_small_range_of_whole_numbers_trains_none_twice(tmp_path):
+    runs = [*iter(Rehearsal(tmp_path, "num_layers=1..2", runs=10).train, None)]
+    assert [run.settings["num_layers"] for run in runs] == [2, 1]
+
+
+def test_only_a_wide_range_has_a_log_scale():
+    space = planned(COMMAND, ["learning_rate=1e-5..1e-2", "extrinsic.gamma=0.9..0.999"], NO_LIMIT._replace(runs=5))
+    rate, gamma = space.tries
+    assert (rate.is_log, gamma.is_log, rate.typed(0.00123456), gamma.typed(0.99712)) == (True, False, 0.0012, 0.997)
+
+
+def test_time_is_kept_for_the_finalists_seeds(tmp_path):
+    sweep = Rehearsal(tmp_path, "learning_rate=1e-5..1e-2", seconds=1000, seeds=2)
+    runs = [sweep.train(estimate, left) for estimate, left in [(5, 1000), (9, 700), (1, 600), (7, 500), (0, 390)]]
+    assert [run.again_of for run in runs] == [None] * 4 + ["2"]
+
+
+def test_a_later_lesson_beats_a_higher_reward(tmp_path):
+    sweep = Rehearsal(tmp_path, "beta=1,2,3")
+    sweep.train(1e6), sweep.train(-50, lesson=1), sweep.train(2e6, state="cut_short", reason="behind")
+    assert [entry.run.name for entry in finalists(sweep.study.entries())] == ["2", "1"]
+
+
+def test_failures_that_share_a_value_do_not_end_the_sweep(tmp_path):
+    sweep, ends = Rehearsal(tmp_path, "hidden_units=9999,8", "beta=1,2,3"), []
+    for port in range(4):
+        sweep.train(None, state="failed", reason=f"error on port {port}")
+        ends.append(is_no_use(sweep.study.entries(), sweep.space))
+    assert ends == [False, False, False, True]
+
+
+def test_a_line_that_a_power_cut_left_half_written_loses_no_run(tmp_path):
+    sweep = Rehearsal(tmp_path, "beta=1,2,3")
+    sweep.train()
+    with sweep.file.open("ab") as file:
+        file.write(b'{"op_code":4,"work')
+    assert Rehearsal(tmp_path, "beta=1,2,3").train().name == "2"
+    assert len(Study(sweep.file, "lr", sweep.space).entries()) == 2
