@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import optuna
 from msgspec import Struct
 
-from ..tracking.measure.curve import Curve, mean_noise, median_noise
+from ..tracking.measure.curve import RAW_POINTS, mean_noise, median_noise
 from ..tracking.state import Behavior
 
 MARKS = 20  # A run is looked at after each of this many equal parts of its steps.
@@ -15,9 +15,9 @@ WARM_UP = 4  # In marks. No run is cut before it has spent this long in its less
 FEWEST_SUMMARIES = 3
 LEADERS = 10.0  # A run is measured against the peers at this percentile from the top.
 NOISES = 3.0  # A clear lead is more than this many times the noise,
-SHARE_OF_GAIN = 0.2  # and this share of what the peer has gained.
+SHARE_OF_GAIN = 0.15  # plus this share of all that the peer has gained.
 RECENT = 4  # The marks over which a run's rise is measured.
-HOPE = 1.5  # A run is trusted to rise this many times as fast as it lately did, up to its last step.
+HOPE = 2.0  # A run is trusted to rise this many times as fast as it lately did, up to its last step.
 LESSON_LEAD = 6  # A run that does not rise is behind a peer that has been in a later lesson for this many marks.
 ABOVE_ANY_REWARD = 1e100  # An infinity would make the percentile NaN.
 
@@ -55,14 +55,10 @@ def progress_of(behavior: Behavior) -> Progress:
         return Progress()
     marks = [step for n in range(1, MARKS + 1) if (step := max_steps * n // MARKS) <= curve.steps[-1]]
     seen = [curve.steps[max(0, bisect_right(curve.steps, step) - 1)] for step in marks]
-    values = curve.values[-40:]
+    values = curve.values[-RAW_POINTS:]
     noise = (median_noise(values) + mean_noise(values)) / 2
-    levels = [_level_at(curve, step) for step in seen]
+    levels = [curve.levels()[curve.index(step)] for step in seen]
     return Progress(max_steps, curve.values[0], levels, [_lesson_at(behavior, step) for step in seen], noise)
-
-
-def _level_at(curve: Curve, step: int) -> float:
-    return curve.levels()[curve.index(step)]
 
 
 def _lesson_at(behavior: Behavior, step: int) -> int:
@@ -95,10 +91,11 @@ def _bar(own: Progress, pace: float, peer: Progress) -> float | None:
     marks = peer.marks_at(own.max_steps * passed / MARKS)
     # Lessons can follow the share of `max_steps`, so a shorter peer must be ahead by that measure too.
     marks_ahead = sum(each > lesson for each in peer.lessons[: min(marks, passed)])
-    if marks_ahead >= LESSON_LEAD and pace * RECENT <= NOISES * own.noise:
+    if marks_ahead >= LESSON_LEAD and pace * RECENT <= own.noise:
         return ABOVE_ANY_REWARD
     if not (so_far := peer.levels_in(lesson, marks)):
         return None
-    gain = max(so_far) - (peer.start if lesson == peer.lessons[0] else so_far[0])
+    top = max(peer.levels_in(lesson))
+    gain = top - (peer.start if lesson == peer.lessons[0] else so_far[0])
     margin = NOISES * math.hypot(own.noise, peer.noise) + SHARE_OF_GAIN * max(0.0, gain)
-    return min(max(so_far) - margin, max(peer.levels_in(lesson)) - HOPE * pace * (MARKS - passed))
+    return min(max(so_far) - margin, top - HOPE * pace * (MARKS - passed))
