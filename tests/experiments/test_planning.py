@@ -1,12 +1,14 @@
 """What a sweep refuses, and which runs it plans."""
 
 import math
+import time
 
 import pytest
 
 from mlagents_monitor.errors import ConfigError
-from mlagents_monitor.experiments.schedule import Budget, finalists, is_no_use, next_run
-from mlagents_monitor.experiments.study import Study
+from mlagents_monitor.experiments.finals import outcome_of
+from mlagents_monitor.experiments.schedule import Budget, finalists, is_no_use, next_run, try_again
+from mlagents_monitor.experiments.study import WORKER, Beat, Study
 from mlagents_monitor.experiments.sweep import planned
 
 COMMAND = ["mlagents-learn", "game.yaml", "--run-id", "lr", "--env", "Game"]
@@ -129,3 +131,48 @@ def test_a_line_that_a_power_cut_left_half_written_loses_no_run(tmp_path):
         file.write(b'{"op_code":4,"work')
     assert Rehearsal(tmp_path, "beta=1,2,3").train().name == "2"
     assert len(Study(sweep.file, "lr", sweep.space).entries()) == 2
+
+
+def test_a_run_that_was_taken_over_never_starts_anew_after_a_pause(tmp_path):
+    sweep = Rehearsal(tmp_path, "beta=1,2")
+    next_run(sweep.study, sweep.space, NO_LIMIT, math.inf)
+    sweep.study.close()
+    heir = Rehearsal(tmp_path, "beta=1,2")
+    assert heir.train(None, state="paused").name == "1"  # At step 0, while the first trainer may train on.
+    assert next_run(heir.study, heir.space, NO_LIMIT, math.inf).was_begun
+
+
+def test_failed_runs_are_tried_again_though_a_killed_machine_seems_to_be_there(tmp_path):
+    sweep = Rehearsal(tmp_path, "beta=1,2")
+    sweep.train(None, state="failed", step=5), sweep.train(None, state="cut_short", step=5)
+    sweep.study.put("try again", ["1", "2"])
+    sweep.study.put(WORKER + "elsewhere", Beat(1, 2))
+    try_again(sweep.study)
+    again = [next_run(sweep.study, sweep.space, NO_LIMIT, math.inf) for _ in range(2)]
+    assert [(each.run.name, each.was_begun) for each in again] == [("1", True), ("2", False)]
+
+
+def test_the_end_is_left_only_to_a_machine_that_is_heard_again(tmp_path):
+    study = Rehearsal(tmp_path, "beta=1,2").study
+    study.put(WORKER + "elsewhere", Beat(1, 2))
+    assert study.others() == {"elsewhere"}
+    deadline = time.monotonic()
+    assert not study.others(heard_after=deadline)
+    time.sleep(0.05)  # The clock of Windows is coarse.
+    study.put(WORKER + "elsewhere", Beat(1, 3))
+    assert study.others(heard_after=deadline) == {"elsewhere"}
+
+
+def test_a_sweep_that_is_trained_anew_has_an_end_of_its_own(tmp_path):
+    sweep = Rehearsal(tmp_path, "beta=1,2")
+    sweep.train()
+    first, later = sweep.study.entries(), sweep.study.entries()
+    later[0].ended += 3600
+    assert outcome_of(first) != outcome_of(later)
+
+
+def test_a_lock_that_another_worker_has_broken_ends_nothing(tmp_path):
+    sweep = Rehearsal(tmp_path, "beta=1,2")
+    with sweep.study.locked():
+        (sweep.study.folder / "turn.lock").unlink()
+    assert sweep.train().name == "1"

@@ -1,6 +1,7 @@
 """`sweep`, with a scripted trainer."""
 
 import json
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -132,6 +133,9 @@ def test_the_end_of_its_time_gives_an_answer_and_the_same_command_goes_on(home):
     assert "buffer_size was 2048, and is 4096" in refusal and "--try learning_rate was" in refusal
     assert "--env-args" in refusal and "hunter22" not in refusal
     (home.folder / "game.yaml").write_text(YAML + "# Only a remark.\n")
+    shutil.copytree(home.results / "lr/1", home.results / "lr/3")
+    assert "holds runs that are not of this sweep" in home.run("sweep", *TWO, *GAME, code=2).err
+    shutil.rmtree(home.results / "lr/3")
     assert ended(home, *TWO)["unfinished"] == 0
     assert sorted(trained(home, "run_id", "resume")) == [("lr/1", False), ("lr/2", False), ("lr/2", True)]
 

@@ -4,6 +4,8 @@ import click
 
 from . import INTERRUPTED, options
 
+OLDEST_OPTUNA = (4, 3)  # Older ones wait for ever for the lock of a process that was killed.
+
 
 @click.command(cls=options.WithTrainer, short_help="Try settings, and hand over the model that plays best.")
 @click.option(
@@ -51,14 +53,17 @@ def sweep(
         mlagents-learn config.yaml --run-id lr --env Build/Worm
     """
     import sys
+    from importlib.metadata import version
 
     from ..command_words import quoted
     from ..config import load, values
     from ..errors import MonitorError
     from ..trainer.signals import Signals
 
-    if not find_spec("optuna"):
-        raise MonitorError(f'sweep needs Optuna. To install it: {quoted(sys.executable)} -m pip install "optuna>=4"')
+    if not find_spec("optuna") or tuple(map(int, version("optuna").split(".")[:2])) < OLDEST_OPTUNA:
+        oldest = ".".join(map(str, OLDEST_OPTUNA))
+        install = f'{quoted(sys.executable)} -m pip install "optuna>={oldest}"'
+        raise MonitorError(f"sweep needs Optuna {oldest} or later. To install it: {install}")
 
     from ..experiments.schedule import Budget
     from ..experiments.sweep import carry_out, planned

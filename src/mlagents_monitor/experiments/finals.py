@@ -148,4 +148,4 @@ class Finals:
 
 def outcome_of(entries: Sequence[Entry]) -> str:
     """Name what a sweep has trained. As long as that stays the same, it has the same end."""
-    return hashlib.sha256(ascii([(e.trial, e.run.state, e.run.step) for e in entries]).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii([(e.trial, e.run.step, e.ended) for e in entries]).encode()).hexdigest()[:16]

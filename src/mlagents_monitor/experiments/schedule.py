@@ -38,7 +38,7 @@ def next_run(study: Study, space: Space, budget: Budget, seconds_left: float) ->
     left = (each for each in entries if each.run.state in UNDER_WAY)
     entry = next((each for each in left if each.run.state == "paused" or each.worker not in workers), None)
     if entry:
-        entry.was_begun = entry.run.state == "training" or entry.run.step > 0
+        entry.was_begun |= entry.run.state == "training" or entry.run.step > 0
     elif len(searched) < (budget.runs or math.inf):
         has_time = seconds_left > _kept_for_seeds(searched, budget.seeds, budget.jobs * len(workers))
         entry = _new_settings(study, space, budget, searched, run) if has_time else None
@@ -52,6 +52,17 @@ def next_run(study: Study, space: Space, budget: Budget, seconds_left: float) ->
         entry.worker, entry.run.state = study.worker, "training"
         study.save(entry)
     return entry
+
+
+def try_again(study: Study) -> None:
+    """Put back the runs whose failures have ended the sweep, since the owner may have mended the cause."""
+    names = study.get("try again") or ()
+    for entry in (each for each in study.entries() if each.run.name in names):
+        if entry.run.state != "failed":  # One that was hopeless starts anew.
+            entry.run.step, entry.was_begun = 0, False
+        entry.run.state, entry.run.reason, entry.trial = "paused", None, study.new_trial()
+        study.save(entry)
+    study.put("try again", [])
 
 
 def finalists(entries: Sequence[Entry]) -> list[Entry]:

@@ -4,10 +4,11 @@ Each run is a trial. A process that works on the sweep is a worker. Optuna leave
 as it is, so each trial names its worker, and each worker shows that it is alive.
 """
 
+import math
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,8 @@ class Study:
                     file.truncate(file.read().rfind(b"\n") + 1)
             yield
         finally:
-            self._lock.release()
+            with suppress(RuntimeError):  # Another worker has broken the lock while this one stood still.
+                self._lock.release()
 
     def get(self, key: str) -> Any:
         return self._study.user_attrs.get(key)
@@ -145,16 +147,19 @@ class Study:
     def beat(self, *, has_left: bool = False) -> None:
         self.put(WORKER + self.worker, Beat(self._began, time.time(), has_left))
 
-    def others(self) -> set[str]:
-        """The other workers that are at work. On this machine, the system knows that at once."""
+    def others(self, heard_after: float = -math.inf) -> set[str]:
+        """The other workers that are at work. On this machine, the system knows that at once.
+
+        One on another machine counts only if a beat of it was first seen after that time of the monotonic clock.
+        """
         alive, now = set(), time.monotonic()
         for worker, beat in self._beats().items():
             if self._beats_seen.get(worker, (None,))[0] != beat.last:
                 self._beats_seen[worker] = beat.last, now
             if beat.has_left or worker == self.worker:
                 continue
-            is_local = worker.startswith(host_id())
-            if self._presence.is_running(worker) if is_local else now - self._beats_seen[worker][1] < SILENCE:
+            is_heard = self._beats_seen[worker][1] > max(heard_after, now - SILENCE)
+            if self._presence.is_running(worker) if worker.startswith(host_id()) else is_heard:
                 alive.add(worker)
         return alive
 

@@ -73,6 +73,7 @@ def carry_out(
         monitor = MonitorThread(load_for_sweep, notify, console, display.say)
         file = _study_file(study_file, settings, plan.folder)
         try:
+            file.parent.mkdir(parents=True, exist_ok=True, mode=0o777 if study_file else 0o700)
             study = Study(file, str(plan.run_id), space)
             worker = Worker(space, budget, study, monitor, display, requests)
             worker.join(is_shared=study_file is not None)
@@ -96,8 +97,7 @@ def carry_out(
 def _study_file(given: str | None, settings: Settings, folder: str) -> Path:
     """By default the study lies beside the kept models, in a folder that only its owner can read."""
     if given is None:
-        (own := models_in(settings.state_dir).parent / "sweeps").mkdir(parents=True, exist_ok=True, mode=0o700)
-        return own / f"{run_key(folder)}.log"
+        return models_in(settings.state_dir).parent / "sweeps" / f"{run_key(folder)}.log"
     if Path(os.path.realpath(file := values.path(given, "--study", Path.cwd()))).is_relative_to(folder):
         raise ConfigError(f"--study: {file} is inside {folder}, which is for the runs. Choose another place")
     return file

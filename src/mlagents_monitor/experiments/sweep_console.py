@@ -14,7 +14,7 @@ from ..text.sweeps import why_cut
 from ..text.tables import Column, rows
 from ..tracking.events import Event
 from ..tracking.kinds import traits
-from .schedule import FINALISTS, Budget
+from .schedule import Budget
 from .space import Space, worded
 from .study import Entry
 
@@ -79,7 +79,7 @@ def plan(name: str, space: Space, budget: Budget, entries: Sequence[Entry]) -> s
     elif space.holds_own or not space.is_grid:
         sentences.append("Your own settings go first.")
     if budget.seeds > 1:
-        sentences.append(f"The best {FINALISTS} are trained {budget.seeds} times in all, with other seeds.")
+        sentences.append(f"The finalists are trained {budget.seeds} times in all, with other seeds.")
     return plain(" ".join(sentences))
 
 

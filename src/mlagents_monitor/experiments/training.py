@@ -1,5 +1,6 @@
 """Trains one run of a sweep on a thread, and judges it as it goes."""
 
+import math
 import os
 import sys
 import threading
@@ -34,6 +35,7 @@ from .study import Entry
 
 RESTARTS = 3
 WAIT = 1.0
+SAVES_WITHIN = 120.0  # The trainer of a killed worker is left alone if it takes longer, since it may hang.
 
 
 class Training:
@@ -74,7 +76,8 @@ class Training:
         if not (run and run.behaviors and run.updated >= self._began - WAIT) or run.ended or self._asked:
             return
         behavior = self._note(run)
-        peers = [e.progress for e in entries if e.progress and e.game == entry.game and e.trial != entry.trial]
+        alike = (each for each in entries if (each.game, each.behavior) == (entry.game, entry.behavior))
+        peers = [each.progress for each in alike if each.progress and each.trial != entry.trial]
         # The owner's settings are the yardstick, and a finalist's seeds must all count in its mean.
         may_be_behind = prunes and entry.game is not None and not (entry.run.is_own or entry.run.again_of)
         if any(each.poisoned for each in run.behaviors.values()):
@@ -147,7 +150,7 @@ class Training:
 
     def _wait_for_an_earlier_trainer(self) -> bool:
         """The trainer of a worker that was killed trains on. It is judged like any other. False if it was stopped."""
-        folder, was_there = self._plan.folder, self.entry.was_begun
+        folder, was_there, until = self._plan.folder, self.entry.was_begun, math.inf
         while was_there and (earlier_launch(folder, self._monitor.settings, time.time()) or self._is_starting()):
             if asked := self._asked:
                 try:
@@ -155,7 +158,8 @@ class Training:
                     ask_to_stop(folder, listing, trainer_of(folder, listing), time.time(), *asked, reach="everyone")
                 except (MonitorError, OSError):  # It is on another machine, or has nothing to save yet.
                     return False
-                if asked[0] == "force":
+                until = min(until, time.monotonic() + SAVES_WITHIN)
+                if asked[0] == "force" or time.monotonic() > until:
                     return False
             time.sleep(WAIT)
         return not self._asked
@@ -173,11 +177,11 @@ class Training:
     def _train(self) -> None:
         plan, entry, settings = self._plan, self.entry, self._monitor.settings
         point: ResumePoint | None = None
-        if entry.was_begun:
-            keep_best_models(plan.folder, settings)
-            with suppress(CannotResume):  # With no checkpoint it starts anew, and has no model that it could lose.
-                if (reading := read_run(plan, settings)).run.state == "completed":
-                    return
+        keep_best_models(plan.folder, settings)  # Also those of a run that is to start anew.
+        if entry.was_begun and any(Path(plan.folder).glob("*/*")):
+            if (reading := read_run(plan, settings)).run.state == "completed":
+                return
+            with suppress(CannotResume):  # With no checkpoint it starts anew.
                 point = resume_point(reading)
         tried = {} if entry.run.is_own else entry.run.settings
         changes = [f"{key}={value}" for key, value in (tried | ({"seed": entry.seed} if entry.seed else {})).items()]

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from copy import deepcopy
+from pathlib import Path
 
 from msgspec import convert, structs
 
@@ -20,14 +21,14 @@ from ..trainer.monitor_thread import MonitorThread
 from ..trainer.signals import FORCE_KEY
 from . import ranking_text, sweep_console
 from .finals import Finals, outcome_of
-from .schedule import UNDER_WAY, Budget, failed_alike, is_no_use, next_run
+from .schedule import UNDER_WAY, Budget, failed_alike, is_no_use, next_run, try_again
 from .space import Space
 from .study import BEAT, Entry, Study
 from .training import Training
 
 TICK, LOOK_EVERY = 0.1, 1.0
 MOST_DIFFERENCES = 4
-GOES_ON = "The sweep is paused, and its runs have saved. The same command goes on with it."
+GOES_ON = "The sweep is paused. The same command goes on with it."
 
 
 class Worker:
@@ -67,7 +68,9 @@ class Worker:
                     f"the study has runs in {self._name}, but {self._folder} is not there. All machines must see "
                     "one results folder. To begin anew, give another --run-id"
                 )
-            if before is None and is_there and os.listdir(self._folder):
+            with_models = {each.parts[-3] for each in Path(self._folder).glob("[0-9]*/*/*.pt")}
+            unknown = with_models - {each.run.name for each in entries}  # A new run would overwrite these.
+            if any(map(str.isdigit, unknown)) or (before is None and is_there and os.listdir(self._folder)):
                 raise ConfigError(f"{self._folder} holds runs that are not of this sweep. Give another --run-id")
             is_empty = not (has_trained or any(each.run.state == "training" for each in entries))
             if before and is_alone and (not is_there or (is_empty and before != facts)):
@@ -75,12 +78,7 @@ class Worker:
             elif before and before != facts:
                 raise ConfigError(f"the sweep {self._name} began with another command: {_differences(before, facts)}")
             study.put("facts", facts)
-            for entry in study.entries() if is_alone else ():
-                if entry.run.name in (study.get("try again") or ()):
-                    entry.run.step *= entry.run.state == "failed"  # One that was hopeless starts anew.
-                    entry.run.state, entry.run.reason = "paused", None
-                    study.save(structs.replace(entry, trial=study.new_trial()))
-            study.put("try again", [])
+            try_again(study)
             study.beat()
             self._end_before = self._stored_end()
             self._display.say(sweep_console.plan(self._name, self._space, self._budget, study.entries()))
@@ -119,6 +117,7 @@ class Worker:
         def beat() -> None:
             with self._study.locked():
                 self._study.beat(has_left=self._has_left.is_set())
+                self._study.others()  # A silence must be noticed also while all of this worker's runs train.
 
         while not self._has_left.wait(BEAT):
             self._tolerant(beat)
@@ -184,6 +183,8 @@ class Worker:
         if self.paused_by:
             return True
         if others and time.monotonic() >= self._deadline:
+            if not study.others(heard_after=self._deadline):  # They may have been killed a moment ago.
+                return False
             self._has_left.set()
             study.beat(has_left=True)  # At once, so that the last worker knows that it is the last.
             return True
@@ -223,10 +224,13 @@ class Worker:
         display.say("\n".join(table))
         event = finals.event(study.seconds(), gave_up=is_no_use(entries, self._space))
         self._note(sweep)
-        self._monitor.tell(event)
-        with study.locked():
-            study.put("end", {"outcome": outcome_of(study.entries()), "event": event})
-            study.put("try again", [each.run.name for each in failed_alike(entries)] if event.error else [])
+        try:
+            self._monitor.tell(event)
+            with study.locked():
+                study.put("end", {"outcome": event.source, "event": event})
+                study.put("try again", [each.run.name for each in failed_alike(entries)] if event.error else [])
+        except (MonitorError, OSError) as error:  # The console still gets the answer.
+            display.say(plain(f"The result could not be stored: {error}. The same command tries that again."))
         return event
 
     def _stored_end(self) -> Event | None:
