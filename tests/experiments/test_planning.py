@@ -176,3 +176,11 @@ def test_a_lock_that_another_worker_has_broken_ends_nothing(tmp_path):
     with sweep.study.locked():
         (sweep.study.folder / "turn.lock").unlink()
     assert sweep.train().name == "1"
+
+
+def test_its_time_counts_up_to_now_and_leaves_out_the_pauses(tmp_path):
+    study = Rehearsal(tmp_path, "beta=1,2").study
+    study.put(WORKER + "first", Beat(0, 100))
+    study.put(WORKER + "second", Beat(50, 150))
+    time.sleep(0.05)
+    assert 150 < study.seconds() < 1000

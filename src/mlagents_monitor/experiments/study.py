@@ -166,7 +166,8 @@ class Study:
     def seconds(self) -> float:
         """For how long any worker has been at work."""
         total = until = 0.0
-        for began, last in sorted((beat.began, beat.last) for beat in self._beats().values()):
+        spans = [(beat.began, beat.last) for beat in self._beats().values()]
+        for began, last in sorted([*spans, (self._began, time.time())]):
             total, until = total + max(0.0, last - max(began, until)), max(until, last)
         return total
 
