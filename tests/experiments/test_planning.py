@@ -4,12 +4,15 @@ import math
 import time
 
 import pytest
+from support.training import Clock, Trainer
 
+from mlagents_monitor.config import load
 from mlagents_monitor.errors import ConfigError
 from mlagents_monitor.experiments.finals import outcome_of
 from mlagents_monitor.experiments.schedule import Budget, finalists, is_no_use, next_run, try_again
 from mlagents_monitor.experiments.study import WORKER, Beat, Study
 from mlagents_monitor.experiments.sweep import planned
+from mlagents_monitor.trainer.monitor_thread import earlier_launch
 
 COMMAND = ["mlagents-learn", "game.yaml", "--run-id", "lr", "--env", "Game"]
 NO_LIMIT = Budget(None, None, 1, 1, prunes=True)
@@ -184,3 +187,10 @@ def test_its_time_counts_up_to_now_and_leaves_out_the_pauses(tmp_path):
     study.put(WORKER + "second", Beat(50, 150))
     time.sleep(0.05)
     assert 150 < study.seconds() < 1000
+
+
+def test_the_run_of_a_silent_machine_is_free_once_it_has_stalled(tmp_path):
+    clock = Clock()
+    Trainer(tmp_path / "results/lr/1", clock).launch().train([1] * 10)
+    folder, settings = str(tmp_path / "results/lr/1"), load(use_file=False)
+    assert [bool(earlier_launch(folder, settings, clock.now + silence)) for silence in (200, 400)] == [True, False]

@@ -30,6 +30,7 @@ from ..store import Database, Journal, Outbox, Runs, decode
 from ..text.console import Console
 from ..text.numbers import counted
 from ..tracking.events import Event
+from ..tracking.progress import SHORTEST_STALL
 from ..tracking.state import ENDED, Run
 from . import last_alerts
 from .launch import Launch, TrainerRecord
@@ -276,6 +277,8 @@ def earlier_launch(path: str, settings: Settings, now: float) -> str | None:
             # A process on another host is out of sight, so its files decide, as they do for `status`.
             follower = Follower(location, settings, lambda *_: None)
             follower.take_as_history(listing, now)
+            if now - listing.written > SHORTEST_STALL:  # Only its rhythm can tell whether that is a stall.
+                follower.read_history(listing, now)
             found = follower.found(listing, now)
             if found.state == "running" and found.host != socket.gethostname():
                 return found.launch
