@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -125,7 +126,7 @@ def test_runs_that_all_fail_alike_stop_it_and_are_trained_once_that_is_mended(ho
 
 def test_the_end_of_its_time_gives_an_answer_and_the_same_command_goes_on(home):
     fates(home, lr_2={"waits_at": 15_000})
-    first = waiting(home, *TWO, "--jobs", 2, "--for", "40s" if WINDOWS else "6s")
+    first = waiting(home, *TWO, "--jobs", 2, "--for", "20s" if WINDOWS else "6s")
     assert first.ended(100) == 0 and first.until("sweep_ended")["unfinished"] == 1
     assert states(home)["lr/2"] == ("ended_early", 15_000)
     (home.folder / "game.yaml").write_text(YAML.replace("2048", "4096"))
@@ -162,7 +163,8 @@ def test_a_killed_worker_leaves_its_run_to_another(home, hook, with_its_trainer)
     below = psutil.Process(first.process.pid).children(recursive=True)
     worker = [each for each in below if "sweep" in each.cmdline()]  # On Windows, a launcher stands before it.
     for process in [first.process, *(below if with_its_trainer else worker)]:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     wait_for(lambda: second.said("lr/1"))
     (home.folder / "go").touch()
     assert second.ended(100) == 0 and second.until("sweep_ended")["winner"] == "lr/2"
