@@ -57,6 +57,9 @@ def test_compare_and_the_page_show_the_winner_what_mattered_and_what_was_cut(uns
     assert rows["lr/8"] == {"name": "lr", "state": "cut_short", "reason": "behind", "won": False}
     assert rows["lr/1"]["won"] and rows["other"] is None
     assert "sweep" not in ask.prose("compare", "results/other")
+    summary = ask.prose("why", "results")
+    assert "The sweep lr chose lr/1, with learning_rate 3e-3 and batch_size 64." in summary
+    assert "behind the other runs of a sweep: lr/8 and lr/7" in summary
     why = "Its sweep cut it short because it was clearly behind the other runs."
     assert why in ask.prose("why", "lr/8") and why in page
 

@@ -168,6 +168,8 @@ class Logged(Struct, omit_defaults=True):
     times: Points = field(default_factory=Points)  # When each summary was written.
     abandoned: list[dict[str, Points]] = []  # What it logged after a model that a later launch went back to.
     more: bool = False  # It has more stats than are kept.
+    saved: int = 0  # The step of its newest checkpoint.
+    unsaved: list[int] = []  # The last steps of the abandoned stretches in which no checkpoint was saved.
 
     def add(self, fact: Scalar) -> None:
         if fact.file != self.file:
@@ -184,7 +186,8 @@ class Logged(Struct, omit_defaults=True):
             self.stats[fact.tag].add(fact.step, fact.value)
 
     def _go_back(self, step: int) -> None:
-        self.times.cut(step)
+        if (lost := self.times.cut(step).steps) and 0 < self.saved < step:
+            self.unsaved = [*self.unsaved[1 - MOST_ABANDONED :], lost[-1]]
         rests = {tag: points.cut(step).thinned(ABANDONED_POINTS) for tag, points in self.stats.items()}
         if stretch := {tag: rest for tag, rest in rests.items() if rest.steps}:
             self.abandoned = [*self.abandoned[1 - MOST_ABANDONED :], stretch]
@@ -214,6 +217,9 @@ class Curves(Struct, omit_defaults=True):
         """Takes each fact after the tracker has, which decides whether it is a part of the run's training."""
         if run.lineage != self.lineage:
             self.lineage, self.behaviors = run.lineage, {}
+        if not isinstance(fact, Scalar):
+            for name, logged in self.behaviors.items():
+                logged.saved = max(run.behaviors[name].saves.steps[-1:], default=0) if name in run.behaviors else 0
         # A lesson's number comes a second time, under its whole tag.
         if isinstance(fact, Scalar) and fact.measure != "lesson" and fact.tag != SAYS_NOTHING:
             behavior = run.behaviors.get(fact.behavior)

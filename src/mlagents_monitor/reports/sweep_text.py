@@ -21,13 +21,20 @@ def sweep_remarks(ranking: Ranking) -> Iterator[str]:
         yield from _lost_runs(sweep)
 
 
-def _outcome(ranking: Ranking, sweep: Sweep) -> str:
-    """Name a sweep's winner, and say why the ranking may have another first."""
+def chosen(sweep: Sweep) -> str:
+    """Name a sweep's winner, with its settings."""
     start = f"The sweep {clipped(sweep.name)}"
     if not (winner := next((run for run in sweep.runs if run.name == sweep.winner), None)):
         is_unfinished = any(run.state in ("training", "paused") for run in sweep.runs)
         return f"{start} has named no winner{' yet' if is_unfinished else ''}."
-    text = f"{start} chose {_names(sweep, [winner.name])}{with_settings(winner.settings)}."
+    return f"{start} chose {_names(sweep, [winner.name])}{with_settings(winner.settings)}."
+
+
+def _outcome(ranking: Ranking, sweep: Sweep) -> str:
+    """Name a sweep's winner, and say why the ranking may have another first."""
+    text = chosen(sweep)
+    if not (winner := next((run for run in sweep.runs if run.name == sweep.winner), None)):
+        return text
     text += " Those are your own settings." if winner.is_own else ""
     text += f" Among its finalists, it could not tell that run from {_names(sweep, sweep.ties)}." if sweep.ties else ""
     leader = ranking.winner and ranking.in_sweep(ranking.winner)

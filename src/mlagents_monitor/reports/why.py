@@ -242,6 +242,23 @@ def things_to_check(behavior: BehaviorSummary) -> list[str]:
     return [*first, *rest][:MOST_CHECKS]
 
 
+def is_fine(behavior: BehaviorSummary) -> bool:
+    """Whether it has gained, and nothing shows that it is stuck."""
+    is_stuck = behavior.failing or episodes_stopped(behavior)
+    return not is_stuck and behavior.standing.verdict not in ("never_learned", "no_episodes")
+
+
+def has_failed(behavior: BehaviorSummary) -> bool:
+    """Whether it is not fine, though it has trained long enough to tell, or a clue is sure of that already.
+
+    With no event file, its curve has only its last checkpoints, which cannot show how much it gained.
+    """
+    standing, is_sure = behavior.standing, any(clue.sure for clue in behavior.clues)
+    if not behavior.traces.file and standing.verdict in ("level", "improving"):
+        return False
+    return standing.poisoned or (not is_fine(behavior) and (is_sure or standing.verdict is not None))
+
+
 def only_imitates(behavior: BehaviorSummary) -> bool:
     """It has demonstrations, and the game's reward is either left out of its training or never varies."""
     settings, varies = behavior.settings, any(trace.varies for trace in behavior.traces.rewards)

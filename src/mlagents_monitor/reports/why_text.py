@@ -1,7 +1,7 @@
 """Gives an explanation as `why` prints it, in words or as JSON."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..text import clues, models, states, sweeps, verdicts
@@ -10,12 +10,13 @@ from ..text.commands import about_run, train_on
 from ..text.numbers import clipped, metric_name, number, plain, progress, setting, steps
 from ..tracking.measure.verdict import PLAIN_GAIN, SLID_BACK
 from ..tracking.state import ENDED
-from .summary import BehaviorSummary
+from .summary import BehaviorSummary, RunSummary
 from .why import (
     Explanation,
     can_go_back,
     command_to_try,
     episodes_stopped,
+    is_fine,
     observations,
     only_imitates,
     resumed_at_fall,
@@ -34,11 +35,23 @@ def why_lines(explained: list[Explanation], width: int) -> Iterator[str]:
     for count, each in enumerate(explained):
         yield from ["", ""] if count else []
         parts = _standing(each), _clues(each), _collapse(each), _better_run(each), _next_step(each)
-        paragraphs = filter(None, map(list, parts))
-        for at, paragraph in enumerate(paragraphs):
-            yield from [""] if at else []
-            for line in map(plain, paragraph):
-                yield from [line] if line.startswith(COMMAND) else _wrapped(line, width)
+        yield from laid_out(parts, width)
+
+
+def laid_out(paragraphs: Iterable[Iterable[str]], width: int) -> Iterator[str]:
+    """Wrap paragraphs, and put an empty line between them."""
+    for at, paragraph in enumerate(filter(None, map(list, paragraphs))):
+        yield from [""] if at else []
+        for line in map(plain, paragraph):
+            yield from [line] if line.startswith(COMMAND) else _wrapped(line, width)
+
+
+def advice(run: RunSummary, behavior: BehaviorSummary) -> list[str]:
+    """What `why` says of a behavior that is in trouble and has no clue: what its curves show, and what to try."""
+    explained = Explanation(run, behavior, None)
+    if behavior.clues or is_fine(behavior) or not behavior.traces.file:
+        return []
+    return [*_clues(explained), *_next_step(explained)]
 
 
 def _wrapped(line: str, width: int) -> list[str]:
@@ -75,7 +88,7 @@ def _clues(explained: Explanation) -> Iterator[str]:
     for count, clue in enumerate(behavior.clues):
         yield f"{'Also' if count else 'Clue'}: {clues.cause(clue)}."
         yield f"  {clues.facts(clue)}"
-    if behavior.clues or not behavior.traces.file or _is_fine(behavior):
+    if behavior.clues or not behavior.traces.file or is_fine(behavior):
         return
     none = "The curves hold no clue to a wrong setting."
     if standing.verdict == "collapsed":
@@ -125,7 +138,7 @@ def _next_step(explained: Explanation) -> Iterator[str]:
         yield f"Try first: {clues.advice(behavior.clues[0])}."
     elif not behavior.traces.file:
         yield "No event file has a summary of it, so there are no curves to read."
-    elif _is_fine(behavior):
+    elif is_fine(behavior):
         falling = "It is well below its best, but that is not sure enough to call a collapse."
         yield falling if _is_far_down(behavior) else "The curves show nothing wrong."
     elif explained.behavior.standing.verdict == "collapsed":
@@ -147,14 +160,6 @@ def _next_step(explained: Explanation) -> Iterator[str]:
         yield COMMAND + about_run("stop", run.name)
     if line:
         yield COMMAND + line
-
-
-def _is_fine(behavior: BehaviorSummary) -> bool:
-    is_stuck = behavior.failing or episodes_stopped(behavior)
-    return not is_stuck and behavior.standing.verdict not in (
-        "never_learned",
-        "no_episodes",
-    )
 
 
 def _is_far_down(behavior: BehaviorSummary) -> bool:

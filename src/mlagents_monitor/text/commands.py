@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ..command_words import QUOTED_WORD, quoted
 from ..tracking.facts import Setting
 from .numbers import plain, setting
 
 RUN = "mlagents-monitor run"
+NO_CONFIG = "CONFIG.yaml"  # Stands for a YAML that no file names.
 RUN_ID = re.compile(rf" --run-id[= ]{QUOTED_WORD.pattern}")
 OPTION = re.compile(r"--(?:set|recover) (?:'[^']*'|\"[^\"]*\"|\S+)")
 
@@ -40,15 +41,15 @@ def train_on(
     return " ".join([RUN, *options, "--", command])
 
 
-def train_anew(path: str, resume: str | None, settings: Mapping[str, Setting]) -> str:
-    """The command for a new run like this one, with other settings and a run id that is still free."""
+def train_anew(path: str, resume: str | None, settings: Mapping[str, Setting], flags: Sequence[str] = ()) -> str:
+    """The command for a new run like this one, with other settings or `flags`, and a run id that is still free."""
     command, suffix = train_on(path, resume, settings=settings), "-new"
     while os.path.lexists(path + suffix):
         suffix += "-new"
     command, count = RUN_ID.subn(rf"\g<0>{suffix}", command)
     # The old id can also come from the YAML, or be the default.
     run_id = "" if count else f" --run-id={_quoted(os.path.basename(path) + suffix)}"
-    return run_id.join(command.rsplit(" --resume", 1))
+    return " ".join([run_id, *map(_quoted, flags)]).join(command.rsplit(" --resume", 1))
 
 
 def _by_folder(path: str) -> str:
@@ -56,7 +57,7 @@ def _by_folder(path: str) -> str:
     _, results, run_id = plain(path).rpartition(f"{os.sep}results{os.sep}")
     where = "" if results else f" --results-dir={_quoted(os.path.dirname(run_id))}"
     run_id = run_id.replace(os.sep, "/") if results else os.path.basename(run_id)
-    return f"mlagents-learn CONFIG.yaml{where} --run-id={_quoted(run_id)} --resume"
+    return f"mlagents-learn {NO_CONFIG}{where} --run-id={_quoted(run_id)} --resume"
 
 
 def _exactly(value: Setting) -> str:

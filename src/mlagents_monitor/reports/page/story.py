@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec import structs
@@ -19,6 +20,7 @@ from ..comparison import Contender
 from ..curves import Mark, Points
 from ..summary import DAY, BehaviorSummary, RunSummary
 from ..why import what_moved
+from ..why_text import COMMAND, advice
 
 FLAT = 0.2  # Of the curve's range.
 FRESH = 3 * DAY  # What went wrong on a Friday is still at the top on Monday.
@@ -40,7 +42,13 @@ def story(entry: Contender) -> list[StoryMoment]:
     # A restart is a resume too, and is told only once. They have the same first summary.
     told = {bisect_right(times.values, time) for time, _ in restarts}
     marked = [m for m in _marked(entry, last) if m.mark != "resume" or _first_resumed(times, m.step) not in told]
-    middle = [*_gain(entry), *_abandoned(behavior), *marked, *(moment for _, moment in restarts)]
+    middle = [
+        *_gain(entry),
+        *_cut_off(launches, times),
+        *_abandoned(behavior),
+        *marked,
+        *(moment for _, moment in restarts),
+    ]
     host = f" on {clipped(run.found.host)}" if run.found.host else ""
     began = [StoryMoment(0, f"It began{host}.", when(run.began))] if run.began else []
     return [*began, *sorted(middle, key=lambda moment: moment.step), _ending(run, behavior, last, launches)]
@@ -60,7 +68,16 @@ def how_it_does(entry: Contender) -> str:
     standing = entry.behavior.standing
     if entry.behavior.blank and not standing.poisoned:
         return verdicts.BLANK
-    return f"{verdicts.sentence(standing, ended=entry.run.state in ENDED)} {verdicts.levels(standing)}".strip()
+    fall = standing.since_step if standing.verdict == "collapsed" and not standing.poisoned else None
+    then = fall and _when_at(entry.behavior.logged.times, fall)
+    verdict = verdicts.sentence(standing, ended=entry.run.state in ENDED)
+    return " ".join(filter(None, [verdict, f"It fell on {then}." if then else "", verdicts.levels(standing)]))
+
+
+def what_to_try(entry: Contender) -> list[tuple[str, list[str]]]:
+    """The advice of `why`, as its sentences ("text"), the points of its lists ("point") and its commands."""
+    kinds = groupby(advice(*entry), lambda line: {COMMAND[:2]: "command", "- ": "point"}.get(line[:2], "text"))
+    return [(kind, [line.removeprefix("- ").strip() for line in lines]) for kind, lines in kinds]
 
 
 def how_it_ended(run: RunSummary, standings: list[Standing], error: str | None = None) -> str:
@@ -111,6 +128,17 @@ def _restarts(launches: list[LaunchNote], times: Points) -> Iterator[tuple[float
             yield launch.ended, StoryMoment(step, text, when(launch.ended), "restart")
 
 
+def _cut_off(launches: list[LaunchNote], times: Points) -> Iterator[StoryMoment]:
+    """The kills and crashes after which somebody else than `--recover` went on."""
+    for launch in launches:
+        outcome, at = launch.outcome, bisect_right(times.values, launch.ended or 0)
+        is_told = at == len(times.steps) or (outcome.recovery and outcome.recovery.goes_on)
+        if launch.ended and outcome.cause in ("killed", "crashed") and not is_told:
+            what = "was killed" if outcome.cause == "killed" else "crashed"
+            error = f": {clipped(outcome.error, endings.LONGEST_ERROR).rstrip('.')}" if outcome.error else ""
+            yield StoryMoment(times.steps[at - 1] if at else 0, f"The trainer {what}{error}.", when(launch.ended))
+
+
 def _with(settings: Mapping[str, Setting | None]) -> str:
     changes = [f"{clipped(name)} {'unset' if value is None else setting(value)}" for name, value in settings.items()]
     return f", with {clipped(', '.join(changes), 200)}" if changes else ""
@@ -120,9 +148,11 @@ def _abandoned(behavior: BehaviorSummary) -> Iterator[StoryMoment]:
     for stretch in behavior.logged.abandoned:
         first, last = min(p.steps[0] for p in stretch.values()), max(p.steps[-1] for p in stretch.values())
         part = f"from step {steps(first)} to {steps(last)}" if last > first else f"at step {steps(last)}"
-        yield StoryMoment(
-            first, f"What it had first logged {part} was abandoned, since it went back to an earlier model."
-        )
+        if last in behavior.logged.unsaved:
+            text = f"The trainer ended without saving, as after a kill, so what it had trained {part} was lost."
+        else:
+            text = f"What it had first logged {part} was abandoned, since it went on from an earlier model."
+        yield StoryMoment(first, text)
 
 
 def _gain(entry: Contender) -> Iterator[StoryMoment]:
