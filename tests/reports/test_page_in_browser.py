@@ -15,6 +15,7 @@ from mlagents_monitor.results.discovery import locate, scan
 MARKUP = "a&amp;b 'é走" if sys.platform == "win32" else "<img src=x onerror=console.error(1)>\"'{{7}} é走"
 STAT = "Game/</script><img src=x>"
 RANKED = ["good", "fallen", "wild", "live", MARKUP]
+TAB, END, HOME, PAGE_UP, RIGHT, DOWN = "\ue004\ue010\ue011\ue00e\ue014\ue015"
 CHART = ".ranking .chart"
 
 
@@ -107,6 +108,51 @@ def test_the_filter_knows_whole_names_and_every_setting_by_its_value(browser):
     assert search(browser, "learning_rate=3.0e-4 checkpoint_interval=500k") == RANKED
     assert search(browser, "training") == browser.texts(".legend a") == ["live"] and axes(browser)[0][-1] == "10k"
     assert search(browser, "batch_size=1") == [] and browser.texts("output") == ["0 found"]
+
+
+def table(browser):
+    return browser.texts("tbody th a, tr.group")
+
+
+def test_a_sort_keeps_the_unranked_apart_and_can_be_undone(browser):
+    ranked, heading = table(browser), browser.one("thead th:last-child button")
+    assert browser.texts(".apart") == ["It differs in batch_size 64 (others: 1024, 10, …)."]
+    orders = [heading.click() or table(browser) for _ in range(3)]
+    assert orders[0] == ["fallen", "live", "good", "wild", "Not ranked", MARKUP]
+    assert orders[1] == ["wild", "good", "live", "fallen", "Not ranked", MARKUP] and orders[2] == ranked
+    heading.click(), browser.one(".unsort").click()
+    assert table(browser) == ranked and browser.texts(".unsort, [aria-sort]") == []
+
+
+def test_a_tick_never_hides_what_the_filter_found_without_a_word(browser):
+    choose(browser, "good")
+    assert search(browser, "wild") == ["wild"] and browser.texts(".panel .legend a") == ["good", "wild"]
+    search(browser, "completed")
+    assert browser.texts(".panel .legend a") == ["good"] and "found 2 more" in browser.texts(".left-out")[0]
+
+
+def test_a_table_is_one_tab_stop_and_the_arrows_reach_all_of_it(browser):
+    def press(*keys):
+        browser.act().send_keys(*keys).perform()
+        return browser.run("return document.activeElement.textContent")
+
+    browser.run("arguments[0].focus()", browser.one(".scroll"))
+    assert press(DOWN, DOWN) == "fallen" and press(END) == "1024"
+    press(HOME, " ")
+    assert browser.texts(".panel .legend a") == ["fallen"] and press(PAGE_UP, RIGHT) == "Model"
+    assert press(TAB).startswith("Entropy, losses")
+
+
+def test_an_exact_name_comes_first_and_an_unknown_setting_is_not_a_missing_one(browser, tmp_path):
+    for name, top in ("run10", 900), ("run11", 600), ("run1", 300):
+        trainer = Trainer(tmp_path / "results" / name, Clock(time.time() - 9000), max_steps=30_000)
+        tuned(trainer, batch_size=top).train(rising(30, top)).exit()
+    for file in (tmp_path / "results" / "run11").rglob("*tfevents*"):
+        file.unlink()
+    browser.open(write_page(tmp_path, time.time()))
+    assert search(browser, "RUN1")[0] == "run1" and table(browser)[:4] == ["Exact name", "run1", "Ranked", "run10"]
+    assert search(browser, "memory=null") == ["run10", "run1"]
+    assert browser.texts("output") == ["2 found, not known for 1 more"]
 
 
 def test_a_wild_run_is_cut_at_the_edge_until_all_is_asked_for(browser):

@@ -172,6 +172,19 @@ class Ranking:
         pairs = ((_absence(name), "none") if value is None else (name, value) for name, value in own.items())
         return {name: value for name, value in pairs if name}
 
+    def apart(self, entry: Contender) -> list[tuple[str, Setting | None, list[Setting | None]]]:
+        """Its telling settings that at most half of the other runs share, the rarest first.
+
+        Each has its name, this run's value, and the other values, the most common first.
+        """
+        found = []
+        for name, own in self.differing(entry).items():
+            values, label = self._values[name], _absence(name) if own is None else name
+            if name in self.usual and label and (share := (values[own] - 1) / (values.total() - 1)) <= 0.5:
+                others = [value for value, _ in values.most_common() if value != own]
+                found.append(((name in ROUTINE, share), (label, own, others if label == name else [])))
+        return [each for _, each in sorted(found, key=lambda pair: pair[0])]
+
     @cached_property
     def copies(self) -> list[list[Contender]]:
         return copies(self.entries)

@@ -1,6 +1,6 @@
 """Words a ranking: the table that `compare` prints, and the remarks that the page shows too."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
 
 from ..text import models, verdicts
@@ -147,6 +147,34 @@ def sameness(ranking: Ranking) -> str:
     return f"The {counted(ranking.same, 'setting')} {verb} the same."
 
 
+def what_sets_apart(ranking: Ranking, entry: Contender) -> str:
+    """Say which model it began from, and in which settings it differs from the other runs."""
+
+    def worded(value: Setting | None) -> str:
+        return "none" if value is None else setting(value)
+
+    parts = []
+    for name, own, others in ranking.apart(entry):
+        values = ", ".join(map(worded, others[:2])) + (", …" if others[2:] else "")
+        parts.append(f"{clipped(name)} {worded(own)}" + (f" (others: {values})" if others else ""))
+    if parts[MOST_SETTINGS + 1 :]:
+        parts[MOST_SETTINGS:] = [f"and {len(parts) - MOST_SETTINGS} more"]
+    sentences = [f"It began from {clipped(entry.began_from)}."] if entry.began_from else []
+    if parts:
+        sentences.append(f"It differs in {', '.join(parts)}.")
+    if unknown := not_known(entry, ranking.usual):
+        sentences.append(f"It has {unknown}.")
+    elif ranking.usual and not parts:
+        sentences.append("Its settings are those that most of the runs have.")
+    return " ".join(sentences)
+
+
+def not_known(entry: Contender, settings: Iterable[str]) -> str:
+    """Count those of these settings that its files do not give. Left out, they would pass for the usual ones."""
+    count = sum(not entry.knows(name) for name in settings)
+    return counted(count, "unknown setting") if count else ""
+
+
 def lesson(entry: Contender) -> str:
     """Its last lesson. With several parameters in the curriculum, the numbers are in the order of their names."""
     return "/".join(str(number) for _, number in sorted(entry.behavior.lessons.items())) or "-"
@@ -183,7 +211,8 @@ def _table(ranking: Ranking, entries: list[Contender], shown: Ranking, width: in
             unusual = [*shown.unusual(entry).items()]
             named.update(few := dict(unusual[:most]))
             more = f" and {len(unusual) - len(few)} more" if len(unusual) > len(few) else ""
-            yield from wrapped(_listed(origin | few) + more, width, indent="    ")
+            parts = _listed(origin | few) + more, not_known(entry, shown.usual)
+            yield from wrapped(", ".join(filter(None, parts)), width, indent="    ")
     if any(map(_trains_on, entries)):
         yield "* It is still training."
     usual = {name: value for name, value in shown.usual.items() if value is not None and name in named}

@@ -16,6 +16,7 @@ from ... import __version__
 from ...errors import fault
 from ...results.event_file import MEASURES
 from ...results.files import read_at
+from ...results.run_setup import PARAMETER, RUN_SETTINGS
 from ...text import clues, models, numbers, states, verdicts
 from ...text.curve_meanings import MEANINGS
 from ...text.numbers import plain
@@ -34,6 +35,7 @@ TAGS = {measure: tag for tag, measure in MEASURES.items()}
 
 GENERATOR = b'<meta name="generator" content="mlagents-monitor'
 SETTING_COLUMNS = 6
+WHOLE_RUN = (*RUN_SETTINGS, PARAMETER.rstrip("."), "seed", "initialize_from")  # The filter's names for a run's setup.
 
 
 def most_points(logged: Sequence[Logged]) -> int:
@@ -136,7 +138,8 @@ def _template() -> jinja2.Template:
     environment.globals |= {"clues": clues, "models": models, "verdicts": verdicts, "state_name": states.name}
     environment.globals |= {"command": command_to_try, "or_fault": _or_fault, "sweep_remarks": sweep_remarks}
     environment.globals |= {"SETTING_COLUMNS": SETTING_COLUMNS, "version": __version__, "meanings": as_json(MEANINGS)}
-    script = "".join(map(source, ("chart.js", "zoom.js", "filter.js", "page.js")))
+    environment.globals |= {"WHOLE_RUN": WHOLE_RUN}
+    script = "".join(map(source, ("chart.js", "zoom.js", "filter.js", "table.js", "page.js")))
     environment.globals |= {"style": Markup(source("page.css")), "script": Markup(script)}
     # The template is indented for its readers. Repeated for each run, that would be a tenth of the page.
     return environment.from_string("\n".join(map(str.strip, source("page.html").splitlines())))

@@ -10,28 +10,45 @@ function plainValue(text) {
   return Number.isNaN(number) ? bare.replace(/^(none|~)$/, "null") : String(Number(number.toPrecision(12)));
 }
 
-function searchable(name, about, settings = "") {
+// The settings of a whole run come from another file than those of a behavior, and either file may be missing.
+const WHOLE_RUN = byId("search").dataset.wholeRun.split(" ");
+const plainText = (text) => text.toLowerCase().replaceAll("\\", "/");
+const isPartOf = (setting, name) => `.${setting}.`.includes(`.${name}.`);
+
+// The first of `names` begins the text. `unknown` has "run" or "behavior" if nothing gives those settings.
+function searchable(names, about, settings = "", unknown = "") {
   const pairs = settings.toLowerCase().split("\n").filter(Boolean).map((line) => line.split(/: (.*)/));
-  const text = `${name} ${about}`.toLowerCase().replaceAll("\\", "/");
-  return { text, settings: new Map(pairs.map(([key, value = ""]) => [key, plainValue(value)])) };
+  const values = new Map(pairs.map(([key, value = ""]) => [key, plainValue(value)]));
+  return { names: names.map(plainText), text: plainText(`${names[0]} ${about}`), settings: values, unknown };
 }
 
-function hasSetting({ settings }, name, value) {
-  const names = settings.has(name) ? [name] : [...settings.keys()].filter((other) => `.${other}.`.includes(`.${name}.`));
-  if (value === "null") return settings.size > 0 && !names.length;
+// Whose setting a name is. The runs show it for a short name, such as that of an environment parameter.
+function scopeOf(name, runs) {
+  const isOfRun = (setting) => WHOLE_RUN.includes(setting.split(".")[0]);
+  return isOfRun(name) || runs.some(({ settings }) => [...settings.keys()].some((key) => isOfRun(key) && isPartOf(key, name))) ? "run" : "behavior";
+}
+
+// Null if the run's files do not say.
+function hasSetting({ settings, unknown }, name, value, scope) {
+  const names = settings.has(name) ? [name] : [...settings.keys()].filter((other) => isPartOf(other, name));
+  if (!names.length) return unknown.includes(scope) ? null : value === "null";
   return names.some((each) => value === "" || settings.get(each) === value);
 }
 
-// Gives a test for what `searchable` returns.
-function filterBy(query) {
-  const whole = query.toLowerCase().trim().replaceAll("\\", "/");
+// Notes on each of `runs` whether it `matches`, which may be null as above, and whether the query has its `exact` name.
+function applyFilter(query, runs) {
   // `status` puts … into a name that is too long, and _ into a state in its JSON.
-  const tests = whole.replace(/\s*=\s*|:\s+/g, "=").split(/[\s…]+/).filter(Boolean).map((word) => {
+  const whole = plainText(query.trim()), words = whole.replace(/\s*=\s*|:\s+/g, "=").split(/[\s…]+/).filter(Boolean);
+  const tests = words.map((word) => {
     const [, name, value] = word.match(/^([^=:]+)[=:](.*)/) ?? [];
     if (!name) return ({ text }) => text.includes(word) || text.includes(word.replaceAll("_", " "));
-    const setting = [name.replace(SECTION, ""), plainValue(value)];
+    const short = name.replace(SECTION, ""), setting = [short, plainValue(value), scopeOf(short, runs)];
     const inName = (text) => text.split(word).slice(1).some((rest) => !/^\.?\d/.test(rest)); // As in `lr=0.01`.
-    return (run) => hasSetting(run, ...setting) || inName(run.text);
+    return (run) => inName(run.text) || hasSetting(run, ...setting);
   });
-  return (run) => tests.every((test) => test(run)) || run.text.startsWith(`${whole} `);
+  for (const run of runs) {
+    const answers = tests.map((test) => test(run)), isNamed = (word) => run.names.some((name) => `/${name}`.endsWith(`/${word}`));
+    run.matches = run.text.startsWith(`${whole} `) || (!answers.includes(false) && (answers.includes(null) ? null : true));
+    run.exact = run.matches === true && [whole, ...words].some(isNamed);
+  }
 }

@@ -1,4 +1,4 @@
-// The page as a whole: which runs are shown and chosen, the tables' order, a run's own view, and the refresh.
+// The page as a whole: which runs are shown and chosen, a run's own view, and the refresh.
 const COLOURS = 7;
 const OPEN_RANKINGS = 3;
 const ASK_EVERY = 2500; // Milliseconds between two looks at the file.
@@ -33,24 +33,29 @@ const rankings = all(".ranking").map((element) => {
     const id = row.dataset.run, view = byId(id), text = (selector) => view.querySelector(selector)?.textContent;
     const name = row.querySelector("a").textContent, label = text("header .quiet");
     const about = `${text("h2")}/${label} ${name} ${row.querySelector(".narrow").textContent} ${view.dataset.state}`;
-    return { id, row, name, fullName: `${text("h2")} (${label})`, ...searchable(text("h2"), about, text(".settings")) };
+    const found = searchable([text("h2"), `${text("h2")}/${label}`, name], about, text(".settings"), view.dataset.unknown);
+    row.querySelector("a").id = `${id}-name`; // So that Back returns the focus to it.
+    return { id, row, name, fullName: `${text("h2")} (${label})`, ...found };
   });
   return { ...panelOf(element, element.dataset.tag), rows };
 });
 const rowOf = new Map(rankings.flatMap(({ rows }) => rows.map((row) => [row.id, row])));
+const untrained = all("#empty li").map((row) => ({ row, ...searchable([row.textContent], row.dataset.state, "", "run behavior") }));
+const sections = [...rankings, ...(untrained.length ? [{ element: byId("empty"), rows: untrained }] : [])];
 const colourOf = (at) => `c${at % COLOURS} d${Math.floor(at / COLOURS) % 3}`;
 
-// A ranking with a chosen run shows all the chosen runs, whatever their ranking. Any other shows what the filter left.
+// A ranking with a chosen run draws all the chosen runs, whatever their ranking. It draws what the filter left until
+// one of those is chosen.
 function runsToDraw(ranking, shown) {
-  if (ranking.rows.some(({ id }) => state.chosen.includes(id))) {
-    const named = (row) => (ranking.rows.includes(row) ? row.name : row.fullName);
-    return state.chosen.flatMap((id, at) => (id ? [{ id, name: named(rowOf.get(id)), colour: colourOf(at) }] : []));
-  }
+  const isChosen = ({ id }) => state.chosen.includes(id), named = (row) => (ranking.rows.includes(row) ? row.name : row.fullName);
+  const slots = ranking.rows.some(isChosen) ? state.chosen : [];
+  const chosen = slots.flatMap((id, at) => (id ? [{ id, name: named(rowOf.get(id)), colour: colourOf(at) }] : []));
+  if (shown.some(isChosen)) return chosen;
   // The leaders have a colour, and so have a few runs in training, whatever their rank.
   const curves = shown.filter(({ row }) => "curve" in row.dataset), training = curves.filter(({ row }) => "training" in row.dataset);
   const picked = [...new Set([...training.slice(0, 3), ...curves])].slice(0, COLOURS);
   const [coloured, grey] = [true, false].map((wanted) => curves.filter((row) => picked.includes(row) === wanted));
-  return [...coloured.map(({ id, name }, at) => ({ id, name, colour: colourOf(at) })), ...grey.map(({ id, name }) => ({ id, name }))];
+  return [...chosen, ...coloured.map(({ id, name }, at) => ({ id, name, colour: colourOf(slots.length + at) })), ...grey.map(({ id, name }) => ({ id, name }))];
 }
 
 function legend(runs) {
@@ -71,7 +76,10 @@ function showRanking(ranking) {
     row.querySelector("input").checked = state.chosen.includes(id);
     row.querySelector(".swatch").className = `swatch ${colours.get(id) ?? ""}`;
   }
-  if (winner) winner.hidden = rowOf.get(winner.dataset.run).row.hidden;
+  arrangeTable(ranking, state.sort[ranking.id]);
+  if (winner) winner.hidden = !rowOf.get(winner.dataset.run).matches;
+  const left = state.filter.trim() ? shown.filter(({ id, row }) => "curve" in row.dataset && !colours.has(id)).length : 0;
+  element.querySelector(".left-out").textContent = left ? `Only the ticked runs are drawn. The filter found ${left} more with a curve.` : "";
   const drawable = runs.some(({ id }) => "curve" in rowOf.get(id).row.dataset || dataOf(id).stats.has(ranking.tag));
   element.querySelector(".panel").replaceChildren(...(drawable ? [chartOf(ranking, ranking.tag), legend(runs)] : []));
   more.hidden = !runs.some(({ id, colour }) => colour && dataOf(id).stats.size > 1);
@@ -79,24 +87,30 @@ function showRanking(ranking) {
   if (more.open) showStats(ranking);
 }
 
+// Moves nothing if the order is right, since an element that is moved loses its focus and its scroll.
+function putInOrder(elements) {
+  const parent = elements[0].parentElement, now = [...parent.children].slice(-elements.length);
+  if (elements.some((element, at) => element !== now[at])) parent.append(...elements);
+}
+
 function showOverview() {
-  const matches = filterBy(state.filter), filtering = state.filter.trim() !== "", chosen = state.chosen.filter(Boolean).length;
-  let found = 0, opened = 0;
-  const narrow = (section, count, mayOpen) => {
-    found += count;
-    section.hidden = !count;
-    section.querySelector(".found").textContent = filtering ? `${count} of ` : "";
-    section.open = count > 0 && (state.open[section.id] ?? (mayOpen && ++opened <= OPEN_RANKINGS * (filtering ? 4 : 1)));
-  };
-  for (const ranking of rankings) {
-    ranking.shown = ranking.rows.filter((run) => !(run.row.hidden = !matches(run)));
-    narrow(ranking.element, ranking.shown.length, true);
-    if (ranking.element.open) showRanking(ranking);
+  const runs = sections.flatMap(({ rows }) => rows), filtering = state.filter.trim() !== "", chosen = state.chosen.filter(Boolean).length;
+  applyFilter(state.filter, runs);
+  for (const section of sections) section.shown = section.rows.filter(({ matches }) => matches).sort((a, b) => b.exact - a.exact);
+  const ordered = [...sections].sort((a, b) => Boolean(b.shown[0]?.exact) - Boolean(a.shown[0]?.exact));
+  if (ordered.length) putInOrder(ordered.map(({ element }) => element));
+  let opened = 0;
+  for (const section of ordered) {
+    const { element, shown, rows } = section, mayOpen = rows !== untrained || filtering;
+    element.hidden = !shown.length;
+    element.querySelector(".found").textContent = filtering ? `${shown.length} of ` : "";
+    element.open = shown.length > 0 && (state.open[element.id] ?? (mayOpen && ++opened <= OPEN_RANKINGS * (filtering ? 4 : 1)));
+    if (rows === untrained) element.querySelector("ul").replaceChildren(...shown.map(({ row }) => row));
+    else if (element.open) showRanking(section);
   }
-  const empty = all("#empty li").filter((run) => !(run.hidden = !matches(searchable(run.textContent, run.dataset.state))));
-  if (byId("empty")) narrow(byId("empty"), empty.length, filtering);
-  byId("search").querySelector("output").textContent = filtering ? `${found} found` : "";
-  Object.assign(byId("unchoose"), { hidden: !chosen, textContent: `Clear ${chosen} chosen` });
+  const [found, unknown] = [true, null].map((answer) => runs.filter(({ matches }) => matches === answer).length);
+  byId("search").querySelector("output").textContent = filtering ? `${found} found${unknown ? `, not known for ${unknown} more` : ""}` : "";
+  Object.assign(byId("unchoose"), { hidden: !chosen, textContent: `Clear ${chosen} ticked` });
   drawCharts();
 }
 
@@ -104,23 +118,6 @@ function choose(id) {
   const at = state.chosen.indexOf(id), free = state.chosen.indexOf(null);
   if (at >= 0) state.chosen[at] = null;
   else state.chosen[free >= 0 ? free : state.chosen.length] = id;
-}
-
-// A cell with no value goes last, either way.
-const collator = new Intl.Collator("en", { numeric: true });
-function sortTable(element, column, direction) {
-  const headings = all("thead th", element), heading = headings.find(({ textContent }) => textContent === column);
-  if (!heading) return;
-  const text = (cell) => (cell.querySelector("a") ?? cell).textContent.trim().replace(/^[-?]$/, "");
-  const key = (cell) => ("v" in cell.dataset ? Number(cell.dataset.v) : text(cell));
-  const rows = all("tbody tr", element).map((row) => [key(row.cells[heading.cellIndex]), row]);
-  direction ??= rows.some(([value]) => typeof value === "number") ? "descending" : "ascending";
-  const order = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
-  rows.sort(([a], [b]) => (a === "") - (b === "") || (direction === "descending" ? order(b, a) : order(a, b)));
-  element.querySelector("tbody").append(...rows.map(([, row]) => row));
-  for (const other of headings) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", direction);
-  state.sort[element.id] = [column, direction];
 }
 
 // The address says which view is shown: one run, or all. So Back works, and each view keeps its place.
@@ -187,9 +184,11 @@ addEventListener("pagehide", () => {
 
 addEventListener("click", (event) => {
   const within = (selector) => event.target.closest(selector);
-  if (within("thead th")) {
-    const opposite = { ascending: "descending", descending: "ascending" }[within("th").getAttribute("aria-sort")];
-    sortTable(within(".ranking"), within("th").textContent, opposite);
+  if (within("thead th, .unsort")) {
+    const ranking = rankings.find(({ element }) => element === within(".ranking"));
+    state.sort[ranking.id] = within("th") ? nextSort(ranking, within("th")) : undefined;
+    if (within(".unsort")) ranking.element.querySelector(".scroll").focus({ preventScroll: true });
+    arrangeTable(ranking, state.sort[ranking.id]);
   } else if (within("summary")) {
     event.preventDefault();
     state.open[within("details").id] = !within("details").open;
@@ -222,7 +221,6 @@ addEventListener("popstate", showView);
 history.scrollRestoration = "manual";
 document.body.classList.add("scripted");
 byId("filter").value = state.filter;
-for (const { id, element } of rankings) if (state.sort[id]) sortTable(element, ...state.sort[id]);
 showAge();
 showOverview();
 showView();
