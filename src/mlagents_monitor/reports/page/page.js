@@ -218,6 +218,10 @@ addEventListener("resize", () => redraw());
 addEventListener("beforeprint", () => drawCharts(true));
 addEventListener("popstate", showView);
 
+// A line must not break inside 3e-4.
+for (const each of all(".remarks li, .apart")) {
+  each.replaceChildren(...each.textContent.split(/([\d.]+e-\d+)/).map((part, at) => (at % 2 ? html("span", { className: "whole" }, part) : part)));
+}
 history.scrollRestoration = "manual";
 document.body.classList.add("scripted");
 byId("filter").value = state.filter;
