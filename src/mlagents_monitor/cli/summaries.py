@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,10 +10,11 @@ import click
 from ..config import Settings, values
 from ..errors import ConfigError, MonitorError
 from ..reports.cache import RunsRead, read_runs
+from ..reports.latest import Latest, Listed
 from ..reports.output_file import replace_file
 from ..reports.summary import Depth, RunSummary, active_first
 from ..results.discovery import Listing, Location
-from ..results.files import cause
+from ..results.files import Warn, cause
 from ..text.console import warn_once
 from .runs import runs_under
 
@@ -24,15 +26,32 @@ def summaries(
     settings: Settings, now: float, depth: Depth, runs: list[tuple[Location, Listing]] | None = None
 ) -> list[RunSummary]:
     """Summarize the runs: active ones first, then the most recent. Warn of what cannot be read, or of finding none."""
-    warn, found = warn_once(), []
-    runs = runs_under(settings, warn) if runs is None else runs
+    warn = warn_once()
+    found = _read(runs_under(settings, warn) if runs is None else runs, settings, now, depth, warn)
+    return _or_say_none(active_first(found, now), settings)
+
+
+def latest_summaries(settings: Settings, now: float, count: int) -> tuple[list[RunSummary], int]:
+    """Give the first of `summaries`, which are the active runs and `count` more, and the number of the others."""
+    warn = warn_once()
+    read = partial(_read, settings=settings, now=now, depth="standing", warn=warn)
+    head, more = Latest(settings, count).of(runs_under(settings, warn), now, read)
+    return _or_say_none(head, settings), more
+
+
+def _read(runs: list[Listed], settings: Settings, now: float, depth: Depth, warn: Warn) -> list[RunSummary]:
+    found = []
     for reading in _with_progress_bar(read_runs(runs, settings, now, depth), len(runs)):
         found += [reading.summary] if reading.summary else []
         for path, problem in reading.warnings:
             warn(path, problem)
+    return found
+
+
+def _or_say_none(found: list[RunSummary], settings: Settings) -> list[RunSummary]:
     if not found:
         click.echo(f"No runs in {', '.join(settings.paths)}. Is that where mlagents-learn writes?", err=True)
-    return active_first(found, now)
+    return found
 
 
 def summary_of(location: Location, listing: Listing, settings: Settings, now: float, depth: Depth) -> RunSummary:

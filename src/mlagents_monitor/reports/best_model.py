@@ -49,6 +49,10 @@ class _PartOfRecord(msgspec.Struct):
     lag: float = 0.0
 
 
+class _Lag(msgspec.Struct):
+    lag: float = 0.0
+
+
 def stored_records(marks: Mapping[str, Sequence[str]], settings: Settings) -> dict[str, list[Stored]]:
     """Load what monitors have stored of the runs.
 
@@ -81,6 +85,15 @@ def sightings(records: list[Stored]) -> list[Sighting]:
             part = decode(record, _PartOfRecord)
             found.append(Sighting(part.run, best_folder, part.lag))
     return found
+
+
+def clock_lag(records: list[Stored]) -> float:
+    """Give the largest `lag` in these records. It is far quicker than their `sightings`."""
+    lag = 0.0
+    for record in {stored.record for stored in records}:
+        with suppress(ValueError):
+            lag = max(lag, decode(record, _Lag).lag)
+    return lag
 
 
 def seen_state(state: State, launch: str, updated: float, seen: list[Sighting]) -> State:

@@ -32,6 +32,7 @@ from .best_model import Stored, seen_state, sightings, stored_records
 from .summary import Depth, RunSummary, Summarizer
 
 Stat = tuple[int, int, int, int]  # A file's inode, size, and the times at which its content and its entry changed.
+Held = dict[str, tuple[Summarizer, dict[tuple[str, str], None]]]  # By path, with the warnings that each has given.
 
 RUNS_A_PROCESS = 100  # Fewer are read sooner than a process starts.
 MOST_PROCESSES = 4
@@ -46,23 +47,32 @@ class RunsRead(NamedTuple):
 
 
 def read_runs(
-    runs: list[tuple[Location, Listing]], settings: Settings, now: float, depth: Depth = "standing"
+    runs: list[tuple[Location, Listing]],
+    settings: Settings,
+    now: float,
+    depth: Depth = "standing",
+    held: Held | None = None,
 ) -> Iterator[RunsRead]:
-    """Summarize the listed runs, from the cache where it still holds."""
+    """Summarize the listed runs, from the cache where it still holds.
+
+    A caller that will ask again gives `held`. A run that had to be read is noted there, and is read on the next time.
+    """
     records = stored_records({location.path: listing.marks for location, listing in runs}, settings)
     with closing(CachedRuns(settings, depth, now)) as cached:
         ready: dict[str, RunsRead] = {}
         jobs: list[_Job] = []
-        stamps = {location.path: cached.stamp(location, listing, records[location.path]) for location, listing in runs}
+        unheld = (run for run in runs if run[0].path not in (held or ()))
+        stamps = {run[0].path: cached.stamp(*run, records[run[0].path]) for run in unheld}
         for location, listing in runs:
-            if (stamp := stamps[location.path]) and (summary := cached.summary(stamp)):
+            if (stamp := stamps.get(location.path)) and (summary := cached.summary(stamp)):
                 ready[location.path] = RunsRead(summary.found, listing.modified, [], summary)
             else:
                 jobs.append(_Job(location, listing, records[location.path]))
-        with closing(_in_parallel(partial(_read, settings, now, depth), jobs)) as results:
+        read = partial(_read, settings, now, depth, held)
+        with closing(_in_parallel(read, jobs, MOST_PROCESSES if held is None else 1)) as results:
             for location, _ in runs:
                 reading = ready.get(location.path) or next(results)
-                if reading.may_be_cached and reading.summary and (stamp := stamps[location.path]):
+                if reading.may_be_cached and reading.summary and (stamp := stamps.get(location.path)):
                     cached.add(stamp, reading.summary)
                 yield reading
 
@@ -201,8 +211,8 @@ def with_deaths(found: list[Event], settings: Settings) -> list[Event]:
     return [structs.replace(e, state="died") if s == "died" else e for e, s in zip(found, states, strict=True)]
 
 
-def _in_parallel(read: Callable[[_Job], RunsRead], jobs: list[_Job]) -> Generator[RunsRead, None, None]:
-    processes = min(MOST_PROCESSES, os.cpu_count() or 1, len(jobs) // RUNS_A_PROCESS)
+def _in_parallel(read: Callable[[_Job], RunsRead], jobs: list[_Job], most: int) -> Generator[RunsRead, None, None]:
+    processes = min(most, os.cpu_count() or 1, len(jobs) // RUNS_A_PROCESS)
     if processes < 2:
         yield from map(read, jobs)
         return
@@ -215,15 +225,20 @@ def _in_parallel(read: Callable[[_Job], RunsRead], jobs: list[_Job]) -> Generato
         pool.shutdown(cancel_futures=True)
 
 
-def _read(settings: Settings, now: float, depth: Depth, job: _Job) -> RunsRead:
+def _read(settings: Settings, now: float, depth: Depth, held: Held | None, job: _Job) -> RunsRead:
     location, listing, records = job
-    warnings: list[tuple[str, str]] = []
+    summarizer, warnings = (held or {}).pop(location.path, (None, {}))
     try:
-        summarizer = Summarizer(location, settings, lambda *warning: warnings.append(warning), depth)
+        trainer = summarizer.record.cursor.trainer if summarizer else None
+        if not summarizer or (trainer and trainer.is_gone()):  # It looks for a process only at a new event file.
+            summarizer = Summarizer(
+                location, settings, lambda path, problem: warnings.setdefault((path, problem)), depth
+            )
         summary = summarizer.summary(listing, records, now)
     except Exception as error:  # One bad run never stops the others.
-        warnings.append((location.path, f"this run cannot be read: {error!r}"))
-        return RunsRead(None, listing.modified, warnings)
+        return RunsRead(None, listing.modified, [*warnings, (location.path, f"this run cannot be read: {error!r}")])
+    if held is not None:
+        held[location.path] = summarizer, warnings
     # Time alone changes the summary of a run that trains. What is wrong with a run's files is said each time.
     is_over = summary.state != "running" and not summarizer.record.cursor.trainer
-    return RunsRead(summary.found, listing.modified, warnings, summary, is_over and not warnings)
+    return RunsRead(summary.found, listing.modified, [*warnings], summary, is_over and not warnings)

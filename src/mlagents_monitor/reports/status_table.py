@@ -1,10 +1,11 @@
 """The table of runs that `status` prints, and the notes below it."""
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..text import models, states, verdicts
-from ..text.numbers import brief, clipped, figure, metric_name, plain, progress
+from ..text.numbers import brief, clipped, counted, figure, metric_name, plain, progress
 from ..text.tables import Column, rows, width_of, wrapped
 from ..tracking.events import FEW_RUNS, Event, Standing
 from .summary import RunSummary
@@ -24,9 +25,22 @@ class StatusRow(NamedTuple):
     trains: bool
 
 
-def table(runs: list[tuple[Event, float]], width: int, sparklines: bool) -> Iterator[str]:
-    """The lines of the table. Each run comes with the time of its last activity."""
-    shown = [row for run in runs for row in _rows(*run)]
+def status_lines(
+    runs: list[RunSummary], more: int, footer: list[str], now: float, width: int, room: int | None = None
+) -> list[str]:
+    """All that `status` prints. `more` runs were left out, and the window has `room` for so many of the others."""
+    if not runs:
+        return footer if room is None else ["There are no runs yet.", *footer]
+    shown = runs[:room]
+    lines = [*_table(shown, now, width, sparklines="utf" in (sys.stdout.encoding or "").lower())]
+    if more := more + len(runs) - len(shown):
+        lines += wrapped(f"And {counted(more, 'more run')}. `status --all` prints every run.", width)
+    below = [*_notes(shown, len(shown) + more, width)]
+    return [*lines, *([""] if below else []), *below, "", *footer]
+
+
+def _table(runs: list[RunSummary], now: float, width: int, sparklines: bool) -> Iterator[str]:
+    shown = [row for run in runs for row in _rows(run.found, max(0, now - run.last_activity))]
     names, gap = Column("RUN", [plain(row.name) for row in shown]), 2 if width >= WIDE else 1
     columns = _columns(shown, LONGEST_METRIC if width >= WIDE else LONGEST_METRIC // 2, sparklines)
     # To make room for the names, an empty ETA goes first, and then the TREND.
@@ -56,8 +70,8 @@ def _columns(shown: list[StatusRow], longest_metric: int, sparklines: bool) -> l
     ]
 
 
-def _rows(run: Event, last_activity: float) -> list[StatusRow]:
-    own = StatusRow(run.run, str(run.state), max(0, run.time - last_activity), None, run.state == "running")
+def _rows(run: Event, idle: float) -> list[StatusRow]:
+    own = StatusRow(run.run, str(run.state), idle, None, run.state == "running")
     if len(run.behaviors) == 1:
         return [own._replace(standing=run.behaviors[0])]
     return [own, *(StatusRow(f"  {standing.label}", "", None, standing, own.trains) for standing in run.behaviors)]
@@ -68,10 +82,10 @@ def _halved(sparkline: str) -> str:
     return sparkline if len(sparkline) <= 8 else sparkline[::-2][::-1]
 
 
-def notes(runs: list[RunSummary], width: int) -> Iterator[str]:
+def _notes(runs: list[RunSummary], of_all: int, width: int) -> Iterator[str]:
     """The lines below the table. They name the models of a few runs only: for more there are `compare` and `best`."""
     behaviors = [(run, behavior) for run in runs for behavior in run.behaviors]
-    for run, behavior in behaviors if len(runs) <= FEW_RUNS else ():
+    for run, behavior in behaviors if of_all <= FEW_RUNS else ():
         standing = behavior.standing
         name = clipped(run.name + (f"/{standing.label}" if len(run.behaviors) > 1 else ""))
         if model := behavior.model:

@@ -94,6 +94,7 @@ class RunSummary(Struct):
     stopped_by: str | None = None
     lineages: list[str] = []  # The names under which monitors may have kept its models.
     trigger: str | None = None  # Why it was stopped, as in an Event.
+    trainer_lives: bool = False  # Its process was seen on this machine.
 
     @property
     def name(self) -> str:
@@ -106,9 +107,10 @@ class RunSummary(Struct):
     def is_active(self, now: float) -> bool:
         """Say whether the run may still be training.
 
-        A run that has been silent for a day is not, though no file says that it ended.
+        A run that has been silent for a day is not, though no file says that it ended, unless its trainer lives.
         """
-        return self.state == "running" or (self.state not in ENDED and now - self.last_activity < DAY)
+        may_go_on = self.trainer_lives or now - self.last_activity < DAY
+        return self.state == "running" or (self.state not in ENDED and may_go_on)
 
 
 class Summarizer:
@@ -149,9 +151,11 @@ class Summarizer:
         launches = (sighting.run.launch for sighting in seen if sighting.run.launch.id == run.launch.id)
         last = next((launch for launch in launches if launch.cause not in (None, "unknown")), run.launch)
         lineages = sorted({sighting.run.lineage for sighting in seen})
-        return RunSummary(
+        summary = RunSummary(
             found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by, lineages, last.trigger
         )
+        summary.trainer_lives = (trainer := self.record.cursor.trainer) is not None and not trainer.is_gone()
+        return summary
 
     def _behavior(self, behavior: Behavior, state: State, listing: Listing, scores: list[Score]) -> BehaviorSummary:
         run = self._follower.run

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 
 import click
 
@@ -33,17 +34,43 @@ class Screen:
         """The longest line that no terminal wraps."""
         return shutil.get_terminal_size().columns - 1
 
+    @property
+    def height(self) -> int:
+        """The rows that fit above the cursor's."""
+        return shutil.get_terminal_size().lines - 1
+
+    def rows(self, lines: Sequence[str]) -> int:
+        """The rows that these lines take, since a long one wraps."""
+        columns = self.width + 1
+        return sum(max(1, -(-cell_len(click.unstyle(line)) // columns)) for line in lines)
+
     def show(self, lines: Sequence[str]) -> None:
         """Put these lines in the place of the last ones, as many as fit. Where there is no terminal, do nothing."""
-        columns, height = shutil.get_terminal_size()
-        lines = [*lines[: height - 2], "…"] if len(lines) >= height else [*lines]
+        if not self.is_terminal:
+            return
+        if self.rows(lines) > (height := self.height):
+            taken = accumulate(self.rows([line]) for line in lines)
+            lines = [*lines[: sum(rows < height for rows in taken)], "…"]
         with self._lock:
-            if self.is_terminal and lines != self._shown:
-                up = sum(max(1, -(-cell_len(click.unstyle(line)) // columns)) for line in self._shown)
-                text = "\r" + f"\x1b[{up}A" * bool(up) + "\x1b[J" + "".join(f"{line}\n" for line in lines)
-                self._shown = lines
-                with suppress(OSError):  # The terminal was closed.
-                    click.echo(text, err=self._err, nl=False)
+            if [*lines] != self._shown:
+                # Each line is written over the old one, since to erase them all first would flicker.
+                up, self._shown = self.rows(self._shown), [*lines]
+                self._write("\r" + f"\x1b[{up}A" * bool(up) + "".join(map(self._over_old, lines)) + "\x1b[J")
+
+    def clear(self) -> None:
+        """Empty the window. This helps after a resize, at which each terminal moves the old lines in its own way."""
+        with self._lock:
+            self._shown = []
+            self._write("\x1b[H\x1b[J")
+
+    def _over_old(self, line: str) -> str:
+        """In a full row the cursor stays on the last letter, which erasing the rest of the row would take too."""
+        cells = cell_len(click.unstyle(line))
+        return f"{line}\n" if cells and cells % (self.width + 1) == 0 else f"{line}\x1b[K\n"
+
+    def _write(self, text: str) -> None:
+        with suppress(OSError):  # The terminal was closed.
+            click.echo(text, err=self._err, nl=False)
 
     @contextmanager
     def above(self) -> Iterator[None]:
