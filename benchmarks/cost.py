@@ -1,14 +1,15 @@
-"""What the monitor costs, beside TensorBoard's data server: python benchmarks/cost.py [RESULTS]
+"""What the monitor costs, beside TensorBoard's data server: python benchmarks/cost.py [RESULTS] [--starts N]
 
 Without RESULTS it generates 874 runs. It takes about 20 minutes, and 2 GB in the temporary folder.
+With --starts it measures only how long the commands take, and starts each N times.
 """
 
+import argparse
 import json
 import os
 import queue
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -79,19 +80,19 @@ def show(what, figure):
     print(f"{what:<52}{figure}", flush=True)
 
 
-def loading(results):
+def loading(results, starts=REPEATS):
     times = defaultdict(list)
-    for _ in range(REPEATS):
+    for _ in range(starts):
         for name, start in (("server", server), ("watch", watch)):
             with start(results) as program:
                 times[name].append(program.load)
                 if name == "watch":
                     times["found"].append(program.until(lambda line: '"found"' in line) - program.began)
-        for command in ("status", "compare"):
+        for command in ("status", "status --json", "compare"):
             shutil.rmtree(SCRATCH / "cache", ignore_errors=True)
             for which in ("First", "Repeated"):
                 began = time.perf_counter()
-                subprocess.run([*COMMAND, command, results], env=ENV, check=True, capture_output=True)
+                subprocess.run([*COMMAND, *command.split(), results], env=ENV, check=True, capture_output=True)
                 times[f"{which} {command}"].append(time.perf_counter() - began)
     base = median(times["server"])
     titles = {"server": "Data server's load", "watch": "First watch", "found": "Every run found"}
@@ -193,10 +194,17 @@ def link_or_copy(source, target):
 
 
 def main():
-    results = Path(sys.argv[1]) if sys.argv[1:] else SCRATCH / "results"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", nargs="?", type=Path)
+    parser.add_argument("--starts", type=int, metavar="N")
     try:
-        if not sys.argv[1:]:
+        given = parser.parse_args()
+        results = given.results or SCRATCH / "results"
+        if not given.results:
             finished_runs(results, 874)
+        if given.starts:
+            loading(results, given.starts)
+            return
         for measure in (loading, idling, latencies, ten_times):
             measure(results)
         large_file()

@@ -126,9 +126,9 @@ def unexported(listing: Listing) -> dict[str, str]:
     return {behavior: name for _, behavior, name in sorted(orphans)}
 
 
-def saved_times(folder: str, listing: Listing, offset: float) -> list[float]:
-    """The times of a run's models, by the trainer's clock. `offset` is that of the listing."""
-    return [_dated(model, offset, listing, lambda: listing.written).time for model, _ in _present(folder, listing)]
+def saved_times(folder: str, listing: Listing, offset: float, written: float) -> list[float]:
+    """The times of a run's models, by the trainer's clock. `written` is when its other files end."""
+    return [_dated(model, offset, listing, lambda: written).time for model, _ in _present(folder, listing)]
 
 
 def _dated(model: Saved, offset: float, listing: Listing, written: Callable[[], float]) -> Saved:

@@ -24,8 +24,8 @@ def time_span(folder: str, listing: Listing) -> Span:
     """
     status = listing.status
     if not listing.event_files:
-        times = _times_at_exit(listing, status) if status else []
-        return Span(listing.written, max(times, default=0.0) - min(times, default=0.0))
+        times = (_listed_times(status) or [status.modified]) if status else [0.0]
+        return Span(max(times), max(times) - min(times))
     ends = {key: last_written(*file) for key, file in listing.event_files.items()}
     lengths = [end - source.time for (_, name), end in ends.items() if (source := origin(name))]
     if min(lengths) < -SAME_CLOCK:  # The clock was set back, so the last record is not the latest.
@@ -33,20 +33,19 @@ def time_span(folder: str, listing: Listing) -> Span:
     newest = max(ends, key=lambda key: key[1])
     modified = listing.event_files[newest].modified
     offset = 0.0 if abs(ends[newest] - modified) <= SAME_CLOCK else ends[newest] - modified
-    times = [*ends.values(), *saved_times(folder, listing, offset)]
+    times = [*ends.values()]
     if status and not offset and status.modified > modified:  # The files still have the dates of their writing.
         times.append(status.modified + SAME_CLOCK)
     elif status:
-        times += [status.modified + offset, *_times_at_exit(listing, status)]
-    return Span(max(times), max(lengths))
+        times += [status.modified + offset, *_listed_times(status)]
+        with suppress(OSError):
+            times += [read_timers(listing.timers.path).ended + 1] if listing.timers else []  # It is in whole seconds.
+    return Span(max(times + saved_times(folder, listing, offset, max(times))), max(lengths))
 
 
-def _times_at_exit(listing: Listing, status: File) -> list[float]:
-    times = []
-    with suppress(OSError):
-        if listing.timers and (ended := read_timers(listing.timers.path).ended):
-            times.append(ended + 1)  # It is in whole seconds.
-    with suppress(OSError, Unreadable):
-        for section in parse_status(read_at(status.path, 0, LARGEST_FILE + 1)).behaviors.values():
-            times += [saved.time or status.modified for saved in (*section.entries, section.final) if saved]
-    return times
+def _listed_times(status: File) -> list[float]:
+    try:
+        sections = parse_status(read_at(status.path, 0, LARGEST_FILE + 1)).behaviors.values()
+    except (OSError, Unreadable):
+        return []
+    return [saved.time or status.modified for each in sections for saved in (*each.entries, each.final) if saved]
