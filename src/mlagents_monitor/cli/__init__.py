@@ -40,6 +40,7 @@ COMMANDS = {
         "eval",
         "best",
         "report",
+        "export",
         "replay",
     ],
     "Alerts": [

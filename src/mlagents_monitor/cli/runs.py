@@ -14,6 +14,7 @@ from ..config.schema import read_places
 from ..errors import ConfigError, MonitorError, without_urls
 from ..results.discovery import Listing, Location, list_run, locate, scan
 from ..results.files import Warn, cause
+from ..text.console import warn_once
 from ..text.numbers import plain
 
 
@@ -49,6 +50,19 @@ def runs_under(settings: Settings, warn: Warn) -> list[tuple[Location, Listing]]
         runs |= {location.path: (location, listing) for location, listing in scan(root, root.path, runs, warn)}
     named = {locate(path).path for path in settings.paths}
     return [run for path, run in runs.items() if path in named or not settings.excludes(run[0].name)]
+
+
+def named_or_under(
+    paths: tuple[str, ...], config: str | None, state_dir: str | None
+) -> tuple[Settings, list[tuple[Location, Listing]]]:
+    """Load the settings, and list the runs under the PATHs. If none of those exists, they are the names of runs."""
+    places = (place for path in paths for place in values.matching(str(values.pattern(path, "PATH", Path.cwd()))))
+    try:
+        are_names = bool(paths) and not any(map(os.path.exists, places))
+    except values.NotSetError:  # A name can have a $ or a %.
+        are_names = True
+    settings = settings_at_hand(config, () if are_names else paths, state_dir)
+    return settings, [find_run(settings, name) for name in paths] if are_names else runs_under(settings, warn_once())
 
 
 def find_run(settings: Settings, name: str, *, nearby: bool = True) -> tuple[Location, Listing]:

@@ -163,12 +163,16 @@ class Settings(Struct, frozen=True):
         for key, folder in (
             written | {"report.file": self.report_file, "prometheus.file": self.prometheus_file}
         ).items():
-            for watched in self.paths:
-                if folder and Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(watched)):
-                    raise ConfigError(
-                        f"{key}: {folder} is inside the watched {watched}, where nothing may be written. "
-                        "Watch the results folder itself, or choose another place"
-                    )
+            if folder and (watched := self.watched_above(folder)):
+                raise ConfigError(
+                    f"{key}: {folder} is inside the watched {watched}, where nothing may be written. "
+                    "Watch the results folder itself, or choose another place"
+                )
+
+    def watched_above(self, path: Path) -> str | None:
+        """Find the PATH that this file or folder lies in, if there is one."""
+        real = Path(os.path.realpath(path))
+        return next((watched for watched in self.paths if real.is_relative_to(os.path.realpath(watched))), None)
 
 
 def is_excluded(run: str, exclude: tuple[str, ...]) -> bool:

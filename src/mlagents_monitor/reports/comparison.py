@@ -72,7 +72,9 @@ class Ranking:
         self.winner = _winner(ranked) if has_winner else None
         self.entries.sort(key=lambda entry: entry is not self.winner)
         self.ranked = self.entries[: len(ranked)]
-        self._names: dict[str, str] = whole._names if whole else _unique_names(entry.run for entry in entries)
+        self._names: dict[str, str] = (
+            whole._names if whole else unique_names({entry.run.found.path: entry.run.name for entry in entries})
+        )
         self.folder = _shared_folder(map(self.full_name, entries))
         self.sweeps: list[Sweep] = []  # Those that are told with it. Each is told with one ranking.
         self.sweep_runs: dict[str, tuple[Sweep, SweepRun]] = {}  # By the run's folder.
@@ -239,9 +241,8 @@ def _add_sweeps(found: list[Ranking], sweeps: list[Sweep]) -> None:
         found[min(places[sweep.folder])[-1]].sweeps.append(sweep)
 
 
-def _unique_names(runs: Iterable[RunSummary]) -> dict[str, str]:
+def unique_names(names: dict[str, str]) -> dict[str, str]:
     """Each run's name, by its path. Where runs under different PATHs share one, their folders tell them apart."""
-    names = {run.found.path: run.name for run in runs}
     if len(set(names.values())) == len(names):
         return names
     paths = {path: path.replace(os.sep, "/") for path in names}

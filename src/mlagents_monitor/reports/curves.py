@@ -31,7 +31,7 @@ NEWEST_POINTS = 20  # These are never left out.
 MOST_STATS = 40
 MOST_ABANDONED = 5
 ABANDONED_POINTS = 120
-SAYS_NOTHING = "Is Training"
+IS_TRAINING = "Is Training"  # 0 under --inference. It is not worth a chart.
 
 
 class Mark(Struct):
@@ -221,7 +221,7 @@ class Curves(Struct, omit_defaults=True):
             for name, logged in self.behaviors.items():
                 logged.saved = max(run.behaviors[name].saves.steps[-1:], default=0) if name in run.behaviors else 0
         # A lesson's number comes a second time, under its whole tag.
-        if isinstance(fact, Scalar) and fact.measure != "lesson" and fact.tag != SAYS_NOTHING:
+        if isinstance(fact, Scalar) and fact.measure != "lesson" and fact.tag != IS_TRAINING:
             behavior = run.behaviors.get(fact.behavior)
             if behavior and (behavior.file, behavior.summary_step) == (fact.file, fact.step):
                 if fact.behavior not in self.behaviors:

@@ -21,6 +21,7 @@ COLUMNS = (
     *("best_model", "path", "unranked", "tied", "best_error", "summaries", "episodes", "began_from", "host"),
     *("game", "score"),
 )
+CSV_ENCODING = "utf-8-sig"  # With the byte order mark by which Excel knows UTF-8.
 # Excel would run the first as a formula, and turn the second into a number, a date, a time or a truth value.
 FORMULA = re.compile(r"\s*[=+\-@#\uff1d\uff0b\uff0d\uff20]")
 CONVERTED = re.compile(r"(?i)true|false|(?=.*\d)[\d\s.,:/%$€£()+\-e]*(?:[ap]m?)?")
@@ -122,23 +123,21 @@ def comparison_fields(ranking: Ranking) -> Iterator[dict[str, Any]]:
 
 
 def spreadsheet(rankings: list[Ranking]) -> bytes:
-    """Give the rankings as CSV.
-
-    With the byte order mark by which Excel knows UTF-8. Each setting that differs anywhere has a column.
-    """
+    """Give the rankings as CSV. Each setting that differs anywhere has a column."""
     settings = list(dict.fromkeys(name for ranking in rankings for name in ranking.varied if name != "max_steps"))
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_cell, [*COLUMNS, *(f"settings.{name}" if name in COLUMNS else name for name in settings)]))
+    writer.writerow(map(cell, [*COLUMNS, *(f"settings.{name}" if name in COLUMNS else name for name in settings)]))
     for ranking in rankings:
         for entry, fields in zip(ranking.entries, comparison_fields(ranking), strict=True):
             fields["lessons"] = " ".join(f"{name}={number}" for name, number in fields["lessons"].items())
             fields["best_model"] = fields["best_model"] and fields["best_model"]["path"]
-            writer.writerow(map(_cell, [*map(fields.get, COLUMNS), *map(entry.settings.get, settings)]))
-    return text.getvalue().encode("utf-8-sig")
+            writer.writerow(map(cell, [*map(fields.get, COLUMNS), *map(entry.settings.get, settings)]))
+    return text.getvalue().encode(CSV_ENCODING)
 
 
-def _cell(value: Any) -> Any:
+def cell(value: Any) -> Any:
+    """Give a value as a cell of a CSV file, in which a text stays text."""
     if isinstance(value, float):
         return f"{value:.7g}"  # The trainer's numbers have no more digits than that.
     if not isinstance(value, str):

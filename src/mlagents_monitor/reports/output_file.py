@@ -15,7 +15,8 @@ def replace_file(path: Path, pieces: Iterable[bytes], *, public: bool = False) -
     Every user can read a `public` file, and enter the folders that are made for it, whatever the umask is.
     """
     if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
-        path.write_bytes(b"".join(pieces))
+        with path.open("wb") as file:
+            file.writelines(pieces)
         return
     path = Path(os.path.realpath(path))
     new_folders = [folder for folder in path.parents if not folder.exists()]

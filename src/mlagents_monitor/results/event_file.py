@@ -79,7 +79,8 @@ def read_facts(
     every = tags is EVERY_TAG
     dull = _dull(tags) if skim and not every else None
     for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk, dull):
-        if len(data) <= LONGEST_SCALAR or LONG_AND_WANTED.search(data, 0, 80):
+        # Old releases put a whole summary into one record, and a tag can be long.
+        if len(data) <= LONGEST_SCALAR or LONG_AND_WANTED.search(data, 0, 80) or (every and b"_hist" not in data):
             try:
                 message.ParseFromString(data)
             except DecodeError:
