@@ -7,10 +7,10 @@ import struct
 import subprocess
 
 import pytest
-
-from mlagents_monitor.errors import ConfigError
 from support.command import COMMAND
 from support.training import ENTROPY, LESSON, REWARD, Clock, Trainer, status_text
+
+from mlagents_monitor.errors import ConfigError
 
 
 @pytest.fixture

@@ -101,7 +101,15 @@ class Export:
                 behavior, end = cell(name), course.end_of(name, file)
                 for point in self._points(path, Tail(name, file, False, size, modified)):
                     if (stat := self._stat(point.tag)) is not None:
-                        yield run, behavior, stat, point.step, _time(point.time), _single(point.value), point.step >= end
+                        yield (
+                            run,
+                            behavior,
+                            stat,
+                            point.step,
+                            _time(point.time),
+                            _single(point.value),
+                            point.step >= end,
+                        )
             for saved in course.listed:
                 if saved.value is not None and (stat := self._stat(f"Checkpoint/{saved.metric}")):
                     yield run, cell(saved.behavior), stat, saved.step, _time(saved.time), _number(saved.value), False
