@@ -41,7 +41,7 @@ def export(
     from .runs import named_or_under
     from .summaries import write
 
-    settings, runs = named_or_under(paths, config, state_dir)
+    settings, runs, _ = named_or_under(paths, config, state_dir)
     if output and (watched := settings.watched_above(values.path(output, "FILE", Path.cwd()))):
         raise ConfigError(f"{output} is inside {watched}, where nothing may be written. Give -o a file outside it")
     table = Export(patterns, settings, warn_once(), time.time())

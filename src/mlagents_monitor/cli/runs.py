@@ -54,15 +54,19 @@ def runs_under(settings: Settings, warn: Warn) -> list[tuple[Location, Listing]]
 
 def named_or_under(
     paths: tuple[str, ...], config: str | None, state_dir: str | None
-) -> tuple[Settings, list[tuple[Location, Listing]]]:
-    """Load the settings, and list the runs under the PATHs. If none of those exists, they are the names of runs."""
+) -> tuple[Settings, list[tuple[Location, Listing]], bool]:
+    """Load the settings, and list the runs under the PATHs.
+
+    If none of those exists, they are taken as the names of runs. The third result says whether they were.
+    """
     places = (place for path in paths for place in values.matching(str(values.pattern(path, "PATH", Path.cwd()))))
     try:
         are_names = bool(paths) and not any(map(os.path.exists, places))
     except values.NotSetError:  # A name can have a $ or a %.
         are_names = True
     settings = settings_at_hand(config, () if are_names else paths, state_dir)
-    return settings, [find_run(settings, name) for name in paths] if are_names else runs_under(settings, warn_once())
+    runs = [find_run(settings, name) for name in paths] if are_names else runs_under(settings, warn_once())
+    return settings, runs, are_names
 
 
 def find_run(settings: Settings, name: str, *, nearby: bool = True) -> tuple[Location, Listing]:

@@ -26,26 +26,16 @@ def why(paths: tuple[str, ...], show_all: bool, as_json: bool, config: str | Non
       mlagents-monitor why results --all
     """
     import json
-    import os
     import shutil
-    from pathlib import Path
 
-    from ..config.values import NotSetError, matching, pattern
     from ..reports.why import explain
     from ..reports.why_project import project_lines
     from ..reports.why_text import why_fields, why_lines
     from ..results.discovery import locate
-    from ..text.console import warn_once
-    from .runs import find_run, runs_under, settings_at_hand
+    from .runs import named_or_under
     from .summaries import summaries
 
-    places = (place for path in paths for place in matching(str(pattern(path, "PATH", Path.cwd()))))
-    try:
-        are_names = bool(paths) and not any(map(os.path.exists, places))
-    except NotSetError:  # A name can have a $ or a %.
-        are_names = True
-    now, settings = time.time(), settings_at_hand(config, () if are_names else paths, state_dir)
-    listed = [find_run(settings, name) for name in paths] if are_names else runs_under(settings, warn_once())
+    now, (settings, listed, are_names) = time.time(), named_or_under(paths, config, state_dir)
     runs = summaries(settings, now, "curves", listed)
     width, named = shutil.get_terminal_size().columns, {locate(path).path for path in settings.paths}
     is_project = not are_names and len(runs) > 1 and any(run.found.path not in named for run in runs)

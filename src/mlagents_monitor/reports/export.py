@@ -61,9 +61,9 @@ class Course:
             self._note(fact, is_afresh=is_afresh)
         else:  # A launch can go back to a model and exit before its first summary.
             for name, behavior in self._run.behaviors.items():
-                if behavior.summary_step is None and (parts := behavior.past.abandoned):
-                    if parts[-1].time == self._run.launch.began:
-                        self._cut(name, parts[-1].step)
+                parts = behavior.past.abandoned
+                if parts and parts[-1].time == self._run.launch.began and behavior.summary_step is None:
+                    self._cut(name, parts[-1].step)
 
     def _note(self, fact: Scalar, *, is_afresh: bool) -> None:
         key, behavior = (fact.behavior, fact.file), self._run.behaviors.get(fact.behavior)
@@ -99,17 +99,10 @@ class Export:
             run, course = cell(names[location.path]), Course(location, listing, self._settings, self._warn, self._now)
             for (name, file), (path, size, modified) in listing.event_files.items():
                 behavior, end = cell(name), course.end_of(name, file)
-                for point in self._points(path, Tail(name, file, False, size, modified)):
+                for point in self._points(path, Tail(name, file, first=False, size=size, modified=modified)):
                     if (stat := self._stat(point.tag)) is not None:
-                        yield (
-                            run,
-                            behavior,
-                            stat,
-                            point.step,
-                            _time(point.time),
-                            _single(point.value),
-                            point.step >= end,
-                        )
+                        step = point.step
+                        yield run, behavior, stat, step, _time(point.time), _single(point.value), step >= end
             for saved in course.listed:
                 if saved.value is not None and (stat := self._stat(f"Checkpoint/{saved.metric}")):
                     yield run, cell(saved.behavior), stat, saved.step, _time(saved.time), _number(saved.value), False

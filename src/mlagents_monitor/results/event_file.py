@@ -75,17 +75,17 @@ def read_facts(
     """
     if not continues(path, tail.offset, tail.seal):
         tail.offset, tail.seal = 0, None
-    message, last_step, behavior, file = EventMessage(), None, tail.behavior, tail.file
+    last_step, behavior, file = None, tail.behavior, tail.file
     every = tags is EVERY_TAG
     dull = _dull(tags) if skim and not every else None
     for data, offset, seal in read_records(path, tail.offset, tail.size, warn, chunk, dull):
         # Old releases put a whole summary into one record, and a tag can be long.
         if len(data) <= LONGEST_SCALAR or LONG_AND_WANTED.search(data, 0, 80) or (every and b"_hist" not in data):
             try:
-                message.ParseFromString(data)
+                message = EventMessage.FromString(data)  # One that is used again keeps all that it has ever held.
             except DecodeError:
                 warn(path, "a record that is no event was skipped")
-                message.Clear()
+                message = EventMessage()
             step, time = message.step, message.wall_time
             time = time if 0 < time < LATEST_TIME else tail.modified
             for value in message.summary.value:
