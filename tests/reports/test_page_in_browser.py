@@ -116,7 +116,7 @@ def table(browser):
 
 def test_a_sort_keeps_the_unranked_apart_and_can_be_undone(browser):
     ranked, heading = table(browser), browser.one("thead th:last-child button")
-    assert browser.texts(".apart") == ["It differs in batch_size 64 (others: 1024, 10, …)."]
+    assert browser.texts(".apart") == ["It differs in batch_size 64 (also tried: 1024, 10, …)."]
     orders = [heading.click() or table(browser) for _ in range(3)]
     assert orders[0] == ["fallen", "live", "good", "wild", "Not ranked", MARKUP]
     assert orders[1] == ["wild", "good", "live", "fallen", "Not ranked", MARKUP] and orders[2] == ranked

@@ -156,7 +156,7 @@ def what_sets_apart(ranking: Ranking, entry: Contender) -> str:
     parts = []
     for name, own, others in ranking.apart(entry):
         values = ", ".join(map(worded, others[:2])) + (", …" if others[2:] else "")
-        parts.append(f"{clipped(name)} {worded(own)}" + (f" (others: {values})" if others else ""))
+        parts.append(f"{clipped(name)} {worded(own)}" + (f" (also tried: {values})" if others else ""))
     if parts[MOST_SETTINGS + 1 :]:
         parts[MOST_SETTINGS:] = [f"and {len(parts) - MOST_SETTINGS} more"]
     sentences = [f"It began from {clipped(entry.began_from)}."] if entry.began_from else []
@@ -164,8 +164,8 @@ def what_sets_apart(ranking: Ranking, entry: Contender) -> str:
         sentences.append(f"It differs in {', '.join(parts)}.")
     if unknown := not_known(entry, ranking.usual):
         sentences.append(f"It has {unknown}.")
-    elif ranking.usual and not parts:
-        sentences.append("Its settings are those that most of the runs have.")
+    elif not parts and entry.behavior.settings and ranking.same:
+        sentences.append("No setting sets it apart from most other runs.")
     return " ".join(sentences)
 
 

@@ -42,6 +42,7 @@ const rankings = all(".ranking").map((element) => {
 const rowOf = new Map(rankings.flatMap(({ rows }) => rows.map((row) => [row.id, row])));
 const untrained = all("#empty li").map((row) => ({ row, ...searchable([row.textContent], row.dataset.state, "", "run behavior") }));
 const sections = [...rankings, ...(untrained.length ? [{ element: byId("empty"), rows: untrained }] : [])];
+const isExact = ({ exact }) => exact;
 const colourOf = (at) => `c${at % COLOURS} d${Math.floor(at / COLOURS) % 3}`;
 
 // A ranking with a chosen run draws all the chosen runs, whatever their ranking. It draws what the filter left until
@@ -51,9 +52,9 @@ function runsToDraw(ranking, shown) {
   const slots = ranking.rows.some(isChosen) ? state.chosen : [];
   const chosen = slots.flatMap((id, at) => (id ? [{ id, name: named(rowOf.get(id)), colour: colourOf(at) }] : []));
   if (shown.some(isChosen)) return chosen;
-  // The leaders have a colour, and so have a few runs in training, whatever their rank.
+  // The leaders have a colour, and so have a run that was asked for by name and a few in training, whatever their rank.
   const curves = shown.filter(({ row }) => "curve" in row.dataset), training = curves.filter(({ row }) => "training" in row.dataset);
-  const picked = [...new Set([...training.slice(0, 3), ...curves])].slice(0, COLOURS);
+  const picked = [...new Set([...curves.filter(isExact), ...training.slice(0, 3), ...curves])].slice(0, COLOURS);
   const [coloured, grey] = [true, false].map((wanted) => curves.filter((row) => picked.includes(row) === wanted));
   return [...chosen, ...coloured.map(({ id, name }, at) => ({ id, name, colour: colourOf(slots.length + at) })), ...grey.map(({ id, name }) => ({ id, name }))];
 }
@@ -96,8 +97,8 @@ function putInOrder(elements) {
 function showOverview() {
   const runs = sections.flatMap(({ rows }) => rows), filtering = state.filter.trim() !== "", chosen = state.chosen.filter(Boolean).length;
   applyFilter(state.filter, runs);
-  for (const section of sections) section.shown = section.rows.filter(({ matches }) => matches).sort((a, b) => b.exact - a.exact);
-  const ordered = [...sections].sort((a, b) => Boolean(b.shown[0]?.exact) - Boolean(a.shown[0]?.exact));
+  for (const section of sections) section.shown = section.rows.filter(({ matches }) => matches);
+  const ordered = [...sections].sort((a, b) => b.shown.some(isExact) - a.shown.some(isExact));
   if (ordered.length) putInOrder(ordered.map(({ element }) => element));
   let opened = 0;
   for (const section of ordered) {
@@ -105,7 +106,7 @@ function showOverview() {
     element.hidden = !shown.length;
     element.querySelector(".found").textContent = filtering ? `${shown.length} of ` : "";
     element.open = shown.length > 0 && (state.open[element.id] ?? (mayOpen && ++opened <= OPEN_RANKINGS * (filtering ? 4 : 1)));
-    if (rows === untrained) element.querySelector("ul").replaceChildren(...shown.map(({ row }) => row));
+    if (rows === untrained) element.querySelector("ul").replaceChildren(...shown.sort((a, b) => b.exact - a.exact).map(({ row }) => row));
     else if (element.open) showRanking(section);
   }
   const [found, unknown] = [true, null].map((answer) => runs.filter(({ matches }) => matches === answer).length);
@@ -145,7 +146,7 @@ function showView() {
 function notePlace() {
   const anchor = all(".ranking, .scroll, .chart", view).find((each) => each.getBoundingClientRect().top > 0);
   const tables = all(".ranking[open] .scroll", view).map(({ id, scrollLeft, scrollTop }) => [id, scrollLeft, scrollTop]);
-  state.places[view.id] = { anchor: anchor?.id, top: anchor?.getBoundingClientRect().top, y: scrollY, tables, focus: document.activeElement?.id };
+  state.places[view.id] = { anchor: anchor?.id, top: anchor?.getBoundingClientRect().top, y: scrollY, tables, focus: document.activeElement?.closest("[id]")?.id };
 }
 
 const { written, renewed } = document.documentElement.dataset;
