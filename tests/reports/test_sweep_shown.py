@@ -96,3 +96,9 @@ def test_a_range_is_shown_in_parts_and_noise_seldom_seems_to_matter():
         [effect] = effects(Sweep("lr", "", ["learning_rate", "batch_size"], runs))
         mattered += effect.mattered
     assert [part[:2] for part in effect.parts] == [(0.001, 0.004), (0.005, 0.008), (0.009, 0.012)] and mattered <= 4
+
+
+def test_a_finalist_and_its_repeats_are_seeds_however_they_end(unstarted, swept, ask):
+    swept([run(1, 3e-3, 64, 100), run(2, 3e-3, 64, 10, again_of="1"), run(3, 3e-3, 128, 90)])
+    assert {row["run"]: row["group"] for row in ask.json("compare")} == {"lr/1": "A", "lr/2": "A", "lr/3": None}
+    assert "the same settings and different seeds" in ask.prose("compare")

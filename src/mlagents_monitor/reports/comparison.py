@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
@@ -41,11 +41,7 @@ class SeedGroup(NamedTuple):
     entries: list[Contender]
     mean: float
     spread: float  # The standard deviation of their best levels.
-
-    @property
-    def chosen(self) -> bool:
-        """Whether someone gave each run a seed, and so meant them as repeats."""
-        return all(entry.run.seed is not None for entry in self.entries)
+    chosen: bool  # They were meant as repeats: someone gave each a seed, or a sweep trained one of them again.
 
 
 class Ranking:
@@ -195,9 +191,13 @@ class Ranking:
     def repeats(self) -> list[SeedGroup]:
         """Its groups of seeds. Copies count once, and ELOs have no mean, since each is on a scale of its own."""
         further = {id(entry) for group in self.copies for entry in group[1:]}
-        return seed_groups(
-            [e for e in self.entries if not self._unfit(e) and id(e) not in further and self.metric != "elo"]
-        )
+        fit = [e for e in self.entries if not self._unfit(e) and id(e) not in further and self.metric != "elo"]
+        return seed_groups(fit, self._original)
+
+    def _original(self, entry: Contender) -> tuple[str, str]:
+        """The run that a sweep trains again in this one, or else this one."""
+        found = self.in_sweep(entry)
+        return (found[0].folder, found[1].again_of or found[1].name) if found else (entry.run.found.path, "")
 
     def repeats_of(self, entry: Contender) -> SeedGroup | None:
         return self._repeats_by_entry.get(id(entry))
@@ -262,20 +262,28 @@ def _absence(setting: str) -> str:
     return setting.rpartition(".")[0] if setting.endswith(SECTION_HEADS) and setting.count(".") == 1 else ""
 
 
-def seed_groups(entries: list[Contender]) -> list[SeedGroup]:
-    """Group runs that have a best level. The group with the best mean comes first."""
+def seed_groups(entries: list[Contender], original: Callable[[Contender], object]) -> list[SeedGroup]:
+    """Group runs that have a best level. The group with the best mean comes first.
+
+    Runs with one `original` are seeds, however their curves differ.
+    """
+
+    def are_chosen(group: list[Contender]) -> bool:
+        return all(entry.run.seed is not None for entry in group) or len(set(map(original, group))) == 1
+
     by_setup: dict[object, list[list[Contender]]] = defaultdict(list)
     for entry in entries:
         if entry.run.setup and entry.behavior.settings:
             key = frozenset(entry.settings.items()), entry.lessons, entry.began_from, entry.run.setup.game_options
-            group = next((group for group in by_setup[key] if _belongs(entry, group)), None)
+            group = next((group for group in by_setup[key] if original(entry) in map(original, group)), None)
+            group = group or next((group for group in by_setup[key] if _belongs(entry, group)), None)
             if group:
                 group.append(entry)
             else:
                 by_setup[key].append([entry])
     found = [(g, [entry.best or 0.0 for entry in g]) for groups in by_setup.values() for g in groups if len(g) > 1]
     found.sort(key=lambda item: -item[0][0].sign * fmean(item[1]))
-    return [SeedGroup(_label(at), group, fmean(bests), stdev(bests)) for at, (group, bests) in enumerate(found)]
+    return [SeedGroup(_label(at), g, fmean(bests), stdev(bests), are_chosen(g)) for at, (g, bests) in enumerate(found)]
 
 
 def copies(entries: list[Contender]) -> list[list[Contender]]:

@@ -40,6 +40,7 @@ class Mark(Struct):
     until: int | None = None  # Where a fall or a plateau ended.
     new_baseline: bool = False  # This fall ended only because its low level was taken for a changed environment.
     changed: dict[str, Setting | None] = {}  # The settings that a resume changed, with their new values.
+    lessons: dict[str, int] = {}  # The lessons that began, by the curriculum's parameter.
 
 
 class Timeline(Struct):
@@ -122,8 +123,13 @@ class Timelines(Struct):
         for mark in () if stays_down else timeline.marks:
             if mark.until is None and mark.kind in CLOSES.get(event.event, ()):
                 mark.until = max(mark.step, began if event.event in OPENS else step)
-        if event.event in OPENS and (mark := Mark(OPENS[event.event], began)) not in timeline.marks:
-            timeline.add(mark)
+        if event.event in OPENS:
+            mark = Mark(OPENS[event.event], began)
+            same = (each for each in timeline.marks if (each.kind, each.step, each.until) == (mark.kind, began, None))
+            if (noted := next(same, mark)) is mark:
+                timeline.add(mark)
+            if mark.kind == "lesson" and event.tag:
+                noted.lessons[event.tag] = int(event.figure("lesson"))
 
 
 class Points(Struct, omit_defaults=True):

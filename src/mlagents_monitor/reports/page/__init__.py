@@ -35,6 +35,7 @@ TAGS = {measure: tag for tag, measure in MEASURES.items()}
 
 GENERATOR = b'<meta name="generator" content="mlagents-monitor'
 SETTING_COLUMNS = 6
+SCRIPTS = ("chart", "zoom", "reading", "seeds", "save", "filter", "table", "page")
 WHOLE_RUN = (*RUN_SETTINGS, PARAMETER.rstrip("."), "seed", "initialize_from")  # The filter's names for a run's setup.
 
 
@@ -139,7 +140,8 @@ def _template() -> jinja2.Template:
     environment.globals |= {"command": command_to_try, "or_fault": _or_fault, "sweep_remarks": sweep_remarks}
     environment.globals |= {"SETTING_COLUMNS": SETTING_COLUMNS, "version": __version__, "meanings": as_json(MEANINGS)}
     environment.globals |= {"WHOLE_RUN": WHOLE_RUN}
-    script = "".join(map(source, ("chart.js", "zoom.js", "filter.js", "table.js", "page.js")))
+    lines = (line.strip() for name in SCRIPTS for line in source(f"{name}.js").splitlines())
+    script = "\n".join(line for line in lines if line and not line.startswith("//"))
     environment.globals |= {"style": Markup(source("page.css")), "script": Markup(script)}
     # The template is indented for its readers. Repeated for each run, that would be a tenth of the page.
     return environment.from_string("\n".join(map(str.strip, source("page.html").splitlines())))

@@ -4,7 +4,10 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const MEANINGS = new Map(Object.entries(JSON.parse(byId("meanings").textContent)));
-const MARKS = { fall: "fall", plateau: "plateau", lesson: "new lesson", resume: "resumed", restart: "restarted", non_finite: "NaN" };
+const MARKS = {
+  fall: "fall", plateau: "plateau", lesson: "new lesson", resume: "resumed", restart: "restarted", non_finite: "NaN",
+  saved: "checkpoint", best: "model to use",
+};
 
 function html(name, properties, ...children) {
   const made = Object.assign(document.createElement(name), properties);
@@ -19,7 +22,7 @@ function svg(name, attributes, ...children) {
   return made;
 }
 
-// A curve is a list of [step, value]. chart_data.py says how it is packed.
+// A curve is a list of [step, value]. `_packed` in __init__.py says how it is packed.
 function unpack(text) {
   let step = 0, gap = 0;
   return (text ? text.split(" ") : []).map((piece) => {
@@ -91,7 +94,43 @@ function figure(value, format = exact) {
   return format.format(value).replace("K", "k");
 }
 
-// A chart shows one stat of its panel's runs. All the charts of a panel have the same steps in view.
+// The steps that all the charts of a panel show, before any zoom. One run's charts also have room for its marks.
+function stepsOf({ runs, marked }, whole) {
+  const reaches = runs.map(({ id, colour }) => {
+    const { level, stats, abandoned, marks, saved, best } = dataOf(id);
+    const curves = [level, ...[stats, ...(runs.length > 1 ? [] : abandoned)].flatMap((each) => [...each.values()])];
+    const [first, last] = extent(curves.flatMap((points) => (points.length ? [points[0][0], points.at(-1)[0]] : [])));
+    const others = marked ? [...marks.map(([, step]) => step), ...saved, best?.[0] ?? last] : [];
+    return { colour, first, ends: [0, last, ...others] };
+  }).filter(({ first }) => first < Infinity);
+  const counted = whole ? reaches : leading(reaches), ends = counted.map(({ ends }) => ends);
+  const last = Math.max(1, (whole ? extent(ends.flat()) : fit(ends, Infinity))[1]), [first] = extent(reaches.map(({ first }) => first));
+  return [first > last / 4 && first < last ? first : 0, last];
+}
+
+// The others make room for the runs in colour, and may be cut.
+function leading(runs) {
+  const coloured = runs.filter(({ colour }) => colour);
+  return coloured.length > 2 ? coloured : runs;
+}
+
+// The points within a range of steps, and their neighbours, to which the line goes on.
+const inRange = (points, [from, to]) => points.filter((_, at) => (points[at + 1] ?? points[at])[0] >= from && (points[at - 1] ?? points[at])[0] <= to);
+const isInside = ([step, value], { x, y }) => step >= x[0] && step <= x[1] && value >= y[0] && value <= y[1];
+
+// A curve's value at a step, on the straight line between two of its points.
+function valueAt(points, step) {
+  let before = 0, after = points.length - 1;
+  while (after - before > 1) {
+    const middle = (before + after) >> 1;
+    if (points[middle][0] > step) after = middle;
+    else before = middle;
+  }
+  const [[first, from], [last, to]] = [points[before], points[after]];
+  return step >= last ? to : from + (to - from) * Math.max(0, (step - first) / (last - first || 1));
+}
+
+// A chart shows one stat of its panel's runs.
 class Chart {
   static of = new WeakMap();
 
@@ -99,132 +138,136 @@ class Chart {
     Object.assign(this, { panel, tag, title: meaningOf(tag)[0], stale: true });
     this.plot = html("div", { className: "chart", tabIndex: 0, id: `${panel.id}-${encodeURIComponent(tag)}` });
     this.plot.setAttribute("role", "application");
-    this.plot.setAttribute("aria-label", `${this.title} by step. Plus and minus zoom, the arrows move, and 0 resets.`);
-    const button = (text, title, act) => html("button", { title, onclick: () => (drawCharts(), act()) }, text);
+    this.plot.setAttribute("aria-label", `${this.title} by step. Left and right read the values, and up and down choose a curve. Plus and minus zoom, and 0 resets.`);
+    // What a key does on the chart needs no tab stop of its own.
+    const button = (text, title, act, tabIndex = -1) => html("button", { title, tabIndex, onclick: () => (drawCharts(), act()) }, text);
     this.reset = button("Reset", "Undo the zoom", () => resetZoom(this));
-    this.note = html("p", { className: "note" });
+    [this.legend, this.note] = ["legend", "note"].map((className) => html("p", { className }));
     const buttons = [button("+", "Zoom in", () => zoomBy(this, 0.6, 0.6)), button("−", "Zoom out", () => zoomBy(this, 1 / 0.6, 1 / 0.6))];
-    const head = html("div", { className: "head" }, html("h4", { title: tag }, this.title), this.reset, ...buttons);
-    this.element = html("figure", {}, head, html("p", { className: "meaning" }, meaningOf(tag)[1]), this.plot, this.note);
+    const save = Object.assign(button("Save", "Save as an SVG file", () => saveFigure(this), 0), { className: "save", ariaLabel: `Save ${this.title} as SVG` });
+    const head = html("div", { className: "head" }, html("h4", { title: tag }, this.title), this.reset, ...buttons, save);
+    this.element = html("figure", {}, head, html("p", { className: "meaning" }, meaningOf(tag)[1]), this.plot, html("div", {}, this.legend, this.note));
     for (const [kind, handle] of GESTURES) this.plot.addEventListener(kind, (event) => this.view && handle(event, this), { passive: false });
     Chart.of.set(this.plot, this);
   }
 
   // For each run: the points as logged, its level if this stat is its metric, and which of them is its `line`.
   curves() {
-    return this.panel.runs.map((run) => {
+    return withMeans(this.panel.runs.map((run) => {
       const data = dataOf(run.id), logged = data.stats.get(this.tag) ?? [], level = data.metric === this.tag ? data.level : [];
       const abandoned = run.colour ? data.abandoned.map((stats) => stats.get(this.tag)).filter(Boolean) : [];
-      return { ...run, data, logged, level, abandoned, line: level.length ? level : logged };
-    }).filter(({ line }) => line.length);
+      return { ...run, data, logged, level, abandoned, line: level.length ? level : logged, raw: run.colour && level.length ? logged : [] };
+    }).filter(({ line }) => line.length));
   }
 
   frame() {
-    const zoom = zoomOf(this.panel), alone = this.panel.runs.length === 1;
-    const points = this.drawn.map(({ line, logged, abandoned }) => (alone ? [line, logged, ...abandoned].flat() : line));
-    // The others make room for the runs in colour, and may be cut.
-    const leading = points.filter((_, at) => this.drawn[at].colour), counted = leading.length > 2 ? leading : points;
-    const steps = counted.map((run) => [0, ...run.map(([step]) => step)]);
-    if (alone && this.drawn[0].data.best) steps[0].push(this.drawn[0].data.best[0]);
-    const last = Math.max(1, (zoom.whole ? extent(points.flat().map(([step]) => step)) : fit(steps, Infinity))[1]);
-    const first = extent(points.map((run) => run[0][0]))[0], x = zoom.x ?? [first > last / 4 && first < last ? first : 0, last];
-    const inView = (run) => run.filter((_, at) => (run[at + 1] ?? run[at])[0] >= x[0] && (run[at - 1] ?? run[at])[0] <= x[1]);
-    const values = (runs) => runs.map((run) => inView(run).map(([, value]) => value));
-    let [low, high] = zoom.whole ? extent(values(points).flat()) : fit(values(counted), 50);
+    const zoom = zoomOf(this.panel), alone = this.panel.runs.length === 1, x = zoom.x ?? stepsOf(this.panel, zoom.whole);
+    const values = (curves) => curves.map(({ line, raw, abandoned, band }) =>
+      (band ?? (alone ? [line, raw, ...abandoned] : [line])).flatMap((points) => inRange(points, x).map(([, value]) => value)));
+    let [low, high] = zoom.whole ? extent(values(this.drawn).flat()) : fit(values(leading(this.drawn)), 50);
     if (!(low <= high)) [low, high] = [0, 1];
     const flat = high - low <= Math.abs(high) * 1e-5, margin = (flat ? Math.abs(high) * 0.25 : (high - low) * 0.06) || 1;
     const y = zoom.y[this.tag] ?? [low - margin, high + margin];
-    const outside = this.drawn.filter(({ line }) => line.some(([step, value]) => step > x[1] || value < y[0] || value > y[1]));
-    return { x, y, outside: zoom.x || zoom.y[this.tag] ? [] : outside };
+    const outside = this.drawn.filter(({ line, band }) => (band?.flat() ?? line).some((point) => !isInside(point, { x, y })));
+    return { x, y, outside: zoom.x || zoom.y[this.tag] ? [] : [...new Set(outside.map(({ name }) => name))] };
   }
 
   draw() {
     this.stale = false;
     this.drawn = this.curves();
     if (!this.drawn.length) return;
-    const { width, height } = this.plot.getBoundingClientRect(), { x, y, outside } = (this.view = this.frame());
-    const X = (this.X = (step) => clamp((width * (step - x[0])) / span(x), -1e7, 1e7));
-    const Y = (this.Y = (value) => clamp((height * (y[1] - value)) / span(y), -1e7, 1e7));
+    dropOldZoom(this.panel);
+    this.view = this.frame();
+    const { width, height } = this.plot.getBoundingClientRect(), { X, Y, axes, inner } = this.shapes(width, height);
+    Object.assign(this, { X, Y });
+    const box = { x: -4, y: -4, width: width + 12, height: height + 8, viewBox: `-4 -4 ${width + 12} ${height + 8}` };
+    this.plot.replaceChildren(svg("svg", {}, ...axes, svg("svg", { class: "inner", ...box }, ...inner)));
+    this.explain();
+  }
+
+  // What is in view, at any size: for the screen, or for a file.
+  shapes(width, height) {
+    const { x, y } = this.view;
+    const X = (step) => clamp((width * (step - x[0])) / span(x), -1e7, 1e7), Y = (value) => clamp((height * (y[1] - value)) / span(y), -1e7, 1e7);
+    const parts = (points) => stretches(points).map((part) => inRange(part, x)).filter((part) => part.length);
     const joined = (points) => `M${points.map(([step, value]) => `${X(step).toFixed(1)} ${Y(value).toFixed(1)}`).join(" ")}h0`;
-    const path = (kind, points, run) =>
-      svg("path", { class: `${kind}${points.length === 1 ? " dot" : ""}`, d: stretches(points).map(joined).join(""), "data-run": run });
-    const lines = [...this.drawn].reverse().flatMap(({ id, colour = "", logged, level, abandoned, line }) => [
+    const path = (kind, points, run) => svg("path", { class: `${kind}${points.length === 1 ? " dot" : ""}`, d: parts(points).map(joined).join(""), "data-run": run });
+    const around = ([lows, highs]) => lows.map((low, at) => `${joined([...low, ...highs[at].reverse()])}z`).join("");
+    const bands = this.drawn.filter(({ band }) => band).map(({ colour, band }) => svg("path", { class: `band ${colour}`, d: around(band.map(parts)) }));
+    const lines = [...this.drawn].reverse().flatMap(({ id, colour = "", raw, level, abandoned, line, band, rest }) => [
       ...abandoned.map((points) => path(`abandoned ${colour}`, points, id)),
-      ...(colour && level.length ? [path(`raw ${colour}`, logged, id)] : []),
-      path(`line ${colour}${level.length ? " level" : ""}`, line, id),
+      ...(raw.length ? [path(`raw ${colour}`, raw, id)] : []),
+      path(`line ${colour}${rest ? " rest" : band || level.length ? " level" : ""}`, line, id),
     ]);
     const across = roundNumbers(x, clamp(Math.floor(width / 65), 2, 7)).filter(Number.isInteger), up = roundNumbers(y, 5);
-    this.plot.replaceChildren(svg("svg", {},
+    const axes = [
       svg("path", { class: "grid", d: up.map((value) => `M0 ${Y(value)}H${width}`).join("") }),
       svg("path", { class: "axis", d: `M0 ${height}H${width}` }),
       svg("g", { class: "xs" }, ...across.map((step) => svg("text", { x: X(step), y: height + 17 }, figure(step, compact)))),
       svg("g", { class: "ys" }, ...up.map((value) => svg("text", { x: -7, y: Y(value) + 4 }, figure(value, Math.abs(value) < 1e4 ? exact : compact)))),
-      svg("svg", { class: "inner", x: -4, y: -4, width: width + 12, height: height + 8, viewBox: `-4 -4 ${width + 12} ${height + 8}` },
-        ...this.marks(height), ...lines, ...this.bestModel())));
-    this.explain(outside);
+    ];
+    const marks = this.marks(), shown = (best) => marks.filter(({ kind }) => (kind === "best") === best).map((mark) => this.markShape(mark, X, Y, height));
+    return { X, Y, axes, inner: [...shown(false), ...bands, ...lines, ...shown(true)] };
   }
 
-  get own() {
-    return this.panel.marked && this.drawn[0].data.metric === this.tag ? this.drawn[0] : null;
+  // The marks in view. Only the main chart of a run's own view has them.
+  marks() {
+    const [{ data }] = this.drawn, { x } = this.view, [step, score, worth] = data.best ?? [];
+    if (!this.panel.marked || data.metric !== this.tag) return [];
+    return [
+      ...data.marks.map(([kind, from, to, text]) => ({ kind, from, to, text })),
+      ...data.saved.map((from) => ({ kind: "saved", from, to: null, text: `Checkpoint of step ${from.toLocaleString("en")}` })),
+      ...(worth ? [{ kind: "best", from: step, to: null, score, text: `Model to use\n${worth}` }] : []),
+    ].filter(({ from, to }) => from <= x[1] && (to ?? from) >= x[0]);
   }
 
-  marks(height) {
-    if (!this.own) return [];
-    const { X, own: { data, line } } = this, withData = stretches(line).map((points) => [points[0][0], points.at(-1)[0]]);
-    const shade = (from, to) => withData.map(([first, last]) => [Math.max(from, first), Math.min(to, last)])
-      .filter(([first, last]) => first <= last).map(([first, last]) => `M${X(first)} ${height}V0H${Math.max(X(last), X(first) + 2)}V${height}z`).join("");
-    const marks = data.marks.map(([kind, from, to, text]) =>
-      svg("path", { class: `mark ${kind}`, "data-text": text, d: to === null ? `M${X(from)} 0V${height}` : shade(from, to) }));
-    return [...marks, svg("path", { class: "saved", d: data.saved.map((step) => `M${X(step)} ${height}v-7`).join("") })];
+  markShape({ kind, from, to, score, text }, X, Y, height) {
+    const names = { class: `mark ${kind}`, "data-text": text };
+    if (kind === "best") return svg("circle", { ...names, cx: X(from), cy: Y(score), r: 6 });
+    if (to === null) return svg("path", { ...names, d: `M${X(from)} ${height}V${kind === "saved" ? height - 7 : 0}` });
+    const shaded = stretches(this.drawn[0].line).map((points) => [Math.max(from, points[0][0]), Math.min(to, points.at(-1)[0])]);
+    const shade = ([first, last]) => (first <= last ? `M${X(first)} ${height}V0H${Math.max(X(last), X(first) + 2)}V${height}z` : "");
+    return svg("path", { ...names, d: shaded.map(shade).join("") });
   }
 
-  bestModel() {
-    const [step, score, text] = this.own?.data.best ?? [];
-    return text ? [svg("circle", { class: "mark best", cx: this.X(step), cy: this.Y(score), r: 6, "data-text": `Model to use\n${text}` })] : [];
+  // The curves that the legend names, and how many grey ones it does not.
+  get named() {
+    return [this.drawn.filter(({ colour, rest }) => colour && !rest), this.drawn.filter(({ colour }) => !colour).length];
   }
 
-  // Under the chart: what is cut at its edge, and what its marks are.
-  explain(outside) {
-    const zoom = zoomOf(this.panel), key = (kind, text) => html("span", { className: `key ${kind}` }, text);
-    this.reset.hidden = !(zoom.x || zoom.y[this.tag] || zoom.whole);
-    this.note.replaceChildren();
-    if (this.own) {
-      const { data, logged } = this.own, kinds = [...new Set(data.marks.map(([kind]) => kind))];
-      this.note.append(key("level", "level"), ...kinds.map((kind) => key(kind, MARKS[kind])));
-      for (const [shown, kind, text] of [[logged.length, "raw", "as logged"], [data.saved.length, "saved", "checkpoint"], [data.best, "best", "model to use"]]) {
-        if (shown) this.note.append(key(kind, text));
-      }
-    }
-    if (this.drawn.some(({ abandoned }) => abandoned.length)) this.note.append(key("abandoned", "abandoned: it went back to an earlier model"));
-    if (!outside.length) return;
-    const who = outside.length > 1 ? `${outside[0].name} and ${outside.length - 1} more go` : `${outside[0].name} goes`;
-    const showAll = html("button", { onclick: () => setZoom(this, { whole: true }) }, "Show all");
-    this.note.append(html("span", { className: "cut" }, `${who} past the edge. `, showAll));
+  // What each kind of line and mark means, as [kind, words]. `levels` adds the thick and the thin line.
+  keys(levels) {
+    const some = (has) => this.drawn.some(has), kinds = new Set(this.marks().map(({ kind }) => kind));
+    return [
+      levels && some(({ data }) => data.metric === this.tag && data.level.length) && ["level", "level (a running median)"],
+      levels && some(({ raw }) => raw.length) && ["raw", "as logged"],
+      some(({ band }) => band) && ["band", "band: from the lowest run to the highest"],
+      some(({ rest }) => rest) && ["rest", "one run, where not all of its group have data"],
+      ...[...kinds].map((kind) => [kind, MARKS[kind]]),
+      some(({ abandoned }) => abandoned.length) && ["abandoned", "abandoned: it went back to an earlier model"],
+    ].filter(Boolean);
   }
 
-  // What to tell of a place in the chart: a mark, and the logged point of the nearest curve.
-  at(x, y) {
-    const { X, Y } = this, nearest = (points) => points.reduce((a, b) => (Math.abs(X(b[0]) - x) < Math.abs(X(a[0]) - x) ? b : a));
-    const valueAt = (points, step) => {
-      const after = Math.max(0, points.findIndex(([other]) => other >= Math.min(step, points.at(-1)[0])));
-      const [[first, from], [last, to]] = [points[Math.max(0, after - 1)], points[after]];
-      return from + (to - from) * clamp((step - first) / (last - first || 1), 0, 1);
-    };
-    const step = this.view.x[0] + (x / X(this.view.x[1])) * span(this.view.x);
-    const distance = ({ line }) => Math.hypot(X(clamp(step, line[0][0], line.at(-1)[0])) - x, Y(valueAt(line, step)) - y);
-    const abandoned = this.drawn.flatMap((curve) => curve.abandoned.map((line) => ({ ...curve, line, logged: line, level: [], gone: true })));
-    const curve = [...this.drawn, ...abandoned].reduce((a, b) => (distance(b) < distance(a) ? b : a));
-    const [shownStep, value] = nearest(curve.logged.length ? curve.logged : curve.line);
-    const hasLevel = curve.level.length && shownStep >= curve.level[0][0], level = hasLevel ? valueAt(curve.level, shownStep) : value;
-    const lines = [curve.name + (curve.gone ? " (abandoned)" : ""), `step ${shownStep.toLocaleString("en")}`];
-    if (curve.logged.length) lines.push(`${this.title}: ${figure(value)}`);
-    if (hasLevel && !(curve.logged.length && level === value)) lines.push(`Level near here: ${figure(Number(level.toPrecision(4)))}`);
-    const touched = all(".mark", this.plot).filter((mark) => {
-      const box = mark.getBBox();
-      return x > box.x - 6 && x < box.x + box.width + 6 && y > box.y - 6 && y < box.y + box.height + 6;
+  get cut() {
+    const [first, ...others] = this.view.outside;
+    return first === undefined ? "" : `${first} ${others.length ? `and ${others.length} more go` : "goes"} past the edge.`;
+  }
+
+  // Under the chart: whose its curves are, what its marks are, and what is cut at its edge. Only the main legend has links.
+  explain() {
+    const zoom = zoomOf(this.panel), { marked, tag } = this.panel, main = tag === this.tag, [named, grey] = this.named;
+    const swatch = (colour = "") => html("i", { className: `swatch ${colour}` });
+    const entries = named.map(({ id, name, colour, band }) => {
+      const entry = html(main && !band ? "a" : "span", { href: `#${id}` }, swatch(colour), name);
+      entry.dataset.run = id;
+      return entry;
     });
-    const text = [lines.join("\n"), ...touched.slice(-3).map((mark) => mark.dataset.text)].join("\n\n");
-    return { id: curve.id, text, x: X(shownStep), y: Y(curve.colour ? value : level) };
+    if (grey) entries.push(html("span", {}, swatch(), `${grey} more${main ? ". Tick runs in the table to see only those." : ""}`));
+    this.legend.replaceChildren(...(marked ? [] : entries));
+    this.reset.hidden = !(zoom.x || zoom.y[this.tag] || zoom.whole);
+    this.note.replaceChildren(...this.keys(marked).map(([kind, text]) => html("span", { className: `key ${kind}` }, text)));
+    const showAll = html("button", { onclick: () => (setZoom(this, { whole: true }), this.plot.focus()) }, "Show all");
+    if (this.cut) this.note.append(html("span", { className: "cut" }, `${this.cut} `, showAll));
   }
 }
 
@@ -238,23 +281,4 @@ function drawCharts(everywhere = false) {
 function redraw(charts = all(".chart").map((plot) => Chart.of.get(plot))) {
   for (const chart of charts) chart.stale = true;
   drawCharts();
-}
-
-function highlight(within, id) {
-  for (const line of all(".pointed")) line.classList.remove("pointed");
-  for (const line of id && within ? all(`.chart [data-run="${id}"]`, within) : []) line.classList.add("pointed");
-}
-
-function showTip(event) {
-  const tip = byId("tip"), spot = byId("spot"), chart = Chart.of.get(event.target.closest?.(".chart"));
-  tip.hidden = spot.hidden = !chart?.view;
-  if (tip.hidden) return highlight(event.target.closest?.(".ranking"), event.target.closest?.("[data-run]")?.dataset.run);
-  const box = chart.plot.getBoundingClientRect(), found = chart.at(event.clientX - box.left, event.clientY - box.top);
-  const x = box.left + clamp(found.x, 0, box.width), y = box.top + clamp(found.y, 0, box.height);
-  highlight(chart.drawn.length > 1 && chart.plot, found.id);
-  tip.textContent = found.text;
-  const left = clamp(x - tip.offsetWidth / 2, 4, document.documentElement.clientWidth - tip.offsetWidth - 4);
-  const above = y - tip.offsetHeight - 12;
-  Object.assign(tip.style, { left: `${left}px`, top: `${above < 0 ? y + 12 : above}px` });
-  Object.assign(spot.style, { left: `${x}px`, top: `${y}px` });
 }

@@ -5,7 +5,7 @@ const ASK_EVERY = 2500; // Milliseconds between two looks at the file.
 const HANDS_OFF = 2000; // A refresh waits until the reader has done nothing for this long.
 
 // All that the reader has set. It outlasts a refresh. `chosen` has gaps, so that a run keeps its colour.
-const state = { filter: "", chosen: [], sort: {}, open: {}, zoom: {}, places: {} };
+const state = { filter: "", chosen: [], means: false, sort: {}, open: {}, zoom: {}, places: {} };
 try {
   Object.assign(state, JSON.parse(sessionStorage.getItem(location.pathname)));
 } catch {} // A browser may forbid storage.
@@ -59,20 +59,9 @@ function runsToDraw(ranking, shown) {
   return [...chosen, ...coloured.map(({ id, name }, at) => ({ id, name, colour: colourOf(slots.length + at) })), ...grey.map(({ id, name }) => ({ id, name }))];
 }
 
-function legend(runs) {
-  const swatch = (colour = "") => html("i", { className: `swatch ${colour}` }), others = runs.filter(({ colour }) => !colour).length;
-  const links = runs.filter(({ colour }) => colour).map(({ id, name, colour }) => {
-    const link = html("a", { href: `#${id}` }, swatch(colour), name);
-    link.dataset.run = id;
-    return link;
-  });
-  const rest = others ? [html("span", {}, swatch(), `${others} more. Tick runs in the table to see only those.`)] : [];
-  return html("p", { className: "legend" }, ...links, ...rest);
-}
-
 function showRanking(ranking) {
   const { element, rows, shown } = ranking, more = element.querySelector(".more"), winner = element.querySelector(".winner");
-  const runs = (ranking.runs = runsToDraw(ranking, shown)), colours = new Map(runs.map(({ id, colour }) => [id, colour]));
+  const runs = (ranking.runs = inGroups(runsToDraw(ranking, shown))), colours = new Map(runs.map(({ id, colour }) => [id, colour]));
   for (const { id, row } of rows) {
     row.querySelector("input").checked = state.chosen.includes(id);
     row.querySelector(".swatch").className = `swatch ${colours.get(id) ?? ""}`;
@@ -82,7 +71,7 @@ function showRanking(ranking) {
   const left = state.filter.trim() ? shown.filter(({ id, row }) => "curve" in row.dataset && !colours.has(id)).length : 0;
   element.querySelector(".left-out").textContent = left ? `Only the ticked runs are drawn. The filter found ${left} more with a curve.` : "";
   const drawable = runs.some(({ id }) => "curve" in rowOf.get(id).row.dataset || dataOf(id).stats.has(ranking.tag));
-  element.querySelector(".panel").replaceChildren(...(drawable ? [chartOf(ranking, ranking.tag), legend(runs)] : []));
+  element.querySelector(".panel").replaceChildren(...(drawable ? [chartOf(ranking, ranking.tag), meansSwitch(ranking)] : []));
   more.hidden = !runs.some(({ id, colour }) => colour && dataOf(id).stats.size > 1);
   more.open = state.open[more.id] ?? false;
   if (more.open) showStats(ranking);

@@ -181,7 +181,8 @@ def _marked(entry: Contender, last: int) -> Iterator[StoryMoment]:
             text, first = f"It was resumed {at}{_with(mark.changed)}.", _first_resumed(times, mark.step)
             timed = times.steps[first] if first < len(times.steps) else mark.step + 1
         elif mark.kind == "lesson":
-            text = f"Its lesson changed {at}. Levels before that do not count for its best."
+            which = " and ".join(f"lesson {number} of {clipped(name)}" for name, number in mark.lessons.items())
+            text = f"Its lesson changed {at}{which and ', to '}{which}. Levels before that do not count for its best."
         else:
             text = f"It had a NaN or an infinity {at}."
         yield StoryMoment(mark.step, text, _when_at(times, timed), mark.kind, until)

@@ -4,12 +4,26 @@
 const zoomOf = (panel) => state.zoom[panel.id] ?? { y: {} };
 
 function setZoom(chart, change) {
-  state.zoom[chart.panel.id] = { ...zoomOf(chart.panel), ...change };
+  state.zoom[chart.panel.id] = { ...zoomOf(chart.panel), ...change, asked: askedFor(), runs: runsOf(chart.panel) };
   byId("tip").hidden = byId("spot").hidden = true;
   redraw([...chart.panel.charts.values()]);
 }
 
 const resetZoom = (chart) => setZoom(chart, { x: null, y: {}, whole: false });
+
+// When the reader asks for other runs, the main chart's zoom stays only if each run in colour can be seen in it.
+// The runs that a refresh brings leave it alone.
+const askedFor = () => JSON.stringify([state.filter, state.chosen, state.means]);
+const runsOf = ({ runs }) => runs.filter(({ colour }) => colour).map(({ id, colour }) => id + colour).join();
+function dropOldZoom(panel) {
+  const zoom = state.zoom[panel.id], any = [-Infinity, Infinity];
+  if (zoom && zoom.asked !== askedFor() && zoom.runs !== runsOf(panel)) {
+    const y = zoom.y[panel.tag], isSeen = (point) => isInside(point, { x: zoom.x ?? any, y: y ?? any });
+    const stays = panel.charts.get(panel.tag)?.curves().every(({ colour, rest, line }) => !colour || rest || line.some(isSeen));
+    Object.assign(zoom, stays ? { y: { [panel.tag]: y } } : { x: null, y: {}, whole: false });
+  }
+  if (zoom) Object.assign(zoom, { asked: askedFor(), runs: runsOf(panel) });
+}
 
 // Shows a part of a view, from one share of an axis to another. An axis that is left alone fits itself to the data.
 function showPart(chart, across, up, view = chart.view) {
@@ -47,11 +61,10 @@ onCharts("keydown", (event, chart) => {
   const [x, y] = { ArrowRight: [1, 0], ArrowLeft: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key] ?? [];
   const factor = { "+": 0.7, "=": 0.7, "-": 1 / 0.7 }[event.key];
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (factor) zoomBy(chart, factor, factor);
+  if (factor) zoomBy(chart, factor, factor, placeRead(chart));
   else if (event.key === "0" || event.key === "Escape") resetZoom(chart);
-  else if (x === undefined) return;
-  else if (event.shiftKey) zoomBy(chart, 0.7 ** x, 0.7 ** y);
-  else showPart(chart, around(1, x / 5, 0), around(1, y / 5, 0));
+  else if (x !== undefined && event.shiftKey) zoomBy(chart, 0.7 ** x, 0.7 ** y, placeRead(chart));
+  else return;
   event.preventDefault();
 });
 
