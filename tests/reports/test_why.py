@@ -65,3 +65,16 @@ def test_a_collapse_comes_with_what_else_moved_then(home):
 def test_a_name_is_not_read_as_a_variable(home, name):
     Trainer(home.results / name, Clock()).launch().train(rising(9))
     assert [row["run"] for row in home.json("why", name)] == [name]
+
+
+def test_a_collapse_whose_only_model_is_the_last_is_not_sent_back_to_it(home):
+    Trainer(home.results / "run", Clock()).launch().train(rising(30) + [40] * 10).exit()
+    text = said(home, "run")
+    assert "collapsed" in text and text.endswith("If not, start a new run.")
+
+
+def test_a_collapse_that_only_the_verdict_of_an_ended_run_shows_gets_advice(home):
+    noisy = [level + 26 * (-1) ** at for at, level in enumerate([*range(0, 100, 4), *range(100, 0, -4)])]
+    Trainer(home.results / "run", Clock()).launch().train(noisy, 10).exit()
+    text = said(home, "run")
+    assert "collapsed" in text and "Try first: check whether the game changed" in text and "not sure" not in text

@@ -243,9 +243,9 @@ def things_to_check(behavior: BehaviorSummary) -> list[str]:
 
 
 def is_fine(behavior: BehaviorSummary) -> bool:
-    """Whether it has gained, and nothing shows that it is stuck."""
-    is_stuck = behavior.failing or episodes_stopped(behavior)
-    return not is_stuck and behavior.standing.verdict not in ("never_learned", "no_episodes")
+    """Whether it has gained, and nothing shows that it is stuck or has fallen."""
+    is_stuck = behavior.failing or behavior.standing.poisoned or episodes_stopped(behavior)
+    return not is_stuck and behavior.standing.verdict not in ("never_learned", "no_episodes", "collapsed")
 
 
 def has_failed(behavior: BehaviorSummary) -> bool:
@@ -268,6 +268,12 @@ def only_imitates(behavior: BehaviorSummary) -> bool:
 def can_go_back(behavior: BehaviorSummary) -> bool:
     """Whether it has a model that is better to train on from than a new network."""
     return behavior.model is not None and behavior.standing.model_flaw != "untrained"
+
+
+def way_back(run: RunSummary, behavior: BehaviorSummary) -> str | None:
+    """The command that goes back from a collapse, if a trained model other than the last is left."""
+    is_earlier = behavior.model and behavior.model.checkpoint.step < behavior.standing.step
+    return train_on(run.found.path, run.found.command, from_best=True) if is_earlier and can_go_back(behavior) else None
 
 
 def resumed_at_fall(behavior: BehaviorSummary) -> int | None:

@@ -9,7 +9,7 @@ from ..text.commands import train_anew, train_on
 from ..text.numbers import clipped
 from ..tracking.state import ENDED
 from .comparison import Contender, Ranking
-from .why import can_go_back, command_to_try, has_failed, things_to_check
+from .why import can_go_back, command_to_try, has_failed, things_to_check, way_back
 
 LONGER = 3  # Times its max_steps.
 
@@ -65,7 +65,8 @@ def _more_of(ranking: Ranking, entry: Contender) -> Iterator[NextRun]:
     longer = {"max_steps": LONGER * most} if most and standing.step >= most else {}
     if standing.poisoned or standing.verdict == "collapsed":
         reason = f"{name} {verdicts.name(standing)}. If the game is not the cause, go back to its best model:"
-        yield NextRun(reason, train_on(run.found.path, run.found.command, from_best=True))
+        if command := way_back(*entry):
+            yield NextRun(reason, command)
     elif standing.too_early or standing.verdict == "improving":
         how = "ended too early to tell" if standing.too_early else "was still improving"
         yield NextRun(f"{name} {how}, so train it on:", train_on(run.found.path, run.found.command, settings=longer))

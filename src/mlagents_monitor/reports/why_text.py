@@ -6,14 +6,13 @@ from typing import Any
 
 from ..text import clues, models, states, sweeps, verdicts
 from ..text.clues import clue_fields
-from ..text.commands import about_run, train_on
+from ..text.commands import about_run
 from ..text.numbers import clipped, metric_name, number, plain, progress, setting, steps
 from ..tracking.measure.verdict import PLAIN_GAIN, SLID_BACK
 from ..tracking.state import ENDED
 from .summary import BehaviorSummary, RunSummary
 from .why import (
     Explanation,
-    can_go_back,
     command_to_try,
     episodes_stopped,
     is_fine,
@@ -21,6 +20,7 @@ from .why import (
     only_imitates,
     resumed_at_fall,
     things_to_check,
+    way_back,
     what_moved,
 )
 
@@ -49,7 +49,7 @@ def laid_out(paragraphs: Iterable[Iterable[str]], width: int) -> Iterator[str]:
 def advice(run: RunSummary, behavior: BehaviorSummary) -> list[str]:
     """What `why` says of a behavior that is in trouble and has no clue: what its curves show, and what to try."""
     explained = Explanation(run, behavior, None)
-    if behavior.clues or is_fine(behavior) or not behavior.traces.file:
+    if behavior.clues or is_fine(behavior) or not _has_evidence(behavior):
         return []
     return [*_clues(explained), *_next_step(explained)]
 
@@ -136,13 +136,13 @@ def _next_step(explained: Explanation) -> Iterator[str]:
     if behavior.clues:
         line = command_to_try(run, behavior, behavior.clues[0])
         yield f"Try first: {clues.advice(behavior.clues[0])}."
-    elif not behavior.traces.file:
+    elif not _has_evidence(behavior):
         yield "No event file has a summary of it, so there are no curves to read."
     elif is_fine(behavior):
         falling = "It is well below its best, but that is not sure enough to call a collapse."
         yield falling if _is_far_down(behavior) else "The curves show nothing wrong."
     elif explained.behavior.standing.verdict == "collapsed":
-        line = train_on(run.found.path, run.found.command, from_best=True) if can_go_back(behavior) else None
+        line = way_back(run, behavior)
         check, then = "check whether the game changed then", "If not,"
         if behavior.standing.poisoned:
             check, then = "look for a NaN or infinity in the observations and rewards, as from a division by 0", "Then"
@@ -160,6 +160,11 @@ def _next_step(explained: Explanation) -> Iterator[str]:
         yield COMMAND + about_run("stop", run.name)
     if line:
         yield COMMAND + line
+
+
+def _has_evidence(behavior: BehaviorSummary) -> bool:
+    """With no event file, the rewards of its checkpoints can still show a collapse."""
+    return bool(behavior.traces.file) or behavior.standing.verdict == "collapsed"
 
 
 def _is_far_down(behavior: BehaviorSummary) -> bool:
