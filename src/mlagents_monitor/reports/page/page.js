@@ -77,25 +77,19 @@ function showRanking(ranking) {
   if (more.open) showStats(ranking);
 }
 
-// Moves nothing if the order is right, since an element that is moved loses its focus and its scroll.
-function putInOrder(elements) {
-  const parent = elements[0].parentElement, now = [...parent.children].slice(-elements.length);
-  if (elements.some((element, at) => element !== now[at])) parent.append(...elements);
-}
-
 function showOverview() {
   const runs = sections.flatMap(({ rows }) => rows), filtering = state.filter.trim() !== "", chosen = state.chosen.filter(Boolean).length;
   applyFilter(state.filter, runs);
   for (const section of sections) section.shown = section.rows.filter(({ matches }) => matches);
   const ordered = [...sections].sort((a, b) => b.shown.some(isExact) - a.shown.some(isExact));
-  if (ordered.length) putInOrder(ordered.map(({ element }) => element));
+  putInOrder(byId("overview"), ordered.map(({ element }) => element), all("#overview > details"));
   let opened = 0;
   for (const section of ordered) {
     const { element, shown, rows } = section, mayOpen = rows !== untrained || filtering;
     element.hidden = !shown.length;
     element.querySelector(".found").textContent = filtering ? `${shown.length} of ` : "";
     element.open = shown.length > 0 && (state.open[element.id] ?? (mayOpen && ++opened <= OPEN_RANKINGS * (filtering ? 4 : 1)));
-    if (rows === untrained) element.querySelector("ul").replaceChildren(...shown.sort((a, b) => b.exact - a.exact).map(({ row }) => row));
+    if (rows === untrained) putInOrder(element.querySelector("ul"), shown.sort((a, b) => b.exact - a.exact).map(({ row }) => row));
     else if (element.open) showRanking(section);
   }
   const [found, unknown] = [true, null].map((answer) => runs.filter(({ matches }) => matches === answer).length);

@@ -2,6 +2,17 @@
 const GROUPS = ["Exact name", "Exact name, not ranked", "Ranked", "Not ranked"];
 const collator = new Intl.Collator("en", { numeric: true });
 
+// Puts `wanted` in the place of the last children, `now`. It moves few, since a move costs the focus and a new layout.
+function putInOrder(parent, wanted, now = [...parent.children]) {
+  const kept = new Set(wanted);
+  let next = now.find((element) => kept.has(element)) ?? null;
+  for (const element of now) if (!kept.has(element)) element.remove();
+  for (const element of wanted) {
+    if (element === next || element === next?.nextElementSibling) next = element.nextElementSibling;
+    else parent.insertBefore(element, next);
+  }
+}
+
 function sortKey(cell) {
   return "v" in cell.dataset ? Number(cell.dataset.v) : (cell.querySelector("a") ?? cell).textContent.trim().replace(/^[-?]$/, "");
 }
@@ -25,13 +36,10 @@ function arrangeTable(ranking, [column, direction] = []) {
     return { row, group: (exact ? 0 : 2) + ("unranked" in row.dataset), key: heading ? sortKey(row.cells[heading.cellIndex]) : "" };
   }).sort((a, b) => a.group - b.group || (a.key === "") - (b.key === "") || order(a.key, b.key) * (direction === "descending" ? -1 : 1));
 
-  const arranged = sorted.map(({ row, group }) => row.dataset.run + group).join();
-  if (arranged === ranking.arranged) return; // A row that is moved loses the focus.
-  ranking.arranged = arranged;
+  ranking.groups ??= GROUPS.map((name) => html("tr", { className: "group" }, html("td", { colSpan: headings.length }, html("span", {}, name))));
   const isPlain = (group) => group === 2 || (group === 0 && sorted.at(-1).group === 0);
-  element.querySelector("tbody").replaceChildren(...sorted.flatMap(({ row, group }, at) => {
-    if (at ? group === sorted[at - 1].group : isPlain(group)) return [row];
-    return [html("tr", { className: "group" }, html("td", { colSpan: headings.length }, html("span", {}, GROUPS[group]))), row];
+  putInOrder(element.querySelector("tbody"), sorted.flatMap(({ row, group }, at) => {
+    return (at ? group === sorted[at - 1].group : isPlain(group)) ? [row] : [ranking.groups[group], row];
   }));
 }
 
