@@ -123,8 +123,7 @@ def collapse_of_a_live_trainer(unstarted, **attended):
 def test_under_recover_the_alert_says_that_it_goes_back_by_itself(unstarted):
     resume = "mlagents-monitor run --recover 3 -- mlagents-learn c.yaml --resume"
     text = collapse_of_a_live_trainer(unstarted, goes_back=True, resume=resume)
-    assert "--recover goes back to that model, if it stays down. To do it yourself, stop it" in text
-    assert "mlagents-monitor run --from-best --recover 3 -- mlagents-learn c.yaml\n" in text
+    assert "--recover goes back to that model, if it stays down.\n" in text and "stop it" not in text
 
 
 def test_the_first_alert_of_a_live_trainer_has_its_own_command_without_the_games_arguments(unstarted):

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support.command import WINDOWS, wait_for
+from support.post import table, titles
 from support.trainers import LEARN, OWN_CONSOLE
 
 YAML = "behaviors:\n  Walker:\n    trainer_type: ppo\n    hyperparameters:\n      learning_rate: 4.0e-4  # mine\n"
@@ -118,3 +119,11 @@ def test_the_ending_says_that_the_trainer_warned_of_weights_that_did_not_load(ho
     running.ended()
     [behavior] = running.of("ended_early")[0]["behaviors"]
     assert behavior["weights_not_loaded"] and behavior["best_model"]["step"] == 20000
+
+
+def test_nan_and_the_stop_for_it_are_one_message(home, trainers, hook):
+    home.config.write_text(table(hook.url, events=["non_finite", "restarted"]))
+    running = start(home, ["train([*rising(30), float('nan')]); hang()", "finish()"], "--recover", 1)
+    assert running.ended(PATIENCE) == 0
+    assert titles(hook) == ["run: went back to its best model (1 of 1) (earlier: non-finite numbers (NaN))"]
+    assert "stop it" not in hook.messages[0]["message"]

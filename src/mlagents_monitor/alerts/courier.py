@@ -25,7 +25,7 @@ from ..text.messages import BRIEF, LONGEST, Message, Writer, compose, cut, is_ro
 from ..text.numbers import counted, moment
 from ..tracking.events import Event
 from .retries import SUSPECT_AFTER, Part, RefusalFinder, Retries, in_line
-from .stages import Situation, count_routine_message, due_rows, with_more_to_say
+from .stages import Situation, Stop, count_routine_message, due_rows, with_more_to_say
 from .transport import SENT, Transport
 
 Fields = Callable[[Event], dict[str, Any]]
@@ -57,6 +57,7 @@ class Courier:
         rank: int = RESIDENT,
         fields: Fields | None = None,
         still_holds: Callable[[Event], bool] = lambda _: True,
+        stop_of: Callable[[Event], Stop | None] = lambda _: None,
         periodicals: Callable[[float], dict[str, Periodical]] = lambda _: {},
         troubles: TroubleListener | None = None,
     ) -> None:
@@ -66,7 +67,7 @@ class Courier:
         self.direct: Message | None = None  # Tried once, for when nothing can be stored.
         self._name, self._outbox, self._database = destination.name, outbox, outbox.database
         self._rank, self._still_holds, self._load_periodicals, self._troubles = rank, still_holds, periodicals, troubles
-        self._drafter = Drafter(destination, outbox, confirm, fields)
+        self._drafter = Drafter(destination, outbox, confirm, fields, stop_of)
         self._claims, self._work = Claims(outbox.database), DELIVER + destination.name
         self._urls, self._url = Claims(outbox.database, EVERY_CONFIG), f"send to {destination.url_digest}"
         self._claim_note = DeliveryClaim(
@@ -85,7 +86,7 @@ class Courier:
             self._record(now)
             if not self._take_up(now):
                 return STAND_BY
-            at = Situation(self.destination, self._outbox, self._still_holds, now)
+            at = Situation(self.destination, self._outbox, self._still_holds, now, self._drafter.stop_of)
             due = due_rows(at)
             draft = self._next_draft(due, at)
             wait = self._send(draft, due, at) if draft else self._retries.seconds_left("alerts", now) or IDLE
@@ -285,6 +286,7 @@ class Drafter(NamedTuple):
     outbox: Outbox
     confirm: Callable[[list[Event]], None]  # Takes back from the events what is not true by the time they are sent.
     fields: Fields | None  # Turns an event into data, for a destination that takes it.
+    stop_of: Callable[[Event], Stop | None]
 
     def draft(self, part: Part, now: float, backlog: bool) -> Draft:
         """The first message of these rows. A row with which no message can be written goes alone, in a plain form."""
@@ -305,6 +307,13 @@ class Drafter(NamedTuple):
         text = cut(wording.plain_form(row.event, error), room - len(title))
         return Message(title, text, "warning", data=data, seqs=[row.seq])
 
+    def _with_stop(self, event: Event) -> Event:
+        """An alarm is worded by how its launch stands as it is sent. Its JSON stays as it is in the journal."""
+        stop = self.stop_of(event) if event.event in wording.OFFER_A_STOP else None
+        if not stop or stop.stage == "due":
+            return event
+        return structs.replace(event, details=event.details | {"stop": stop.stage}, stopped_by=stop.by or None)
+
     def _draft(self, part: Part, now: float, backlog: bool) -> Draft:
         """A night's alerts are always one message, and so is routine news."""
         rows, room = part
@@ -315,6 +324,7 @@ class Drafter(NamedTuple):
         rows = night or rows
         events = list(self.outbox.events(row.seq for row in rows).values())
         self.confirm(events)
+        worded = [*map(self._with_stop, events)]
         story = {row.seq: (event, False) for row, event in zip(rows, events, strict=True)}
         for path, first in {row.event.path: row.seq for row in reversed(night)}.items():
             story |= {row.seq: (row.event, True) for row in self.outbox.overtakers(self.destination.name, path, first)}
@@ -327,7 +337,7 @@ class Drafter(NamedTuple):
                 message = news_of_runs([story[seq] for seq in sorted(story)], now, room, after_quiet=bool(night))
                 taken = list(range(len(rows)))
             else:
-                message, taken = compose(events, now, backlog=True, room=room)
+                message, taken = compose(worded, now, backlog=True, room=room)
             data = [self.fields(events[at]) for at in taken] if self.fields else []
             return structs.replace(message, data=data, seqs=[rows[at].seq for at in taken])
 

@@ -1,4 +1,4 @@
-"""Decides which waiting alerts may go now, by one list of stages: mutes, quiet hours, repeats and limits.
+"""Decides which waiting alerts may go now, by one list of stages: mutes, stops, quiet hours, repeats and limits.
 
 A stage looks at one row of the outbox, and either holds it until some time or lets it pass. The first that holds it
 gives the row its reason and its next time. The row then goes through the stages again. Stages remember nothing, so
@@ -17,7 +17,7 @@ import structlog
 from ..config import Destination
 from ..store import Mutes, Notes, Outbox
 from ..store.journal import OutboxRow
-from ..text.messages import LAUNCHES, behavior_name, cause_of, is_alarm, is_routine
+from ..text.messages import LAUNCHES, behavior_name, cause_of, is_alarm, is_routine, is_stop
 from ..tracking.events import Event
 from ..tracking.kinds import traits
 from ..tracking.state import ENDED
@@ -26,6 +26,8 @@ from .routing import PAUSES
 FIRST_PAUSE, LONGEST_PAUSE = 600.0, 6 * 3600.0  # Between two messages about a loop.
 SHORTEST_CALM = 30.0
 HISTORY = 86400.0  # Enough for a loop's pause to have grown to its longest.
+STOP_BEGINS, STOP_TAKES = 10.0, 30.0  # How long an alert waits for a trainer to be asked to stop, and then to exit.
+LOOK_AGAIN = 2.0
 
 Cause = tuple[str, str | None, str | None, str | None]
 
@@ -34,10 +36,19 @@ FREE_ROUTINE = 26  # Routine messages in any 24 hours. Further ones are an hour 
 
 # These are stored, so none may be renamed. The stage that gives one explains it.
 Reason = Literal[
-    "muted", "muted_alarm", "mute_lasts", "set_aside", "quiet", "repeating", "last_word", "batch", "daily_limit"
+    "muted",
+    "muted_alarm",
+    "mute_lasts",
+    "set_aside",
+    "stopping",
+    "quiet",
+    "repeating",
+    "last_word",
+    "batch",
+    "daily_limit",
 ]
 # An alert that waits for one of these only saves a message, so it goes along with any other about its run.
-GOES_ALONG = ("repeating", "batch", "daily_limit")
+GOES_ALONG = ("stopping", "repeating", "batch", "daily_limit")
 
 
 class Loop(NamedTuple):
@@ -132,6 +143,14 @@ class Hold(NamedTuple):
     until: float
 
 
+class Stop(NamedTuple):
+    """How far the stop of a launch has come: it is about to be asked for, it was asked for, or the launch is over."""
+
+    stage: Literal["due", "asked", "over"]
+    by: str = ""  # As `stopped_by` in an Event.
+    time: float = 0.0  # When the trainer was asked.
+
+
 @dataclass
 class Situation:
     """What the stages can know, at one moment."""
@@ -140,6 +159,7 @@ class Situation:
     outbox: Outbox
     still_holds: Callable[[Event], bool]  # Whether what an alarm told of is still so.
     now: float
+    stop_of: Callable[[Event], Stop | None] = lambda _: None
 
     def mute_end(self, path: str = "", time: float | None = None) -> float | None:
         """Give the time until which a mute holds an alert. A mute may have no end, and a hold must have one."""
@@ -194,9 +214,33 @@ def mute_lasts(row: OutboxRow, at: Situation) -> Hold | None:
     return Hold("mute_lasts", until) if until else None
 
 
+def stopping(row: OutboxRow, at: Situation) -> Hold | None:
+    """Hold an alert about a launch that is being stopped, so that it goes in one message with the ending.
+
+    It waits only briefly, since the stop may fail or the trainer hang, and not for an ending that is not wanted here.
+    """
+    event = row.event
+    if not 0 <= at.now - row.noted < STOP_TAKES or event.event in ("restarted", *ENDED) or event.ok is False:
+        return None
+    if not event.launch or not (stop := at.stop_of(event)) or stop.stage == "over":
+        return None
+    if stop.stage == "due":
+        until = row.noted + STOP_BEGINS
+    elif at.destination.wants("restarted" if stop.by == "recover" else "ended_early", event.run):
+        until = min(row.noted, stop.time) + STOP_TAKES
+    elif stop.by == "action" and at.destination.wants("action", event.run) and not is_stop(event):
+        until = stop.time + STOP_BEGINS  # The `action` is about to come.
+    else:
+        return None
+    return Hold("stopping", min(until, at.now + LOOK_AGAIN)) if at.now < until else None
+
+
 def quiet(row: OutboxRow, at: Situation) -> Hold | None:
-    """Hold an alert that is no alarm while the destination is in its quiet hours."""
-    return Hold("quiet", at.quiet_end) if at.quiet_end and not is_alarm(row.event) else None
+    """Hold an alert that is no alarm while the destination is in its quiet hours. A stop goes with its ending."""
+    if not at.quiet_end or is_alarm(row.event):
+        return None
+    endings = (each.event for each in at.rows if each.event.event in ENDED and each.event.launch == row.event.launch)
+    return None if is_stop(row.event) and any(map(is_alarm, endings)) else Hold("quiet", at.quiet_end)
 
 
 def repeating(row: OutboxRow, at: Situation) -> Hold | None:
@@ -221,7 +265,7 @@ def daily_limit(row: OutboxRow, at: Situation) -> Hold | None:
     return Hold("daily_limit", times[-1] + HOUR) if waits else None
 
 
-STAGES = (muted, set_aside, mute_lasts, quiet, repeating, batch, daily_limit)
+STAGES = (muted, set_aside, mute_lasts, stopping, quiet, repeating, batch, daily_limit)
 
 
 def due_rows(at: Situation) -> list[OutboxRow]:

@@ -141,6 +141,8 @@ def _state(delivery: "Delivery") -> str:
             return f"set aside for {name}, will retry: {delivery.error}"
         case _, "quiet":
             return f"waiting for {name}: quiet hours until {until}"
+        case _, "stopping":
+            return f"waiting for {name}: the run is being stopped, and this goes with its ending"
         case _, "repeating":
             return f"waiting for {name}: it keeps repeating, and is summed up by {until}"
         case _, "daily_limit":

@@ -36,6 +36,7 @@ from .loop import Monitor
 from .news import FILE_TIME_LAG
 from .reload import Reloader, date_matches
 from .running import ranked_above, register, running_monitors, take_up_config
+from .stops import stop_of
 from .tasks import CONFIGURED, Context, Leaving, MoreTasks, Task
 
 CHECK_EVERY = 0.5
@@ -496,6 +497,7 @@ def courier_for(
         rank=context.settings.rank,
         fields=fields,
         still_holds=partial(is_open, Runs(context.database)),
+        stop_of=partial(stop_of, context.settings, Runs(context.database)),
         periodicals=periodicals,
         troubles=context.monitor.troubles,
     )

@@ -31,7 +31,7 @@ class SweepQuiet:
             return False
         if event.path not in self._notes:
             self._notes[event.path] = launches_of(event.path)  # It lacks those of a sweep that was killed.
-        note = _note_of(event, self._notes[event.path])
+        note = note_of(event, self._notes[event.path])
         return bool(note and note.in_sweep) and not (event.event in ("restarted", *ENDED) and self._is_stalled(event))
 
     def _is_stalled(self, event: Event) -> bool:
@@ -41,7 +41,7 @@ class SweepQuiet:
         return bool(own) and max(own)[1] == "stalled"
 
 
-def _note_of(event: Event, notes: list[LaunchNote]) -> LaunchNote | None:
+def note_of(event: Event, notes: list[LaunchNote]) -> LaunchNote | None:
     """Find the note of an event's launch. Until a note has its trainer's pid, or with no event file, times decide."""
     source = origin(event.launch)
     own = next((note for note in notes if source and is_of(note, source)), None)

@@ -27,6 +27,13 @@ STOPPERS = {
     "shutdown": "Windows began to shut down or log off, and the monitor asked it to save and exit",
     "SIGHUP": "Its terminal was closed, and the monitor asked it to save and exit",
 }
+STOPPING = {
+    "action": "The monitor is stopping it, as an [[action]] in your config asks",
+    "recover": "`--recover` is stopping it",
+    "sweep": "Its sweep is stopping it",
+    "stop": "`mlagents-monitor stop` is stopping it",
+    "ctrl_c": "It is stopping after Ctrl+C",
+}
 REASONS = {
     "plateau": "it was no longer improving",
     "target": "it reached its target",
@@ -171,6 +178,14 @@ def ending_lines(event: Event, when: str) -> list[str]:
     return lines + (named + how_to_go_on(event) if len(shown) <= 2 else how_to_go_on(event) + named)
 
 
+def being_stopped(event: Event) -> list[str]:
+    """What an alarm says in place of how to stop, if by the time it is sent that is under way or over."""
+    if not (stage := event.details.get("stop")):
+        return []
+    stopping = STOPPING.get(event.stopped_by or "", "It has been asked to save and exit")
+    return ["It has ended since." if stage == "over" else f"{stopping}."]
+
+
 def going_back(event: Event) -> list[str]:
     """The command that takes a run back to its best model, if a plain --resume would train on from bad weights."""
     fallen = [s for s in event.standings if s.verdict == "collapsed" or s.poisoned or _saved_untrained(s)]
@@ -179,13 +194,16 @@ def going_back(event: Event) -> list[str]:
     command = clipped(
         train_on(event.path, event.resume or event.command, from_best=True, settings=clues.to_set(event)), 400
     )
-    if event.event in ENDED:
+    stage = event.details.get("stop")
+    if event.event in ENDED or stage == "over":
         return [f"To train on from that model: {command}"]
+    if stage and event.stopped_by != "recover":
+        return [f"To train on from that model, once it has exited: {command}"]
     stop = f"stop it ({clipped(about_run('stop', event.run), 200)})"
     unless = ", if it stays down" if event.event == "regression" else ""
     if event.details.get("goes_back"):
-        return [f"--recover goes back to that model{unless}. To do it yourself, {stop} and run: {command}"]
-    return [f"To go back to that model{unless}, {stop} and run: {command}"]
+        return [f"--recover goes back to that model{unless}."]
+    return [] if stage else [f"To go back to that model{unless}, {stop} and run: {command}"]
 
 
 def _saved_untrained(standing: Standing) -> bool:

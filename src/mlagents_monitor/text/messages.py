@@ -59,6 +59,10 @@ def compose(events: list[Event], now: float, backlog: bool, room: int = LONGEST)
             break
         items[key] = item
         taken.append(at)
+    # An ending says who stopped the trainer, and why.
+    endings = (item.event for item in items.values() if item.event.event in ENDED)
+    stopped = {(ending.path, ending.launch) for ending in endings if ending.stopped_by == "action"}
+    items = {k: i for k, i in items.items() if not (is_stop(i.event) and (i.event.path, i.event.launch) in stopped)}
     write = _about_one_run if len({item.event.path for item in items.values()}) == 1 else _about_several_runs
     return write(sorted(items.values(), key=lambda item: item.position), now, room), sorted(taken)
 
@@ -83,6 +87,11 @@ def rank(event: Event) -> int:
 
 def is_routine(event: Event) -> bool:
     return rank(event) == 0
+
+
+def is_stop(event: Event) -> bool:
+    """Whether it tells that an action has asked the trainer to stop."""
+    return event.action == "stop" and bool(event.ok)
 
 
 def is_alarm(event: Event) -> bool:

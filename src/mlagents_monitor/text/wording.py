@@ -11,6 +11,8 @@ from .commands import about_run
 from .numbers import clipped, duration, fall, metric_name, moment, number, signed, size, steps
 from .states import MOST_BEHAVIORS, WHY_SILENT, about, place, sentence, silence, steps_reached
 
+OFFER_A_STOP = ("regression", "non_finite", "plateau")  # See `endings.being_stopped`.
+
 CAUSES = {
     "destination_failing": "The destination {place} has failed for an hour: {error}. Its alerts wait.",
     "alert_refused": "{place} refuses an alert, though it takes others: {error}. Read it with mlagents-monitor log.",
@@ -24,7 +26,8 @@ CAUSES = {
     "Choose a stat that can, with [[metric]] in the config.",
     "file_not_written": "The file {place} cannot be kept up to date: {error}.",
     "second_start_failed": "Only a second start of this run failed, and the first has not ended. Error: {error}.",
-    "not_recovered": "It has collapsed, and --recover does not take it back: {error}. It trains on as it is.",
+    "not_recovered": "It has collapsed, and --recover does not take it back: {error}. It trains on as it is. "
+    "More: {why}",
     "sweep_paused": "The system stopped the sweep ({error}), and its runs have saved. " + sweeps.GO_ON,
     "fault": "The monitor has a fault in {place}, and goes on with the rest: {error}.",
     "alert_damaged": "An alert about {place} was damaged in the journal. What is left of it: {error}.",
@@ -43,7 +46,8 @@ def trouble(event: Event) -> str:
     text = (STOPPED if event.details.get("since_step") else CAUSES).get(event.cause or "", "{place}: {error}.")
     name, error = clipped(event.behavior.label if event.behavior else ""), clipped(event.error or "", 400).rstrip(".")
     tag, step = clipped(event.tag or ""), steps(event.details.get("since_step", 0))
-    return text.format(place=clipped(event.path, 200), error=error, name=name, tag=tag, step=step)
+    why = clipped(about_run("why", event.run), 200)
+    return text.format(place=clipped(event.path, 200), error=error, name=name, tag=tag, step=step, why=why)
 
 
 def subject(event: Event) -> str:
@@ -141,8 +145,9 @@ def _body(event: Event, now: float) -> list[str]:
         lines += clues.in_alert(event)
         named = [line for standing in shown if _has_model_to_name(standing, event) and (line := models.line(standing))]
         lines += named + (models.how_to_get(event) if named and traits(event.event).severity != "info" else [])
+        lines += endings.being_stopped(event)
         lines += endings.going_back(event) if event.event in ("regression", "non_finite") else []
-        lines += _plateau_advice(event) if event.event == "plateau" else []
+        lines += _plateau_advice(event) if event.event == "plateau" and "stop" not in event.details else []
     return lines + [
         f"{s.sparkline} {clipped(s.label)}" if len(shown) > 1 else s.sparkline for s in shown if s.sparkline
     ]

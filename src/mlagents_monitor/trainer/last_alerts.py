@@ -20,6 +20,7 @@ from ..config.settings import GUEST
 from ..monitor.daemon import fields_for, opened_state
 from ..monitor.follower import is_open
 from ..monitor.kept_models import Keeper
+from ..monitor.stops import stop_of
 from ..store import Claims, Database, Outbox, Runs, StoreError
 
 HOURS = 24  # Longer than any quiet hours.
@@ -72,6 +73,7 @@ def _send_what_is_left(destination: Destination, settings: Settings, database: D
         rank=GUEST - 1,
         fields=fields_for(destination),
         still_holds=partial(is_open, Runs(database)),
+        stop_of=partial(stop_of, settings, Runs(database)),
     )
     while abs(time.time() - began) < HOURS * 3600 and database.path.exists():
         with suppress(StoreError):  # A full disk may pass.
