@@ -197,7 +197,7 @@ class Chart {
     const lines = [...this.drawn].reverse().flatMap(({ id, colour = "", raw, level, abandoned, line, band, rest }) => [
       ...abandoned.map((points) => path(`abandoned ${colour}`, points, id)),
       ...(raw.length ? [path(`raw ${colour}`, raw, id)] : []),
-      path(`line ${colour}${rest ? " rest" : band || level.length ? " level" : ""}`, line, id),
+      path(`line ${colour}${rest ? " rest" : colour && (band || level.length) ? " level" : ""}`, line, id),
     ]);
     const across = roundNumbers(x, clamp(Math.floor(width / 65), 2, 7)).filter(Number.isInteger), up = roundNumbers(y, 5);
     const axes = [
