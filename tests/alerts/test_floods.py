@@ -29,6 +29,7 @@ def test_a_restart_loop_is_folded_and_summed_up_soon_after_it_stops(unstarted, h
     assert "This has happened 10 times since" in hook.messages[5]["message"] and len(hook.messages) == 6
 
 
+@pytest.mark.slow
 def test_a_loop_that_goes_on_all_day_is_told_ever_more_rarely(unstarted, hook, post):
     crash(post, unstarted.trainer(), 70, pause=1200)
     post.deliver(after=3600)

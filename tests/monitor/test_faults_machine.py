@@ -96,6 +96,7 @@ def test_a_death_while_the_monitor_was_down_is_told(home, trainer, process):
     assert home.watch().until("died")["run"] == "run"
 
 
+@pytest.mark.slow
 def test_sigkill_at_any_moment_loses_nothing_and_journals_nothing_twice(home, trainer, hook):
     chance, rewards = random.Random(1), rising(20) + [0] * 5 + [100] * 5
     watch = home.watch("--notify", hook.url)

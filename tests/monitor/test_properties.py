@@ -48,6 +48,7 @@ def told(events):
 
 
 @pytest.mark.parametrize("name", tapes.NAMES)
+@pytest.mark.slow
 def test_restarts_and_other_pieces_change_nothing(tmp_path, name):
     chance = random.Random(name)
 

@@ -67,7 +67,7 @@ def browser(chromium, sweep_page):
     assert all(url.startswith("file:") and "/page.html" in url for url in chromium.requests())
 
 
-@pytest.fixture(params=["chromium", "firefox"])
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
 def each_browser(request, need):
     if request.param == "chromium":
         yield request.getfixturevalue("browser")

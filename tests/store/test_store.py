@@ -1,6 +1,7 @@
 import shutil
 from contextlib import closing
 
+import pytest
 from support.formats import holds
 from support.training import rising
 
@@ -54,6 +55,7 @@ def test_a_run_that_is_gone_for_a_month_is_forgotten_and_comes_back_as_history(w
     assert watcher.story() == "started ended_early" and watcher.of("found")
 
 
+@pytest.mark.slow
 def test_a_runs_record_does_not_grow_with_its_length(watcher):
     trainer, sizes = watcher.trainer(max_steps=10**9).launch(), []
     for _ in range(3):

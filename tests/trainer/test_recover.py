@@ -57,6 +57,7 @@ def test_a_hang_is_resumed_and_a_restart_that_gains_nothing_is_the_last(home, tr
     assert ending["resume"].startswith("mlagents-monitor run --recover 5 -- ")
 
 
+@pytest.mark.slow
 def test_a_trainer_that_computes_is_left_alone(home, trainers):
     running = start(home, ["train(rising(10)); compute(9); finish()"], "--recover", 1, "--stall-after", "1s")
     assert (running.ended(PATIENCE), len(starts(home)), trainers.interrupts()) == (0, 1, 0)

@@ -152,6 +152,7 @@ def test_stop_sends_no_signal_that_it_cannot_record(home, trainers):
 
 @linux_only("it sends SIGHUP, and kills at a pace that Wine cannot keep")
 @pytest.mark.parametrize("seed", [1])
+@pytest.mark.slow
 def test_random_starts_kills_and_reloads_lose_nothing_and_do_nothing_twice(home, trainers, hook, seed):
     chance, names = random.Random(seed), ["a", "b", "c"]
 

@@ -28,7 +28,7 @@ from ..store.cache import Cache
 from ..store.database import host_id
 from ..store.trainer_notes import trainer_notes
 from ..tracking.events import Event
-from .best_model import Stored, seen_state, sightings, stored_records
+from .best_model import Stored, stored_records
 from .summary import Depth, RunSummary, Summarizer
 
 Stat = tuple[int, int, int, int]  # A file's inode, size, and the times at which its content and its entry changed.
@@ -199,16 +199,6 @@ class _Job(NamedTuple):
     location: Location
     listing: Listing
     records: list[Stored]
-
-
-def with_deaths(found: list[Event], settings: Settings) -> list[Event]:
-    """Mark the runs that died.
-
-    No file tells of a death, but a monitor may have seen it. What `read_runs` gives knows of it already.
-    """
-    records = stored_records({event.path: () for event in found}, settings)
-    states = (seen_state(e.state, e.launch, 0, sightings(records[e.path])) if e.state else None for e in found)
-    return [structs.replace(e, state="died") if s == "died" else e for e, s in zip(found, states, strict=True)]
 
 
 def _in_parallel(read: Callable[[_Job], RunsRead], jobs: list[_Job], most: int) -> Generator[RunsRead, None, None]:

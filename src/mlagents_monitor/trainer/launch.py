@@ -165,7 +165,6 @@ class Launch:
         self._stopper: CommandStopper | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self.tail = ""  # The last of its output, once it has ended.
-        self.weights_did_not_load = False  # The trainer has warned of that.
         self._forced = False
         self._last_fault = ""
         self._thread_error: str | None = None
@@ -342,7 +341,7 @@ class Launch:
 
     def _note_unloaded(self, trainers: TrainerRecords) -> None:
         if self._output.weights_did_not_fit:
-            self._output.weights_did_not_fit, self.weights_did_not_load = False, True
+            self._output.weights_did_not_fit = False
             trainers.note_unloaded()
 
     def _all_secrets(self) -> tuple[str, ...]:
