@@ -143,7 +143,10 @@ class Summarizer:
         seen += [Sighting(run, folder) for folder in folders]
         self.models = {b.name: ModelsOnDisk(run, run.behaviors[b.name], listing, seen, now) for b in found.behaviors}
         scores = [score for stored in records for score in stored.scores]
-        behaviors = [self._behavior(run.behaviors[each.name], state, listing, scores) for each in found.behaviors]
+        standings = found.behaviors
+        if state != found.state:
+            standings = [standing(run.behaviors[each.name], "found", run, state) for each in standings]
+        behaviors = [self._behavior(each, listing, scores) for each in standings]
         found = structs.replace(found, state=state, behaviors=[behavior.standing for behavior in behaviors])
         setup = read_setup(run.path) if self._depth != "standing" and run.ended else None
         # The last fact of a run that has exited is its exit, so its files need not be opened again.
@@ -157,9 +160,9 @@ class Summarizer:
         summary.trainer_lives = (trainer := self.record.cursor.trainer) is not None and not trainer.is_gone()
         return summary
 
-    def _behavior(self, behavior: Behavior, state: State, listing: Listing, scores: list[Score]) -> BehaviorSummary:
+    def _behavior(self, stands: Standing, listing: Listing, scores: list[Score]) -> BehaviorSummary:
         run = self._follower.run
-        stands = standing(behavior, "found", run, state)
+        behavior = run.behaviors[stands.name]
         model, lost, before_fall, unmeasured = self.models[behavior.name].choice(scores)
         stands.best_model, stands.kept_at = (model.checkpoint, model.kept_at) if model else (None, None)
         stands.before_fall = before_fall.checkpoint if before_fall else None

@@ -45,23 +45,30 @@ else:
 
 def open_shared(path: str) -> BinaryIO:
     """Open for reading so that the trainer can still delete the file: a failed delete ends its training."""
-    return _open_regular(path)[0]
+    return open(_open_regular(path)[0], "rb", buffering=BUFFER)  # A given size spares a question to the system.
 
 
-def _open_regular(path: str) -> tuple[BinaryIO, int]:
-    """With its size. Giving the size of the buffer spares a question to the system at each of many small reads."""
+def _open_regular(path: str) -> tuple[int, int]:
+    """A file's descriptor and its size."""
     descriptor = _open(path)
     if not stat.S_ISREG((found := os.fstat(descriptor)).st_mode):
         os.close(descriptor)
         raise OSError(0, "not a regular file", path)
-    return open(descriptor, "rb", buffering=BUFFER), found.st_size
+    return descriptor, found.st_size
 
 
 def read_at(path: str, offset: int, most: int) -> bytes:
-    file, size = _open_regular(path)
-    with file:
-        file.seek(offset)
-        return file.read(max(0, min(most, size - offset)))
+    """Read a part of a file. There are many small reads, which a file object would make slower."""
+    descriptor, size = _open_regular(path)
+    try:
+        if offset:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+        data, wanted = b"", min(most, size - offset)
+        while len(data) < wanted and (piece := os.read(descriptor, wanted - len(data))):
+            data += piece
+        return data
+    finally:
+        os.close(descriptor)
 
 
 def cause(error: Exception) -> str:

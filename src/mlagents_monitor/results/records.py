@@ -32,7 +32,7 @@ HEAD = struct.Struct("<QI")
 SEAL = struct.Struct("<I")
 FRAME = HEAD.size + SEAL.size
 END_OF_LENGTH = re.compile(rb"[^\0]\0{5}")  # Of a length under 16 MiB, whose last byte is its first, second or third.
-START_OF_EVENT = re.compile(rb"...\0{5}....\x09(.{8})", re.DOTALL)
+START_OF_EVENT = re.compile(rb"\x09(?<=...\0{5}....\x09)(?=(.{8}))", re.DOTALL)  # A fixed first byte is found fast.
 
 
 def read_records(
@@ -123,7 +123,7 @@ def last_event_time(path: str, end: int) -> float | None:
     for reach in (1 << 10, 64 << 10):
         buffer = read_at(path, max(0, end - reach), reach)
         for found in reversed(list(START_OF_EVENT.finditer(buffer))):
-            if _is_record(buffer, found.start()):
+            if _is_record(buffer, found.start() - HEAD.size):
                 return float(struct.unpack("<d", found[1])[0])
     return None
 

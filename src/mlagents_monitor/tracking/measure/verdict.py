@@ -1,5 +1,6 @@
 """Gives the one verdict on a behavior, and says how far its figures can be trusted. Higher is always better here."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..state import Behavior, Verdict
@@ -138,8 +139,12 @@ def began_trained(behavior: Behavior) -> bool:
 def _shape(behavior: Behavior) -> Shape | None:
     """The shape of its present lesson."""
     curve, first = behavior.curve, behavior.curve.index(behavior.baseline_step)
-    lesson = Curve(curve.steps[first:], curve.values[first:], coarse=curve.coarse)
-    return Shape(lesson, elo=behavior.metric == "elo") if lesson.steps else None
+    return _shape_of(tuple(curve.steps[first:]), tuple(curve.values[first:]), elo=behavior.metric == "elo")
+
+
+@lru_cache(maxsize=16)  # One verdict asks several times, and so does each event at a run's end.
+def _shape_of(steps: tuple[int, ...], values: tuple[float, ...], *, elo: bool) -> Shape | None:
+    return Shape(Curve([*steps], [*values]), elo=elo) if steps else None
 
 
 def _fall_is_collapse(behavior: Behavior, shape: Shape) -> bool:
