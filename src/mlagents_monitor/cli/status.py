@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -80,6 +81,7 @@ def status(
         from .digest_now import send_digest
 
         send_digest(settings, notify, runs, time.time())
+    gc.freeze()  # The search for cycles at exit only takes time.
 
 
 def _footer(settings: "Settings", paths: tuple[str, ...], width: int) -> list[str]:

@@ -19,7 +19,7 @@ class Latest:
 
     def __init__(self, settings: Settings, count: int) -> None:
         self._settings, self._count = settings, count
-        self._spans: dict[str, tuple[int, Span]] = {}  # By path, with the signature of the run's listing.
+        self._spans: dict[str, tuple[Listing, Span]] = {}  # By path.
 
     def of(
         self, runs: list[Listed], now: float, read: Callable[[list[Listed]], Iterable[RunSummary]]
@@ -52,7 +52,6 @@ class Latest:
         return ends
 
     def _span(self, path: str, listing: Listing) -> Span:
-        signature = listing.signature
-        if path not in self._spans or self._spans[path][0] != signature:
-            self._spans[path] = signature, time_span(path, listing)
+        if path not in self._spans or self._spans[path][0] != listing:
+            self._spans[path] = listing, time_span(path, listing)
         return self._spans[path][1]

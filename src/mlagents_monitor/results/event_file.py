@@ -88,7 +88,7 @@ def read_facts(
                 message = EventMessage()
             step, time = message.step, message.wall_time
             time = time if 0 < time < LATEST_TIME else tail.modified
-            for value in message.summary.value:
+            for value in message.summary.value[:]:  # A list is quicker to go through.
                 measure, tag = _measure(value.tag)
                 if value.HasField("simple_value"):
                     number = value.simple_value

@@ -31,6 +31,7 @@ CHUNK = 256 << 10
 HEAD = struct.Struct("<QI")
 SEAL = struct.Struct("<I")
 FRAME = HEAD.size + SEAL.size
+NOTHING = re.compile(b"(?!)")
 END_OF_LENGTH = re.compile(rb"[^\0]\0{5}")  # Of a length under 16 MiB, whose last byte is its first, second or third.
 START_OF_EVENT = re.compile(rb"\x09(?<=...\0{5}....\x09)(?=(.{8}))", re.DOTALL)  # A fixed first byte is found fast.
 
@@ -42,13 +43,16 @@ def read_records(
 
     Records whose data begins like `skip` are passed over, unchecked.
     """
-    buffer, base = b"", offset
+    buffer, base, last, head, is_dull = b"", offset, 0, HEAD.size, (skip or NOTHING).match
     while offset + FRAME <= end:
-        at = _past_skipped(buffer, offset - base, skip) if skip else offset - base
-        offset, length = base + at, _length(buffer[at : at + HEAD.size])
-        if length is not None and at + length + FRAME <= len(buffer):
-            data = buffer[at + HEAD.size : at + HEAD.size + length]
-            (seal,) = SEAL.unpack_from(buffer, at + HEAD.size + length)
+        at = offset - base
+        # Most of the time for history is spent in this loop.
+        while (length := _length(buffer[at : at + head])) and is_dull(buffer, at + head) and at + length <= last:
+            at += length + FRAME
+        offset = base + at
+        if length is not None and at + length <= last:
+            data = buffer[at + head : at + head + length]
+            (seal,) = SEAL.unpack_from(buffer, at + head + length)
             if checksum(data) == seal:
                 offset += length + FRAME
                 yield data, offset, seal
@@ -66,6 +70,7 @@ def read_records(
             buffer, base = read_at(path, offset, min(max(chunk, needed), end - offset)), offset
             if len(buffer) < needed:
                 return
+            last = len(buffer) - FRAME
             continue
         if (good := _next_good(path, offset, end, warn)) is None:
             return
@@ -100,14 +105,6 @@ def checksum(data: bytes) -> int:
 def continues(path: str, offset: int, seal: int | None) -> bool:
     """Whether the file still has the record that was read last."""
     return seal is None or read_at(path, offset - SEAL.size, SEAL.size) == SEAL.pack(seal)
-
-
-def _past_skipped(buffer: bytes, at: int, skip: re.Pattern[bytes]) -> int:
-    """Where the first record from `at` on begins that is not skipped. Most of the time for history is spent here."""
-    last, head, is_dull = len(buffer) - FRAME, HEAD.size, skip.match
-    while is_dull(buffer, at + head) and (length := _length(buffer[at : at + head])) and at + length <= last:
-        at += length + FRAME
-    return at
 
 
 @lru_cache(maxsize=4096)  # A file has few different lengths.

@@ -133,7 +133,8 @@ class Tracker:
         finite = math.isfinite(fact.value)
         if finite and run.launch.unannounced:
             launches.note_setbacks(run, behavior, fact)
-        findings += self._ask(self._at_number(behavior.name, fact.measure, fact.tag), behavior, fact, chosen)
+        if judges := self._at_number(behavior.name, fact.measure, fact.tag):
+            findings += self._ask(judges, behavior, fact, chosen)
         if finite and series.take(behavior, fact):
             values = behavior.curve.values
             if not self._unwanted:

@@ -18,7 +18,10 @@ class EpisodeLengths(Struct, omit_defaults=True):
     last: list[float] = []
 
     def add(self, length: float) -> None:
-        self.first, self.last = [*self.first, length][:KEPT], [*self.last, length][-KEPT:]
+        if len(self.first) < KEPT:
+            self.first.append(length)
+        self.last.append(length)
+        del self.last[:-KEPT]
 
 
 def got_fast(behavior: Behavior) -> bool:
