@@ -63,7 +63,9 @@ def sweep(
     if not find_spec("optuna") or tuple(map(int, version("optuna").split(".")[:2])) < OLDEST_OPTUNA:
         oldest = ".".join(map(str, OLDEST_OPTUNA))
         install = f'{quoted(sys.executable)} -m pip install "optuna>={oldest}"'
-        raise MonitorError(f"sweep needs Optuna {oldest} or later. To install it: {install}")
+        raise MonitorError(
+            f"sweep needs Optuna {oldest} or later, which is the extra `sweep`. To install it: {install}"
+        )
 
     from ..experiments.schedule import Budget
     from ..experiments.sweep import carry_out, planned
