@@ -20,6 +20,12 @@ def test_a_short_run_that_has_not_gained_yet_is_too_early_to_tell(feeder, reward
     assert (ending(run).verdict, "too early to tell" in run.text("ended_early")) == (None, True)
 
 
+@pytest.mark.parametrize(("luck", "verdict"), [(1, "level"), (12, None)])
+def test_a_few_smooth_points_are_no_gain_if_their_episodes_explain_it(feeder, luck, verdict):
+    summaries = [[mean - luck, mean + luck] * 30 for mean in (30.9, 32.7, 34.3, 34.5, 33.6, 33.0)]
+    assert ending(feeder().train(summaries)).verdict == verdict
+
+
 def test_a_long_flat_run_never_learned_and_its_model_is_no_better_than_untrained(feeder):
     run = feeder().train(noisy([22] * 60, 2))
     assert ending(run).verdict == "never_learned" and ", no better than untrained)" in run.text("ended_early")
@@ -76,8 +82,10 @@ def test_a_curve_that_has_long_stood_at_its_ceiling_is_level(feeder):
         (noisy([20] * 30 + [900] + [20] * 30, 2), "never_learned"),
         ([*range(0, 100, 2), *[100] * 20, *[67] * 15], "level"),
         ([*range(0, 100, 2), *[100] * 20, *[20] * 15], "collapsed"),
+        (noisy([*range(0, 100, 10), *[100] * 18, *[35] * 5, *[100] * 7], 1), "level"),
+        (noisy([*range(0, 100, 10), *[100] * 18, *[35] * 5, *range(100, 170, 10)], 1), "improving"),
     ],
-    ids=["flat end", "noisy climb", "sag", "spike", "most of the gain kept", "most of it lost"],
+    ids=["flat end", "noisy climb", "sag", "spike", "most of the gain kept", "most of it lost", "recovery", "new high"],
 )
 def test_the_verdict_follows_the_shape_at_any_scale(feeder, rewards, verdict, scale, offset):
     assert ending(feeder().train([scale * reward + offset for reward in rewards])).verdict == verdict

@@ -10,6 +10,7 @@ SHARE_OF_SIZE = 0.03  # A smaller gain is none to speak of, however sure.
 ELO_GAIN = 30.0
 ENDS = (0.25, 0.4, 0.6)  # Shares of the curve.
 SLOWEST_PACE = 0.25  # Of its gain, in as many steps again. An end that rises more slowly looks flat.
+NEW_GROUND = 0.25  # Of the slowest rise. An end that passes its earlier top by less has only recovered from a dip.
 SURE = 1.7  # In standard errors of a slope.
 
 
@@ -18,8 +19,8 @@ class Shape:
 
     def __init__(self, curve: Curve, *, elo: bool) -> None:
         points = self._points = curve.merged(MOST_POINTS).values
-        width = min(len(points), max(3, len(points) // 5))
-        stretches = [_typical(points[at : at + width]) for at in range(len(points) - width + 1)]
+        width = self._width = min(len(points), max(3, len(points) // 5))
+        stretches = self._stretches = [_typical(points[at : at + width]) for at in range(len(points) - width + 1)]
         self.top, self.end = max(stretches), stretches[-1]
         # A quick learner has done most of its rising by its second point, and a slow one shows only between stretches.
         starts = {1: curve.values[0]} | {
@@ -37,14 +38,16 @@ class Shape:
         self.error = noise / math.sqrt(width)  # Of a stretch.
 
     def still_rises(self) -> bool:
-        """Say whether the end rises. The shortest end that is surely flat, or surely rising, decides."""
+        """Say whether the end rises to new heights. The shortest end that is surely flat, or surely rising, decides."""
         slowest = SLOWEST_PACE * self.gain / len(self._points)
         for share in ENDS:
-            slope, error = _slope(self._points[-max(4, round(share * len(self._points))) :])
+            count = max(4, round(share * len(self._points)))
+            slope, error = _slope(self._points[-count:])
             if slope + error <= slowest:
                 return False
             if slope > max(slowest, SURE * error):
-                return True
+                now = max(self.end, _typical(self._points[-max(3, self._width // 2) :]))
+                return now - max(self._stretches[:-count], default=-math.inf) > NEW_GROUND * slowest * count
         return False
 
 

@@ -117,7 +117,9 @@ def learns_again(behavior: Behavior) -> bool:
 
 def has_learned(behavior: Behavior) -> bool:
     done_before = began_trained(behavior) or behavior.baseline_step > 0 or behavior.target.reached is not None
-    return done_before or got_fast(behavior) or bool((shape := _shape(behavior)) and shape.gain)
+    # A few points can lie in a smooth line by chance, so their episodes say how much they scatter.
+    by_chance = PLAIN_GAIN * behavior.episodes.error_at_best if behavior.plateau.count < YOUNG_POINTS else 0.0
+    return done_before or got_fast(behavior) or bool((shape := _shape(behavior)) and shape.gain > by_chance)
 
 
 def began_trained(behavior: Behavior) -> bool:
