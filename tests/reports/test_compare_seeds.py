@@ -34,7 +34,7 @@ def test_runs_that_differ_only_in_their_seed_are_grouped(run, ask):
     assert [(row["seed"], row["group"]) for row in rows] == [(1, "A"), (2, "A"), (3, "A")]
     bests = [row["best"] for row in rows]
     assert (rows[0]["group_mean"], rows[0]["group_spread"]) == (fmean(bests), stdev(bests))
-    assert "Group A (seed-1, seed-2 and seed-3): mean " in ask.prose("compare")
+    assert "Group A (seed-1, seed-2 and seed-3): their best levels have a mean of " in ask.prose("compare")
 
 
 @pytest.mark.parametrize(

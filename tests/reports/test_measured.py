@@ -85,6 +85,16 @@ def test_every_view_says_where_the_score_is_from(trained, ask):
     assert "were measured in one game" in ask.prose("compare") and " eval " not in ask.prose("best", "run")
 
 
+def test_an_estimate_among_measured_scores_is_marked(trained, ask):
+    trained.trainer("other").launch().train([*range(0, 50, 5), *[50] * 20], 5).exit()
+    assert "~" not in ask.prose("compare")
+    measure(trained, [120, 80])
+    ask("report", "-o", "page.html")
+    table, page = ask.prose("compare"), Path("page.html").read_text("utf-8")
+    assert "run 120 " in table and "other ~50 " in table and "Scores with ~ are estimated." in table
+    assert '"120">120<' in page and '"50">~50<' in page
+
+
 def test_the_winner_is_what_is_copied(trained, ask):
     winner, _ = measure(trained, [120, 80])
     [row] = ask.json("best", "run", "--copy-to", "Models")

@@ -46,8 +46,8 @@ def test_compare_and_the_page_show_the_winner_what_mattered_and_what_was_cut(uns
     for sentence in (
         "The sweep lr chose lr/1, with learning_rate 3e-3 and batch_size 64.",
         "Among its finalists, it could not tell that run from lr/2.",
-        "learning_rate seems to matter: 13.5 at 1e-7 (4 runs), 97.5 at 3e-3 (4 runs).",
-        "54 at 512 (2 runs). These runs cannot tell that from luck.",
+        "learning_rate seems to matter: 1e-7 gave 13.5 (4 runs), 3e-3 gave 97.5 (4 runs).",
+        "512 gave 54 (2 runs). These runs cannot tell that from luck.",
         "Cut short (it was clearly behind the other runs): lr/7 and lr/8.",
     ):
         assert table.count(sentence) == page.count(sentence) == 1
@@ -69,7 +69,7 @@ def test_a_lucky_seed_that_leads_the_table_is_explained(swept, ask):
     swept([*first, run(3, 3e-3, 64, 85, again_of="1"), run(4, 1e-3, 64, 40, again_of="2")], winner="1")
     table = ask.prose("compare")
     assert "mean of each finalist's seeds. This table ranks single models, so lr/2 may lead here by a lucky" in table
-    assert "learning_rate: 100 at 1e-3, 90 at 3e-3. Each is one run" in table and "batch_size:" not in table
+    assert "learning_rate: 1e-3 gave 100, 3e-3 gave 90. Each is one run" in table and "batch_size:" not in table
 
 
 def test_six_runs_can_show_what_matters():

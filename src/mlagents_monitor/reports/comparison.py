@@ -130,6 +130,10 @@ class Ranking:
         return other.merit >= one.merit - TIE * one.worth.error
 
     @cached_property
+    def has_measured(self) -> bool:
+        return any(entry.measured for entry in self.ranked)
+
+    @cached_property
     def machines_differ(self) -> bool:
         return len({entry.machine for entry in self.entries} - {None}) > 1
 

@@ -24,6 +24,7 @@ UNRANKED = {
 }
 
 NARROWEST_NAME = 8
+ESTIMATE = "~"
 
 
 def ranking_lines(ranking: Ranking, width: int, show_all: bool) -> Iterator[str]:
@@ -50,7 +51,7 @@ def remarks(ranking: Ranking) -> Iterator[str]:
     """Who is tied with the winner, what makes the order doubtful, which runs have no rank, and the seeds."""
     if ranking.game.witnesses:
         yield _about_the_game(ranking)
-    if ranking.ranked and (ranking.winner or ranking.ranked[0].measured):
+    if ranking.winner or ranking.has_measured:
         yield _about_the_scores(ranking)
     if ranking.winner and len(ranking.ranked) > 1:
         yield from _about_the_winner(ranking, ranking.winner)
@@ -72,7 +73,7 @@ def remarks(ranking: Ranking) -> Iterator[str]:
     for repeats in ranking.repeats[:MOST_GROUPS]:
         yield (
             f"Group {repeats.label} ({names(ranking, repeats.entries)}): "
-            f"mean {number(repeats.mean)}, spread ±{number(repeats.spread)}."
+            f"their best levels have a mean of {number(repeats.mean)}, spread ±{number(repeats.spread)}."
         )
     if len(ranking.repeats) > MOST_GROUPS:
         yield f"compare --csv has {counted(len(ranking.repeats) - MOST_GROUPS, 'more group')}."
@@ -95,9 +96,9 @@ def _about_the_scores(ranking: Ranking) -> str:
         return f"The models' scores are {models.basis(None)} from the curves."
     day = f"{local(max(result.time for result in results)):%Y-%m-%d}"
     how = f"were {models.basis(results[0])} in one game, last on {day}."
-    if len(played) == len(ranking.ranked):
+    if not any(score_cell(ranking, entry).startswith(ESTIMATE) for entry in ranking.entries):
         return f"The models' scores {how}"
-    return f"The models of {names(ranking, played, MOST_TIED)} {how} The other scores are {models.basis(None)}."
+    return f"The models of {names(ranking, played, MOST_TIED)} {how} Scores with {ESTIMATE} are {models.basis(None)}."
 
 
 def _about_the_order(ranking: Ranking) -> Iterator[str]:
@@ -186,6 +187,12 @@ def score_of(ranking: Ranking, entry: Contender) -> float | None:
     return entry.worth.score if not ranking.unranked(entry) or (has_score and ranking.measures(entry)) else None
 
 
+def score_cell(ranking: Ranking, entry: Contender) -> str:
+    """Word the score of its model. Among measured scores, an estimate is marked."""
+    score = score_of(ranking, entry)
+    return (ESTIMATE if score is not None and ranking.has_measured and not entry.measured else "") + figure(score)
+
+
 def setting_of(entry: Contender, name: str) -> str:
     """Word a run's value of a setting, or "?" if its files do not give it."""
     return setting(entry.settings.get(name)) if entry.knows(name) else "?"
@@ -221,7 +228,7 @@ def _table(ranking: Ranking, entries: list[Contender], shown: Ranking, width: in
 
 
 def _figures(ranking: Ranking, entries: list[Contender]) -> Iterator[Column]:
-    yield Column("model", [figure(score_of(ranking, entry)) for entry in entries])
+    yield Column("model", [score_cell(ranking, entry) for entry in entries])
     yield Column("best", [figure(e.best if ranking.measures(e) else None) for e in entries])
     yield Column("last", [figure(e.behavior.level if ranking.measures(e) else None) for e in entries])
     yield Column("steps", [steps(entry.behavior.standing.step) for entry in entries])

@@ -60,8 +60,10 @@ def _effects(sweep: Sweep) -> Iterator[str]:
 def _effect(effect: Effect) -> str:
     parts = []
     for low, high, scores in effect.parts:
-        value = f"at {setting(low)}" if low == high else f"from {setting(low)} to {setting(high)}"
-        parts.append(f"{number(fmean(scores))} {value}" + (f" ({counted(len(scores), 'run')})" if scores[1:] else ""))
+        value = setting(low) if low == high else f"{setting(low)} to {setting(high)}"
+        parts.append(
+            f"{value} gave {number(fmean(scores))}" + (f" ({counted(len(scores), 'run')})" if scores[1:] else "")
+        )
     if effect.mattered:
         return f"{clipped(effect.key)} seems to matter: {', '.join(parts)}."
     is_single = all(len(part.scores) == 1 for part in effect.parts)
