@@ -38,6 +38,7 @@ def test_a_linked_run_is_named_by_its_link(find, tmp_path):
         ("worm3", "Did you mean 'worm-3'"),
         ("one", "Did you mean 'sweep/one'"),
         ("a", "not a run's folder"),
+        ("sweep", "'sweep' is not a run's folder, but holds runs"),
         ("worm-*", "there is no run"),
         ("", "empty"),
     ],

@@ -129,6 +129,8 @@ def test_the_end_of_its_time_gives_an_answer_and_the_same_command_goes_on(home):
     first = waiting(home, *TWO, "--jobs", 2, "--for", "20s" if WINDOWS else "6s")
     assert first.ended(100) == 0 and first.until("sweep_ended")["unfinished"] == 1
     assert states(home)["lr/2"] == ("ended_early", 15_000)
+    offered = first.until("ended_early")["resume"]
+    assert "--run-id=lr/2" in offered and "--base-port" not in offered
     (home.folder / "game.yaml").write_text(YAML.replace("2048", "4096"))
     refusal = home.run("sweep", "--try", "learning_rate=1e-3", *GAME, "--env-args", "key=hunter22", code=2).err
     assert "buffer_size was 2048, and is 4096" in refusal and "--try learning_rate was" in refusal
@@ -137,7 +139,9 @@ def test_the_end_of_its_time_gives_an_answer_and_the_same_command_goes_on(home):
     shutil.copytree(home.results / "lr/1", home.results / "lr/3")
     assert "holds runs that are not of this sweep" in home.run("sweep", *TWO, *GAME, code=2).err
     shutil.rmtree(home.results / "lr/3")
-    assert ended(home, *TWO)["unfinished"] == 0
+    again = home.run("sweep", *TWO, *GAME)
+    assert "It has begun 2 already, and goes on with 1 of them." in again.err
+    assert "It had 2 runs." in again.out and "unfinished" not in again.out
     assert sorted(trained(home, "run_id", "resume")) == [("lr/1", False), ("lr/2", False), ("lr/2", True)]
 
 
@@ -151,6 +155,8 @@ def test_a_signal_makes_all_save_and_only_the_systems_is_told(home, hook, number
     assert sweep.ended() == 130 and sweep.said("The same command goes on")
     assert states(home) == {"lr/1": ("ended_early", 15_000)}
     assert len(hook.about("the sweep is paused")) == len(hook.messages) == messages
+    table = home.run("status", "results").out
+    assert "ended early" not in table and "The sweep lr is paused." in table
 
 
 @pytest.mark.parametrize("with_its_trainer", [True, False])

@@ -6,6 +6,7 @@ import pytest
 from support.sweep import tuned
 from support.training import rising
 
+from mlagents_monitor.errors import MonitorError
 from mlagents_monitor.monitor.launch_claims import Cause, LaunchNote, record_launch
 from mlagents_monitor.reports.sweep_effects import effects
 from mlagents_monitor.store.sweeps import Sweep, SweepRun, note_sweep
@@ -25,11 +26,11 @@ def grid():
 
 @pytest.fixture
 def swept(unstarted):
-    def swept(runs, **facts):
+    def swept(runs, curve=None, **facts):
         folder = (unstarted.results / "lr").resolve()
         for each in (each for each in runs if each.estimate):
             trainer, began = unstarted.trainer(f"lr/{each.name}"), unstarted.clock.now
-            tuned(trainer, **each.settings).train(rising(20, each.estimate)).exit()
+            tuned(trainer, **each.settings).train(curve or rising(20, each.estimate)).exit()
             cause = Cause("stopped", stopped_by="sweep", trigger=each.reason) if each.reason else Cause()
             note = LaunchNote(began, trainer.host, trainer.pid, unstarted.clock.now, cause, in_sweep=True)
             record_launch(str(folder / each.name), "1", note)
@@ -59,9 +60,39 @@ def test_compare_and_the_page_show_the_winner_what_mattered_and_what_was_cut(uns
     assert "sweep" not in ask.prose("compare", "results/other")
     summary = ask.prose("why", "results")
     assert "The sweep lr chose lr/1, with learning_rate 3e-3 and batch_size 64." in summary
-    assert "behind the other runs of a sweep: lr/8 and lr/7" in summary
+    assert "2 got cut short by a sweep" in summary and "What went wrong" not in summary
     why = "Its sweep cut it short because it was clearly behind the other runs."
     assert why in ask.prose("why", "lr/8") and why in page
+
+
+def test_a_sweeps_name_stands_for_its_runs_and_in_best_for_its_winner(swept, ask):
+    swept([run(1, 3e-3, 64, 90), run(2, 1e-3, 64, 100)], winner="1")
+    assert [row["run"] for name in ("lr", "results/lr") for row in ask.json("best", name)] == ["lr/1", "lr/1"]
+    assert {row["run"] for row in ask.json("why", "lr")} == {"lr/1", "lr/2"}
+    assert "Of 2 runs" in ask.prose("why", "lr") and "lr/2,Walker" in ask.prose("export", "lr")
+    assert "The sweep lr chose lr/1" in ask.prose("status")
+
+
+def test_a_paused_sweep_has_no_best_and_its_runs_do_not_look_crashed(swept, ask):
+    swept([run(1, 3e-3, 64, 90, "paused", reason="time"), run(2, 1e-3, 64, 10, "cut_short", reason="behind")])
+    table = ask.prose("status")
+    assert "lr/1 paused" in table and "lr/2 cut short" in table and "The sweep lr is paused." in table
+    assert {row["state"] for row in ask.json("status")} == {"ended_early"}
+    with pytest.raises(MonitorError, match="The sweep lr has named no winner yet"):
+        ask("best", "lr")
+
+
+def test_a_run_that_was_behind_is_not_to_be_trained_on(swept, ask):
+    runs = [
+        SweepRun(name, {"buffer_size": 20_000}, estimate=5, reason=why) for name, why in (("1", None), ("2", "behind"))
+    ]
+    swept(runs, curve=[5, 4, 6] * 3)
+    assert [[clue["clue"] for clue in ask.json("why", name)[0]["clues"]] for name in ("lr/1", "lr/2")] == [
+        ["few_updates"],
+        [],
+    ]
+    why = ask.prose("why", "lr/2")
+    assert "lr/2, Walker: cut short" in why and "no need to train it on" in why and "Try first" not in why
 
 
 def test_a_lucky_seed_that_leads_the_table_is_explained(swept, ask):

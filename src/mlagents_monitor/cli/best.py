@@ -11,7 +11,9 @@ import click
 from . import options
 
 if TYPE_CHECKING:
+    from ..config import Settings
     from ..reports.summary import BehaviorSummary, RunSummary
+    from ..results.discovery import Listing, Location
 
 # What a terminal would act on: control characters, and marks that turn the direction of the text.
 CONTROLS = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -32,7 +34,8 @@ def best(
 
     It lies in the run or among the kept models.
 
-    RUN is a run's folder, or its name. Each behavior has a line. With --copy-to, the path is that of the copy.
+    RUN is a run's folder, or its name. A sweep stands for its winner. Each behavior has a line. With --copy-to, the
+    path is that of the copy.
 
     \b
     Examples:
@@ -46,12 +49,12 @@ def best(
     from ..reports.fields import best_fields
     from ..reports.model_copy import copy_model, unity_warning
     from ..text.numbers import clipped
-    from .runs import find_run, settings_at_hand
+    from .runs import settings_at_hand
     from .summaries import summary_of
 
     settings = settings_at_hand(config, (), state_dir)
     target = None if copy_to is None else values.path(copy_to, "--copy-to", Path.cwd())
-    run = summary_of(*find_run(settings, name), settings, time.time(), "standing")
+    run = summary_of(*_run_or_winner(settings, name), settings, time.time(), "standing")
     chosen = [each for each in run.behaviors if behavior in (None, each.standing.name)]
     if run.behaviors and not chosen:
         labels = ", ".join(clipped(each.standing.label) for each in run.behaviors)
@@ -71,6 +74,24 @@ def best(
     if not chosen or not all(each.model for each in chosen):
         lacking = ", ".join(clipped(each.standing.label) for each in chosen if not each.model) or "any behavior"
         raise MonitorError(f"{run.name} has no whole model of {lacking}, in its folder or among the kept ones")
+
+
+def _run_or_winner(settings: "Settings", name: str) -> "tuple[Location, Listing]":
+    from .runs import FolderOfRuns, find_run
+
+    try:
+        return find_run(settings, name)
+    except FolderOfRuns as given:
+        from ..errors import MonitorError
+        from ..reports.sweep_text import chosen
+        from ..store.sweeps import sweeps_in
+
+        if not (sweep := sweeps_in([given.folder]).get(given.folder)):
+            raise
+        if not sweep.winner:
+            raise MonitorError(f"{chosen(sweep)} `compare` ranks its runs as they are now") from None
+        click.echo(_escaped(chosen(sweep)), err=True)
+        return find_run(settings, os.path.join(given.folder, sweep.winner))
 
 
 def _print_path(path: str) -> None:

@@ -93,7 +93,7 @@ def _runs(settings: "Settings", names: tuple[str, ...], game: "Game") -> list["R
     from ..errors import ConfigError
     from ..results.discovery import Listing, Location, locate, scan
     from ..text.console import warn_once
-    from .runs import find_run
+    from .runs import find_runs
     from .summaries import summary_of
 
     found: dict[str, tuple[Location, Listing]] = {}
@@ -103,7 +103,7 @@ def _runs(settings: "Settings", names: tuple[str, ...], game: "Game") -> list["R
         if not (below or names):
             raise ConfigError(f"there is no run in {name}. Give a RUN before the --")
         is_folder_of_runs = below and below[0][0].path != root.path
-        found |= {run[0].path: run for run in (below if is_folder_of_runs else [find_run(settings, name)])}
+        found |= {run[0].path: run for run in (below if is_folder_of_runs else find_runs(settings, name))}
     return [summary_of(*run, settings, time.time(), "figures") for run in found.values()]
 
 

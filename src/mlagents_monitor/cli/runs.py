@@ -18,6 +18,14 @@ from ..text.console import warn_once
 from ..text.numbers import plain
 
 
+class FolderOfRuns(ConfigError):
+    """What was given for one run stands for a folder of them, such as a sweep's."""
+
+    def __init__(self, name: str, folder: str, runs: list[tuple[Location, Listing]]) -> None:
+        super().__init__(f"'{name}' is not a run's folder, but holds runs. Give one of them, as `status` lists them")
+        self.folder, self.runs = folder, runs
+
+
 def settings_at_hand(
     config: str | None, paths: tuple[str, ...], state_dir: str | None, stall_after: str | None = None, warn: bool = True
 ) -> Settings:
@@ -57,7 +65,7 @@ def named_or_under(
 ) -> tuple[Settings, list[tuple[Location, Listing]], bool]:
     """Load the settings, and list the runs under the PATHs.
 
-    If none of those exists, they are taken as the names of runs. The third result says whether they were.
+    If none of those exists, they are taken as names. The third result says whether each was that of one run.
     """
     places = (place for path in paths for place in values.matching(str(values.pattern(path, "PATH", Path.cwd()))))
     try:
@@ -65,8 +73,18 @@ def named_or_under(
     except values.NotSetError:  # A name can have a $ or a %.
         are_names = True
     settings = settings_at_hand(config, () if are_names else paths, state_dir)
-    runs = [find_run(settings, name) for name in paths] if are_names else runs_under(settings, warn_once())
-    return settings, runs, are_names
+    if not are_names:
+        return settings, runs_under(settings, warn_once()), False
+    runs = {run[0].path: run for name in paths for run in find_runs(settings, name)}
+    return settings, [*runs.values()], len(runs) <= len(paths)
+
+
+def find_runs(settings: Settings, name: str) -> list[tuple[Location, Listing]]:
+    """Find one run as `find_run` does, or else the runs in the folder that has this name."""
+    try:
+        return [find_run(settings, name)]
+    except FolderOfRuns as folder:
+        return [run for run in folder.runs if not settings.excludes(run[0].name)]
 
 
 def find_run(settings: Settings, name: str, *, nearby: bool = True) -> tuple[Location, Listing]:
@@ -128,7 +146,8 @@ def _in_folder(settings: Settings, folder: str) -> tuple[Location, Listing] | No
 def _by_name(settings: Settings, name: str, folder: Path, *, nearby: bool) -> tuple[Location, Listing]:
     wanted = name.replace("\\", "/").strip("/")
     runs: dict[str, tuple[Location, Listing]] = {}
-    for root in map(locate, [*settings.paths, *(_nearby_results() if nearby else [])]):
+    roots = [*map(locate, [*settings.paths, *(_nearby_results() if nearby else [])])]
+    for root in roots:
         runs |= {run[0].path: run for run in scan(root, root.path, runs, lambda _path, _problem: None)}
     for path in _known_as(settings, wanted) if nearby else ():
         if path not in runs and (run := _in_folder(settings, path)):
@@ -139,6 +158,17 @@ def _by_name(settings: Settings, name: str, folder: Path, *, nearby: bool) -> tu
         return named[0]
     if named:
         raise ConfigError(f"'{name}' could be {' or '.join(run[0].path for run in named)}. Give its folder")
+    if folder.is_dir():
+        top = locate(str(folder))
+        if inside := [*scan(top, top.path, (), lambda _path, _problem: None)]:
+            raise FolderOfRuns(name, top.path, inside)
+    if inside := [run for run in runs.values() if run[0].name.startswith(f"{wanted}/")]:
+        places = (os.path.join(root.path, wanted) for root in roots)
+        folders = sorted({os.path.realpath(place) for place in places if os.path.isdir(place)})
+        if len(folders) > 1:
+            raise ConfigError(f"'{name}' could be {' or '.join(folders)}. Give its folder")
+        if folders:
+            raise FolderOfRuns(name, folders[0], inside)
     if folder.is_dir():
         raise ConfigError(f"{folder} is not a run's folder. Give the one that is named after the trainer's --run-id")
     names = [location.name for location, _ in runs.values()]

@@ -42,7 +42,7 @@ def progress(race: Race) -> str:
     done = sum(bool(each.starts or each.problem) and each not in race.playing for each in race.entrants)
     now = ", ".join(f"{_name(each)} ({counted(play.tally.ended, 'episode')})" for each, play in race.playing.items())
     left = "" if (seconds := race.seconds_to_go()) is None else f", about {duration(seconds)} to go"
-    return plain(f"{done} of {len(race.entrants)} done{left}. Playing {now}")
+    return plain(f"{done} of {counted(len(race.entrants), 'model')} played{left}. Playing {now}")
 
 
 def ranking(contest: Sequence[Entrant], width: int) -> Iterator[str]:

@@ -82,14 +82,14 @@ def carry_out(
         display.say(plain(f"The trainers' output goes to {study.folder}"))
         monitor.start(requests)
         try:
-            event = worker.work()
+            if (event := worker.work()) and not as_json:
+                display.end_table()
+                click.echo("\n".join(map(plain, [outcome(event), *further_lines(event)])))
         finally:
             monitor.finish(None, requests, worker.paused_by)
     if not event:
         return "paused" if worker.paused_by else "left"
-    if not as_json:
-        click.echo("\n".join(map(plain, [outcome(event), *further_lines(event)])))
-    elif worker.was_over:  # Otherwise the monitor of the worker that ended it has printed this.
+    if as_json and worker.was_over:  # Otherwise the monitor of the worker that ended it has printed this.
         click.echo(json.dumps({"event": event.event, **event_fields(event)}))
     return "failed" if event.error else "won"
 

@@ -14,7 +14,7 @@ from ..text.sweeps import why_cut
 from ..text.tables import Column, rows
 from ..tracking.events import Event
 from ..tracking.kinds import traits
-from .schedule import Budget
+from .schedule import UNDER_WAY, Budget
 from .space import Space, worded
 from .study import Entry
 
@@ -27,12 +27,18 @@ class Display:
 
     def __init__(self) -> None:
         self.screen, self.lines = Screen(err=True), list[str]()
-        self._said: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._said: queue.SimpleQueue[str | threading.Event | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
     def say(self, text: str) -> None:
         self._said.put(text)
+
+    def end_table(self) -> None:
+        """Take the live table away, and wait until all that was said is shown."""
+        self.lines = []
+        self._said.put(shown := threading.Event())
+        shown.wait(LAST_LINES)
 
     def close(self) -> None:
         self._said.put(None)
@@ -43,7 +49,11 @@ class Display:
             with suppress(queue.Empty):
                 if (text := self._said.get(timeout=REDRAW)) is None:
                     return self.screen.show([])
-                self.screen.say(text)
+                if isinstance(text, str):
+                    self.screen.say(text)
+                else:
+                    self.screen.show([])
+                    text.set()
             self.screen.show(self.lines)
 
 
@@ -75,7 +85,8 @@ def plan(name: str, space: Space, budget: Budget, entries: Sequence[Entry]) -> s
     what = f"as many runs as fit {limit}" if runs is None else f"{counted(runs, 'run')} {limit and f'at most {limit}'}"
     sentences = [f"The sweep {name} plans {what.strip()}, {budget.jobs} at a time."]
     if entries:
-        sentences.append(f"It has begun {len(entries)} already.")
+        left = sum(each.run.state in UNDER_WAY for each in entries)
+        sentences.append(f"It has begun {len(entries)} already, and goes on with {left or 'none'} of them.")
     elif space.holds_own or not space.is_grid:
         sentences.append("Your own settings go first.")
     if budget.seeds > 1:

@@ -185,13 +185,15 @@ class Training:
                 point = resume_point(reading)
         tried = {} if entry.run.is_own else entry.run.settings
         changes = [f"{key}={value}" for key, value in (tried | ({"seed": entry.seed} if entry.seed else {})).items()]
-        ours = [f"--run-id={plan.run_id}", f"--base-port={free_ports(int(tried.get('num_envs', self._game.copies)))}"]
-        ours += ["--force"] * (not point and os.path.exists(plan.folder))
-        command = self._game.command.without("--run-id", "--base-port")
+        ours = [f"--run-id={plan.run_id}", *["--force"] * (not point and os.path.exists(plan.folder))]
+        port = f"--base-port={free_ports(int(tried.get('num_envs', self._game.copies)))}"
+        command = self._game.command.without("--run-id")
         yaml = copy(self._space.yaml)
         for switch in ("force", "resume"):  # It also makes each launch use a copy, whatever becomes of the file.
             yaml.switch_off(switch)
-        builder = CommandBuilder(command._replace(flags=(*command.flags, *ours)), plan, changes, yaml=yaml)
+        builder = CommandBuilder(
+            command._replace(flags=(*command.flags, *ours)), plan, changes, yaml=yaml, own_flags=[port]
+        )
         with closing(builder), self._log.open("a", encoding="utf-8") as log, closing(Output(log, log)) as output:
 
             def say(line: str) -> None:

@@ -1,11 +1,14 @@
 """The table of runs that `status` prints, and the notes below it."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ..store.sweeps import Sweep, sweeps_in
 from ..text import models, states, verdicts
 from ..text.numbers import brief, clipped, counted, figure, metric_name, plain, progress
+from ..text.sweeps import GO_ON, WHY_CUT
 from ..text.tables import Column, rows, width_of, wrapped
 from ..tracking.events import FEW_RUNS, Event, Standing
 from .summary import RunSummary
@@ -32,15 +35,17 @@ def status_lines(
     if not runs:
         return footer if room is None else ["There are no runs yet.", *footer]
     shown = runs[:room]
-    lines = [*_table(shown, now, width, sparklines="utf" in (sys.stdout.encoding or "").lower())]
+    sweeps = sweeps_in(os.path.dirname(run.found.path) for run in shown)
+    lines = [*_table(shown, sweeps, now, width, sparklines="utf" in (sys.stdout.encoding or "").lower())]
     if more := more + len(runs) - len(shown):
         lines += wrapped(f"And {counted(more, 'more run')}. `status --all` prints every run.", width)
     below = [*_notes(shown, len(shown) + more, width)]
+    below += [line for sweep in sweeps.values() for line in wrapped(_about_sweep(sweep), width)]
     return [*lines, *([""] if below else []), *below, "", *footer]
 
 
-def _table(runs: list[RunSummary], now: float, width: int, sparklines: bool) -> Iterator[str]:
-    shown = [row for run in runs for row in _rows(run.found, max(0, now - run.last_activity))]
+def _table(runs: list[RunSummary], sweeps: dict[str, Sweep], now: float, width: int, sparklines: bool) -> Iterator[str]:
+    shown = [row for run in runs for row in _rows(run.found, _state(run, sweeps), max(0, now - run.last_activity))]
     names, gap = Column("RUN", [plain(row.name) for row in shown]), 2 if width >= WIDE else 1
     columns = _columns(shown, LONGEST_METRIC if width >= WIDE else LONGEST_METRIC // 2, sparklines)
     # To make room for the names, an empty ETA goes first, and then the TREND.
@@ -70,8 +75,28 @@ def _columns(shown: list[StatusRow], longest_metric: int, sparklines: bool) -> l
     ]
 
 
-def _rows(run: Event, idle: float) -> list[StatusRow]:
-    own = StatusRow(run.run, str(run.state), idle, None, run.state == "running")
+def _state(run: RunSummary, sweeps: dict[str, Sweep]) -> str:
+    """A run that was stopped as part of a sweep must not look like one that crashed."""
+    if run.state != "ended_early" or not run.stopped_by:
+        return run.state
+    if run.stopped_by == "sweep":
+        return "cut_short" if run.trigger in WHY_CUT else "paused"
+    folder, name = os.path.split(run.found.path)  # A signal has stopped it, which may have been for its whole sweep.
+    noted = sweeps[folder].runs if folder in sweeps else []
+    return next((each.state for each in noted if each.name == name and each.state == "paused"), run.state)
+
+
+def _about_sweep(sweep: Sweep) -> str:
+    from .sweep_text import chosen  # It takes time to import.
+
+    run_states = {run.state for run in sweep.runs}
+    if not sweep.winner and "paused" in run_states and "training" not in run_states:
+        return f"The sweep {clipped(sweep.name)} is paused. {GO_ON}"
+    return chosen(sweep)
+
+
+def _rows(run: Event, state: str, idle: float) -> list[StatusRow]:
+    own = StatusRow(run.run, state, idle, None, run.state == "running")
     if len(run.behaviors) == 1:
         return [own._replace(standing=run.behaviors[0])]
     return [own, *(StatusRow(f"  {standing.label}", "", None, standing, own.trains) for standing in run.behaviors)]

@@ -104,6 +104,11 @@ class RunSummary(Struct):
     def seed(self) -> int | None:
         return self.setup.seed if self.setup else None
 
+    @property
+    def was_behind(self) -> bool:
+        """Whether its sweep cut it short for being behind the other runs. Such a run is not to be trained on."""
+        return self.stopped_by == "sweep" and self.trigger == "behind"
+
     def is_active(self, now: float) -> bool:
         """Say whether the run may still be training.
 
@@ -157,6 +162,8 @@ class Summarizer:
         summary = RunSummary(
             found, state, wrote + lag, run.began, behaviors, setup, last.cause, last.stopped_by, lineages, last.trigger
         )
+        for each in behaviors if summary.was_behind else ():
+            each.clues = [clue for clue in each.clues if clue.name != "few_updates"]
         summary.trainer_lives = (trainer := self.record.cursor.trainer) is not None and not trainer.is_gone()
         return summary
 

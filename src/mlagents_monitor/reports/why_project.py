@@ -23,7 +23,7 @@ SCREEN = 40  # Lines.
 MOST_ITEMS = 8  # In a list.
 MOST_NAMED = 5
 ROOM_FOR_NAMES = 45  # Characters.
-OUTCOMES = ("learned", "failed or gained little", "cannot be judged")
+OUTCOMES = ("learned", "failed or gained little", "got cut short by a sweep", "cannot be judged")
 THE_REST = "`why RUN` explains one run, and --all each of them. `compare` ranks them."
 
 
@@ -78,9 +78,11 @@ def _counts(runs: list[RunSummary]) -> str:
 
 
 def _outcome(run: RunSummary) -> str:
-    learned, failed, unjudged = OUTCOMES
+    learned, failed, cut_short, unjudged = OUTCOMES
     if any(_cause(Contender(run, behavior)) for behavior in run.behaviors):
         return failed
+    if run.was_behind:
+        return cut_short
     return learned if any(each.standing.verdict and is_fine(each) for each in run.behaviors) else unjudged
 
 
@@ -156,9 +158,7 @@ def _cause(entry: Contender) -> str | None:
     """Why it failed: its strongest clue, or else how it failed. None if it did not."""
     run, behavior, standing = *entry, entry.behavior.standing
     failed, is_sure = has_failed(behavior), any(clue.sure for clue in behavior.clues)
-    if run.stopped_by == "sweep" and run.trigger == "behind" and not (failed and is_sure):
-        return "behind the other runs of a sweep"
-    if not failed:
+    if not failed or (run.was_behind and not is_sure):
         return None
     if behavior.clues:
         return clues.headline(behavior.clues[0])

@@ -62,7 +62,8 @@ def _wrapped(line: str, width: int) -> list[str]:
 
 def _standing(explained: Explanation) -> Iterator[str]:
     run, behavior, standing = explained.run, explained.behavior, explained.behavior.standing
-    yield ": ".join(filter(None, [f"{clipped(run.name, 100)}, {clipped(standing.label)}", verdicts.name(standing)]))
+    verdict = "cut short" if run.was_behind else verdicts.name(standing)
+    yield ": ".join(filter(None, [f"{clipped(run.name, 100)}, {clipped(standing.label)}", verdict]))
     place = f"Step {progress(standing.step, standing.max_steps)}, {states.name(run.state)}."
     metric = metric_name(standing.metric)
     if behavior.first is None or behavior.level is None or standing.best is None:
@@ -88,7 +89,7 @@ def _clues(explained: Explanation) -> Iterator[str]:
     for count, clue in enumerate(behavior.clues):
         yield f"{'Also' if count else 'Clue'}: {clues.cause(clue)}."
         yield f"  {clues.facts(clue)}"
-    if behavior.clues or not behavior.traces.file or is_fine(behavior):
+    if behavior.clues or not behavior.traces.file or is_fine(behavior) or explained.run.was_behind:
         return
     none = "The curves hold no clue to a wrong setting."
     if standing.verdict == "collapsed":
@@ -136,6 +137,8 @@ def _next_step(explained: Explanation) -> Iterator[str]:
     if behavior.clues:
         line = command_to_try(run, behavior, behavior.clues[0])
         yield f"Try first: {clues.advice(behavior.clues[0])}."
+    elif run.was_behind:
+        yield "Other runs of its sweep did better, so there is no need to train it on."
     elif not _has_evidence(behavior):
         yield "No event file has a summary of it, so there are no curves to read."
     elif is_fine(behavior):

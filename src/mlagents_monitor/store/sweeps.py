@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
@@ -53,3 +55,11 @@ def note_sweep(sweep: Sweep, now: float) -> None:
 def noted_sweeps() -> list[Sweep]:
     """List all sweeps of this user, also those whose runs are gone."""
     return [claim.read(Sweep) for claim in trainer_notes().starting_with(NOTE)]
+
+
+def sweeps_in(folders: Iterable[str]) -> dict[str, Sweep]:
+    """Give the sweep of each of these folders that has one. With a damaged note there are none."""
+    with suppress(ValueError):
+        noted = {os.path.normcase(sweep.folder): sweep for sweep in noted_sweeps()}
+        return {folder: noted[key] for folder in folders if (key := os.path.normcase(folder)) in noted}
+    return {}

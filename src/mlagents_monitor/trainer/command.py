@@ -86,15 +86,19 @@ class CommandBuilder:
         *,
         from_best: bool = False,
         yaml: PrivateYaml | None = None,
+        own_flags: Sequence[str] = (),
     ) -> None:
-        """`assignments` are as `--set` takes them. `yaml` stands in for the command's file. Raises ConfigError."""
+        """`assignments` are as `--set` takes them. `yaml` stands in for the command's file. Raises ConfigError.
+
+        `own_flags` overrule the command's in each launch, and are not in the command that is offered to its owner.
+        """
         self._command, self._recover, self._folder = command, recover, ""
         self._plan, self._status = plan, StatusFile(plan.folder)
         self._is_first = True
         self._before_going_back: set[tuple[str, str]] | None = None  # The run's event files at that time.
         self.yaml = yaml or PrivateYaml(command.config)
         self._assigned: dict[str, str] = {}  # All changes so far, as `--set` takes them.
-        self._flags: list[str] = []
+        self._flags = [*own_flags]
         if (command.has("--inference") or self.yaml.switches_on("inference")) and (from_best or not assignments):
             raise ConfigError("--inference trains nothing")
         if assignments and self.yaml.switches_on("resume") and not os.path.isdir(plan.folder) and plan.run_id:
