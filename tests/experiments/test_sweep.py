@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -105,6 +106,15 @@ def test_a_parameter_that_pays_more_cuts_no_run_and_loses_in_the_owners_game(hom
     assert (end["winner"], end["settings"], end["pruned"]) == ("lr/1", {"pay": 1}, 0)
     played = [json.loads(path.read_text())["yaml"] for path in home.folder.glob("starts/*")]
     assert [each["environment_parameters"] for each in played] == [{"pay": 1}] * 2
+
+
+def test_the_result_comes_before_the_wait_for_its_message(home):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"json://127.0.0.1:{silent.getsockname()[1]}"
+        sweep = home.start("sweep", *TWO, "--runs", 1, "--notify", url, *GAME)
+        wait_for(lambda: sweep.said("for the last alerts"), 100)
+        assert sweep.lines[0].startswith("lr/1 scored")
+        sweep.kill()
 
 
 def test_self_play_has_no_winner(home):
