@@ -101,7 +101,7 @@ def test_a_refusal_leaves_the_files_as_they_are(ask, trainer, unstarted):
     with pytest.raises(ConfigError, match="nothing may be written"):
         ask("export", "results", "-o", "results/a.csv")
     assert (unstarted.folder / "a.csv").read_bytes() == before
-    assert "no stat fits 'rewad'" in ask("export", "r", "--stat", "rewad", "--stat", "*reward").stderr
+    assert "no stat fits 'rewad'" in ask("export", "r", "--stat", "rewad", "--stat", "*reward").output
 
 
 def test_a_closed_pipe_is_no_error(home):
