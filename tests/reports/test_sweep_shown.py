@@ -73,11 +73,14 @@ def test_a_sweeps_name_stands_for_its_runs_and_in_best_for_its_winner(swept, ask
     assert "The sweep lr chose lr/1" in ask.prose("status")
 
 
-def test_a_paused_sweep_has_no_best_and_its_runs_do_not_look_crashed(swept, ask):
+def test_a_paused_sweep_has_no_best_and_its_runs_do_not_look_crashed(unstarted, swept, ask):
     swept([run(1, 3e-3, 64, 90, "paused", reason="time"), run(2, 1e-3, 64, 10, "cut_short", reason="behind")])
     table = ask.prose("status")
     assert "lr/1 paused" in table and "lr/2 cut short" in table and "The sweep lr is paused." in table
     assert {row["state"] for row in ask.json("status")} == {"ended_early"}
+    ask("report", "-o", "page.html")
+    page = (unstarted.folder / "page.html").read_text("utf-8")
+    assert ">1 paused<" in page and ">1 cut short<" in page and "ended early" not in page + ask.prose("why", "lr/2")
     with pytest.raises(MonitorError, match="The sweep lr has named no winner yet"):
         ask("best", "lr")
 

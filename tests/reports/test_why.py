@@ -33,6 +33,9 @@ def test_a_run_with_no_clue_gets_what_the_files_show_and_a_better_run_beside_it(
     text = said(home, "pole-06")
     assert "The trainer made about 38 ordinary updates" in text and "Check in Unity" in text
     assert "An earlier run did better: pole-" in text and "pole-13" not in text  # Its rewards are of another game.
+    home.run("report", "-o", "page.html")
+    page = " ".join((home.folder / "page.html").read_text("utf-8").split())
+    assert text[text.index("An earlier run") : text.index(" Check in Unity")] in page
 
 
 def test_a_behavior_of_an_earlier_launch_is_explained_too(home):

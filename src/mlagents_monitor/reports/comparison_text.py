@@ -259,7 +259,7 @@ def _folded(ranking: Ranking, ranked: list[Contender], count: int) -> str:
 
 
 def _verdict(entry: Contender) -> str:
-    return verdicts.name_or_state(entry.behavior.standing, entry.run.state) + ("*" if _trains_on(entry) else "")
+    return verdicts.name_or_state(entry.behavior.standing, entry.run.shown_state) + ("*" if _trains_on(entry) else "")
 
 
 def _trains_on(entry: Contender) -> bool:

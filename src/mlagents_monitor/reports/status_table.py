@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..store.sweeps import Sweep, sweeps_in
 from ..text import models, states, verdicts
 from ..text.numbers import brief, clipped, counted, figure, metric_name, plain, progress
-from ..text.sweeps import GO_ON, WHY_CUT
+from ..text.sweeps import GO_ON
 from ..text.tables import Column, rows, width_of, wrapped
 from ..tracking.events import FEW_RUNS, Event, Standing
 from .summary import RunSummary
@@ -76,12 +76,10 @@ def _columns(shown: list[StatusRow], longest_metric: int, sparklines: bool) -> l
 
 
 def _state(run: RunSummary, sweeps: dict[str, Sweep]) -> str:
-    """A run that was stopped as part of a sweep must not look like one that crashed."""
-    if run.state != "ended_early" or not run.stopped_by:
-        return run.state
-    if run.stopped_by == "sweep":
-        return "cut_short" if run.trigger in WHY_CUT else "paused"
-    folder, name = os.path.split(run.found.path)  # A signal has stopped it, which may have been for its whole sweep.
+    """The state to show. If a signal stopped the run, only its sweep's note tells whether that was a pause."""
+    if run.shown_state != "ended_early" or not run.stopped_by:
+        return run.shown_state
+    folder, name = os.path.split(run.found.path)
     noted = sweeps[folder].runs if folder in sweeps else []
     return next((each.state for each in noted if each.name == name and each.state == "paused"), run.state)
 

@@ -14,6 +14,7 @@ from ..results.discovery import Listing, Location, list_run, locate
 from ..results.files import Warn
 from ..results.run_setup import Beginning, Setup, read_beginning, read_setup
 from ..store.scores import Score
+from ..text.sweeps import WHY_CUT
 from ..tracking.clues import clues_of
 from ..tracking.clues.clue import Clue
 from ..tracking.clues.traces import Traces
@@ -103,6 +104,13 @@ class RunSummary(Struct):
     @property
     def seed(self) -> int | None:
         return self.setup.seed if self.setup else None
+
+    @property
+    def shown_state(self) -> str:
+        """Its state, or "cut_short" or "paused" if its sweep stopped it. That must not look like a crash."""
+        if self.state == "ended_early" and self.stopped_by == "sweep":
+            return "cut_short" if self.trigger in WHY_CUT else "paused"
+        return self.state
 
     @property
     def was_behind(self) -> bool:

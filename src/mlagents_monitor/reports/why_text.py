@@ -34,7 +34,7 @@ def why_lines(explained: list[Explanation], width: int) -> Iterator[str]:
     """Give an explanation as lines for a terminal."""
     for count, each in enumerate(explained):
         yield from ["", ""] if count else []
-        parts = _standing(each), _clues(each), _collapse(each), _better_run(each), _next_step(each)
+        parts = _standing(each), _clues(each), _collapse(each), better_run(each), _next_step(each)
         yield from laid_out(parts, width)
 
 
@@ -64,7 +64,7 @@ def _standing(explained: Explanation) -> Iterator[str]:
     run, behavior, standing = explained.run, explained.behavior, explained.behavior.standing
     verdict = "cut short" if run.was_behind else verdicts.name(standing)
     yield ": ".join(filter(None, [f"{clipped(run.name, 100)}, {clipped(standing.label)}", verdict]))
-    place = f"Step {progress(standing.step, standing.max_steps)}, {states.name(run.state)}."
+    place = f"Step {progress(standing.step, standing.max_steps)}, {states.name(run.shown_state)}."
     metric = metric_name(standing.metric)
     if behavior.first is None or behavior.level is None or standing.best is None:
         yield f"{place} It has logged no {metric}."
@@ -113,7 +113,8 @@ def _collapse(explained: Explanation) -> Iterator[str]:
         yield from [f"{verdicts.sentence(standing, ended=explained.run.state in ENDED)} {then}", *moved]
 
 
-def _better_run(explained: Explanation) -> Iterator[str]:
+def better_run(explained: Explanation) -> Iterator[str]:
+    """Word which earlier run did better, if one did, and how its settings differ."""
     if not (better := explained.better):
         return
     metric = metric_name(explained.behavior.standing.metric)
@@ -155,8 +156,7 @@ def _next_step(explained: Explanation) -> Iterator[str]:
         yield f"Try first: {check}. {then} {'go back to its best model' if line else 'start a new run'}."
     else:
         hopeful = behavior.standing.too_early or behavior.standing.verdict == "improving"
-        is_cut_short = run.stopped_by == "sweep" and run.trigger in sweeps.WHY_CUT
-        hopeful = hopeful and not (episodes_stopped(behavior) or is_cut_short)
+        hopeful = hopeful and not (episodes_stopped(behavior) or run.shown_state == "cut_short")
         yield "Try first: more training. If that does not help, check in Unity:" if hopeful else "Check in Unity:"
         yield from (f"- {question}" for question in things_to_check(behavior))
     if line and run.state == "running":

@@ -1,7 +1,6 @@
 """A behavior's verdict in words: as a name for a column, and as a sentence."""
 
 from ..tracking.events import Standing
-from ..tracking.state import State
 from . import states
 from .numbers import metric_name, number, steps
 
@@ -28,7 +27,7 @@ def name(standing: Standing, *, narrow: bool = False) -> str:
     return short if narrow else usual
 
 
-def name_or_state(standing: Standing, state: State) -> str:
+def name_or_state(standing: Standing, state: str) -> str:
     """The verdict's name or, where there is none to give, that of the run's state."""
     return name(standing) or states.name(state)
 

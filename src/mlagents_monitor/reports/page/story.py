@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from ...monitor.launch_claims import LaunchNote, launches_of
-from ...text import clues, endings, models, states, sweeps, verdicts
+from ...text import clues, endings, models, states, verdicts
 from ...text.endings import TRIGGERS
 from ...text.numbers import clipped, duration, local, metric_name, progress, setting, steps
 from ...tracking.events import Standing
@@ -19,8 +19,8 @@ from ...tracking.state import ENDED
 from ..comparison import Contender
 from ..curves import Mark, Points
 from ..summary import DAY, BehaviorSummary, RunSummary
-from ..why import what_moved
-from ..why_text import COMMAND, advice
+from ..why import Explanation, better_runs, what_moved
+from ..why_text import COMMAND, advice, better_run
 
 FLAT = 0.2  # Of the curve's range.
 FRESH = 3 * DAY  # What went wrong on a Friday is still at the top on Monday.
@@ -78,6 +78,15 @@ def what_to_try(entry: Contender) -> list[tuple[str, list[str]]]:
     """The advice of `why`, as its sentences ("text"), the points of its lists ("point") and its commands."""
     kinds = groupby(advice(*entry), lambda line: {COMMAND[:2]: "command", "- ": "point"}.get(line[:2], "text"))
     return [(kind, [line.removeprefix("- ").strip() for line in lines]) for kind, lines in kinds]
+
+
+def did_better(runs: list[RunSummary]) -> dict[tuple[str, str], str]:
+    """What `why` says of an earlier run that did better, by a run's path and a behavior's name."""
+    entries = [Contender(run, behavior) for run in runs for behavior in run.behaviors]
+    return {
+        (run.found.path, behavior.standing.name): " ".join(better_run(Explanation(run, behavior, better)))
+        for (run, behavior), better in zip(entries, better_runs(entries, []), strict=True)
+    }
 
 
 def how_it_ended(run: RunSummary, standings: list[Standing], error: str | None = None) -> str:
@@ -263,10 +272,10 @@ def concerns(runs: list[RunSummary], now: float) -> list[Concern]:
 
 
 def _concerns(run: RunSummary, now: float) -> Iterator[Concern]:
-    if run.stopped_by == "sweep" and run.trigger in sweeps.WHY_CUT:
+    if run.shown_state == "cut_short":
         return  # Its sweep has dealt with it.
     idle, first = max(0.0, now - run.last_activity), next((Contender(run, b) for b in run.behaviors), None)
-    state = states.name(run.state)
+    state = states.name(run.shown_state)
     explained = any(behavior.standing.unexported or behavior.standing.poisoned for behavior in run.behaviors)
     unexpected = run.state == "ended_early" and idle < DAY and not explained and run.cause != "stopped"
     if run.state == "died" or unexpected:
