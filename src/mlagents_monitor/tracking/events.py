@@ -190,7 +190,8 @@ def standing(behavior: Behavior, kind: str, run: Run | None = None, state: State
     curve = behavior.curve.times(behavior.sign)
     result.sparkline = curve.sparkline(SPARKLINE_WIDTH)
     result.unhealthy = behavior.poisoned or behavior.trend.incident is not None
-    training = (state or (run and run.state)) == "running"
+    # The verdict with which a launch ended stands until the next one has added to the curve.
+    training = (state or (run and run.state)) == "running" and not behavior.past.just_resumed
     result.verdict, result.since_step, result.too_early = verdict.judge(behavior, training=training)
     result.checkpoints = [
         shown(behavior, c) for c in behavior.saves.recent[-CHECKPOINTS_KEPT if kind == "found" else -1 :]

@@ -75,11 +75,10 @@ def takes_save(behavior: Behavior, step: int) -> bool:
     """
     if not behavior.past.resumes:
         return True
-    is_new_launch = behavior.past.resumes[-1].first is None
     if step == 0 and (behavior.step or behavior.curve.steps):
-        behavior.past.unloaded = AT_ALL if is_new_launch else behavior.past.unloaded
+        behavior.past.unloaded = AT_ALL if behavior.past.just_resumed else behavior.past.unloaded
         return False
-    if behavior.past.unloaded and is_new_launch:
+    if behavior.past.unloaded and behavior.past.just_resumed:
         behavior.saves.saved_over = sorted({*behavior.saves.saved_over, step})
         return False
     return True

@@ -107,6 +107,11 @@ class Past(Struct, omit_defaults=True):
     head_start: bool = False  # It had been trained before its first summary here.
     fell_at: int | None = None  # The step of a fall at a resume, whose low level became the baseline.
 
+    @property
+    def just_resumed(self) -> bool:
+        """Whether a later launch has begun, and has not logged a summary yet."""
+        return bool(self.resumes) and self.resumes[-1].first is None
+
 
 class Behavior(Struct, omit_defaults=True):
     """One behavior of a run: how far its present launch is, its curve, and a part for each other concern."""

@@ -33,12 +33,12 @@ def test_a_curve_that_levels_off_is_told_with_its_level_and_since_when(seed):
 def test_a_steady_climb_is_never_a_plateau():
     chance = random.Random(0)
     plateau, told = feed([at + chance.gauss(0, 5) for at in range(3000)])
-    assert (told, plateau.verdict) == ([], "improving")
+    assert (told, plateau.learned) == ([], True)
 
 
 def test_a_curve_that_never_rose_gets_an_hour():
     plateau, told = feed([-1.0] * 100)
-    assert (told, plateau.learned, plateau.verdict) == ([("plateau", 63)], False, "never_learned")
+    assert (told, plateau.learned) == ([("plateau", 63)], False)
 
 
 def test_patience_grows_with_the_run():
@@ -70,7 +70,7 @@ def test_noise_and_a_lone_spike_do_not_end_a_plateau(seed):
     values = learning(1000, seed, noise=5)
     values[500] = 1e6
     plateau, told = feed(values)
-    assert ({change for change, _ in told}, plateau.verdict) == ({"plateau"}, "level")
+    assert ({change for change, _ in told}, plateau.open) == ({"plateau"}, True)
 
 
 @pytest.mark.parametrize("patience", [PlateauPatience(seconds=10), PlateauPatience(steps=20_000)])
@@ -84,9 +84,9 @@ def test_a_long_patience_replaces_it_too():
     assert feed(learning(500), patience=PlateauPatience(seconds=36_000))[1] == []
 
 
-def test_zero_throughout_gets_one_hint_and_no_verdict():
+def test_zero_throughout_gets_one_hint_and_is_no_plateau():
     plateau, told = feed([0.0] * 500)
-    assert (told, plateau.all_zero, plateau.open, plateau.verdict) == ([("all_zero", 63)], True, False, None)
+    assert (told, plateau.all_zero, plateau.open) == ([("all_zero", 63)], True, False)
 
 
 def test_an_elo_gains_in_points():
@@ -102,31 +102,7 @@ def test_a_regression_starts_the_count_anew_and_is_a_plateau_only_once_it_has_se
     assert plateau.learned and plateau.level == pytest.approx(5, abs=1)
 
 
-@pytest.mark.parametrize("flat", range(6, 40))
-def test_a_mean_that_catches_up_with_flat_points_is_no_improvement(flat):
-    assert feed([24, 45] + [60] * flat)[0].verdict == "level"
-
-
-@pytest.mark.parametrize(
-    ("values", "verdict"),
-    [
-        ([1, 20, 50, 80], None),
-        ([2, 9, 40, 80, 95, 99, 100, 99, 101, 100], "level"),
-        ([10, 95, 100, 99, 101, 100, 100, 99, 101, 100], "level"),
-        ([2, 9, 15, 26, 33, 45, 52, 66, 71, 83], "improving"),
-        ([5, 3, 6, 4, 5, 3, 6, 5, 4, 5], "never_learned"),
-    ],
-)
-def test_a_run_of_ten_summaries_gets_a_verdict(values, verdict):
-    assert feed(values, gap=1, sparse=True)[0].verdict == verdict
-
-
 def test_its_state_is_small_and_can_be_stored():
     plateau, _ = feed(learning(5000))
     stored = msgspec.json.encode(plateau)
     assert len(stored) < 500 and msgspec.json.decode(stored, type=Plateau) == plateau
-
-
-def test_a_gain_that_took_most_of_the_run_to_creep_up_is_not_called_improving():
-    plateau, _ = feed([0, 40, 90, *(100 + at / 8 for at in range(48))])
-    assert plateau.since_step > 40_000 and plateau.verdict == "level" and plateau.top_step < 25_000

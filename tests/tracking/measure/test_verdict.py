@@ -61,6 +61,28 @@ def test_while_it_trains_no_alert_calls_it_level_before_a_plateau_does(feeder):
     assert run.of("checkpoint")[-1].behavior.verdict is None and ending(run).verdict == "level"
 
 
+def test_a_resume_keeps_the_verdict_of_the_ending(feeder):
+    run = feeder().train(rising(40))
+    assert ending(run).verdict == "level"
+    assert run.launch().train([100]).of("resumed")[-1].behaviors[0].verdict == "level"
+    assert run.save().of("checkpoint")[-1].behavior.verdict is None
+
+
+@pytest.mark.parametrize(
+    ("rewards", "verdict"),
+    [
+        ([1, 20, 50, 80], None),
+        ([2, 9, 40, 80, 95, 99, 100, 99, 101, 100], "level"),
+        ([10, 95, 100, 99, 101, 100, 100, 99, 101, 100], "level"),
+        ([2, 9, 15, 26, 33, 45, 52, 66, 71, 83], "improving"),
+        ([5, 3, 6, 4, 5, 3, 6, 5, 4, 5], "never_learned"),
+    ],
+)
+def test_a_whole_run_of_at_most_ten_summaries(feeder, rewards, verdict):
+    run = feeder(max_steps=1000 * len(rewards)).train(rewards).exit()
+    assert run.of("completed")[-1].behaviors[0].verdict == verdict
+
+
 def test_a_breakthrough_in_the_last_two_summaries_is_no_fall(feeder):
     run = feeder().train([*range(20), *[20] * 10, 35, 90])
     assert ending(run).level == run.behavior.best == 20

@@ -35,7 +35,7 @@ def add(behavior: Behavior, fact: Saved | Listed, began: float) -> dict[str, Any
     behavior.saves.size = getattr(fact, "size", 0) or behavior.saves.size
     insort(behavior.saves.steps, fact.step)
     del behavior.saves.steps[:-STEPS_KEPT]
-    if behavior.past.resumes and behavior.past.resumes[-1].first is None and fact.time >= began:
+    if behavior.past.just_resumed and fact.time >= began:
         behavior.past.resumes[-1].saves = [*behavior.past.resumes[-1].saves[1 - MOST_WAITING :], fact.step]
     if fact.step in behavior.saves.saved_over:
         behavior.saves.saved_over.remove(fact.step)

@@ -26,7 +26,6 @@ FEWEST_POINTS = 5  # For a verdict, and in a plateau under the user's own patien
 LONGEST_GAP = 30 * 60.0  # A longer one is more likely a sleep or a hang than training.
 
 Change = Literal["plateau", "improving", "all_zero"]
-Verdict = Literal["improving", "level", "never_learned"]
 
 
 class PlateauPatience(Struct, frozen=True):
@@ -54,11 +53,6 @@ class Plateau(Struct, omit_defaults=True):
     seconds: float = 0.0  # Of training since then.
     points: int = 0
 
-    # The last real gain that was also a new high. A recovery from a regression is none.
-    top: float = 0.0
-    top_step: int = 0
-    top_count: int = 0
-
     alerts: int = field(default=0, name="told")  # How often this plateau has been told. From 2 on it was a reminder.
     seconds_at_alert: float = field(default=0.0, name="told_seconds")  # Its length when it was last told.
     level_at_alert: float = field(default=0.0, name="told_level")
@@ -67,7 +61,6 @@ class Plateau(Struct, omit_defaults=True):
     trained: float = 0.0  # The behavior's training time at the last point.
     quiet_until: float = 0.0  # The length that an unheard plateau must reach, after a resume.
     regressed: bool = False  # A regression was open at the last point.
-    top_point: float = 0.0  # How high the points themselves were at `top_step`.
 
     @property
     def open(self) -> bool:
@@ -76,16 +69,6 @@ class Plateau(Struct, omit_defaults=True):
     @property
     def all_zero(self) -> bool:
         return self.count > 0 and not self.nonzero
-
-    @property
-    def verdict(self) -> Verdict | None:
-        """How the curve stands, however short a time it took. Ask the regression rule first about a collapse."""
-        if self.count < FEWEST_POINTS or not self.nonzero:
-            return None
-        if not self.learned:
-            return "never_learned"
-        flat = self.count - self.top_count >= max(2, PATIENCE_SHARE * self.count)
-        return "level" if self.open or flat else "improving"
 
     def resume(self) -> None:
         """Note a new launch.
@@ -168,16 +151,8 @@ class Plateau(Struct, omit_defaults=True):
 
     def restart(self, step: int) -> None:
         """Count the wait for a real gain from `step`."""
-        # A bare gain that took a quarter of the run to come about is no sign that the curve still rises.
-        slow = self.points > max(PATIENCE_POINTS, PATIENCE_SHARE * self.count)
-        crept = slow and self.level - self.top < CLEAR_GAINS * SHARE_OF_GAIN * (self.top - self.lowest)
         self.level_at_gain, self.since_step, self.seconds, self.points, self.alerts = self.level, step, 0.0, 0, 0
         self.unheard, self.quiet_until = False, 0.0
-        if self.count <= FIRST_POINTS or self.level - self.top > SHARE_OF_GAIN * (self.top - self.lowest):
-            self.top = self.level
-            # A mean that only catches up with points that were this high already has gained nothing since.
-            if self.count <= FIRST_POINTS or (self.level > self.top_point and not crept):
-                self.top_step, self.top_count, self.top_point = step, self.count, min(self.last)
 
     def _is_due(self, step: int, patience: PlateauPatience | None) -> bool:
         if self.alerts:
