@@ -169,9 +169,21 @@ def latencies(results):
         show("A summary, with 100 runs training", summary_latency(program, trainers, 1000))
 
 
+def exported(run):
+    began, most, table = time.perf_counter(), 0, SCRATCH / "points.csv"
+    process = psutil.Popen([*COMMAND, "export", run, "-o", table], env=ENV, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        most = max(most, process.memory_info().rss)
+        time.sleep(0.01)
+    seconds, points = time.perf_counter() - began, table.read_bytes().count(b"\n") - 1
+    return f"{points:,} points, {seconds:.1f} s, at most {most / 1e6:.0f} MB"
+
+
 def large_file():
     trainer = launch(SCRATCH / "large/run")
-    grow(trainer, 10**9)
+    for size, name in ((10**7, "10 MB"), (10**9, "1 GB")):
+        grow(trainer, size)
+        show(f"Export of a {name} event file", exported(trainer.folder))
     with watch(trainer.folder.parent) as program:
         show("First watch of a live 1 GB event file", f"{program.load:.1f} s, {program.megabytes():.0f} MB")
         show("A summary appended to it", summary_latency(program, [trainer]))
