@@ -73,8 +73,11 @@ def status(
         for run in runs:
             click.echo(json.dumps(status_fields(run), allow_nan=False))
     else:
-        head = runs[: sum(run.is_active(now) for run in runs) + count]
-        head, more = (head, len(runs) - len(head)) if send else latest_summaries(settings, now, count)
+        if send:  # The digest needs every run, so they have been read.
+            head = runs[: sum(run.is_active(now) for run in runs) + count]
+            more = len(runs) - len(head)
+        else:
+            head, more = latest_summaries(settings, now, count)
         width = shutil.get_terminal_size().columns
         click.echo("\n".join(status_lines(head, more, footer(width), now, width)))
     if send:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..text import clues, models, verdicts
 from ..text.commands import NO_CONFIG, about_run
-from ..text.console import cell_len
+from ..text.console import rows_taken
 from ..text.numbers import clipped, counted, number
 from ..text.sweeps import listed
 from .comparison import Contender, Ranking, rankings
@@ -32,19 +32,22 @@ def project_lines(runs: list[RunSummary], width: int, now: float) -> list[str]:
     games = sorted((r for r in rankings(runs) if r.metric), key=lambda r: (not r.ranked, -_latest(r)))
     current = _current(games)
     entries = [Contender(run, behavior) for run in runs for behavior in run.behaviors]
+    counts, several_games = _counts(runs), [*map(_game, games)] if games[1:] else []
+    lineage, failures = [*_lineage(entries)], [*_failures(entries)]
+    to_train = [*_to_train(current[0], now)] if current else []
     for most in range(MOST_ITEMS, -1, -1):
         parts = {
-            _counts(runs): [""],
+            counts: [""],
             "What to ship": _to_ship(current, max(1, most // 2)),
-            "Games": _at_most([*map(_game, games)], most, "more") if games[1:] else [],
-            "Which run began from which": _at_most([*_lineage(entries)], most, "more"),
-            "What went wrong": _at_most([*_failures(entries)], most + 1, "more causes"),
-            "What to train next": _to_train(current[0], now) if current else [],
+            "Games": _at_most(several_games, most, "more"),
+            "Which run began from which": _at_most(lineage, most, "more"),
+            "What went wrong": _at_most(failures, most + 1, "more causes"),
+            "What to train next": to_train,
             THE_REST: [""],
         }
         paragraphs = ([title, *lines] for title, part in parts.items() if (lines := [*part]))
         lines = [*laid_out(paragraphs, width)]
-        if sum(max(1, -(-cell_len(line) // width)) for line in lines) <= SCREEN:
+        if sum(rows_taken(line, width) for line in lines) <= SCREEN:
             break
     return lines
 

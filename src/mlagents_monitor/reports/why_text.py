@@ -74,7 +74,7 @@ def _standing(explained: Explanation) -> Iterator[str]:
         best = f" Its best was {number(standing.best)}." if standing.verdict == "collapsed" else ""
         yield f"{place} Its {metric} began near {number(behavior.first)}, and is near {number(behavior.level)}.{best}"
         yield standing.sparkline
-    if run.state == "ended_early" and run.stopped_by == "sweep":
+    if run.shown_state in ("cut_short", "paused"):
         yield f"{sweeps.stopped(run.trigger)}."
     if step := episodes_stopped(behavior):
         yield f"No episode has ended since step {steps(step)}."

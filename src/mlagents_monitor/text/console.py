@@ -126,6 +126,11 @@ def painted(text: str, kind: str) -> str:
     return text if os.environ.get("NO_COLOR") or kind not in COLOURS else click.style(text, COLOURS[kind], bold=True)
 
 
+def rows_taken(line: str, columns: int) -> int:
+    """The rows of a terminal that a line takes, since a long one wraps."""
+    return max(1, -(-cell_len(line) // columns))
+
+
 def cell_len(text: str) -> int:
     """The columns that it takes on a terminal."""
     if text.isascii():

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import click
 
-from .console import cell_len
+from .console import cell_len, rows_taken
 
 ESCAPE_CODES = 0x4  # ENABLE_VIRTUAL_TERMINAL_PROCESSING, which the old Windows console has off.
 
@@ -42,7 +42,7 @@ class Screen:
     def rows(self, lines: Sequence[str]) -> int:
         """The rows that these lines take, since a long one wraps."""
         columns = self.width + 1
-        return sum(max(1, -(-cell_len(click.unstyle(line)) // columns)) for line in lines)
+        return sum(rows_taken(click.unstyle(line), columns) for line in lines)
 
     def show(self, lines: Sequence[str]) -> None:
         """Put these lines in the place of the last ones, as many as fit. Where there is no terminal, do nothing."""
